@@ -1,0 +1,148 @@
+//! Reads `#[relayout(…)]`.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parse;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, LitInt, LitStr, Member, Path, Token, Type, WherePredicate};
+
+use crate::Errors;
+
+/// What an attribute is on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Site {
+    Type,
+    Field,
+    Variant,
+}
+
+/// An attribute's value, and its name for pointing at.
+pub struct Set<T> {
+    pub name: Path,
+    pub value: T,
+}
+
+#[derive(Default)]
+pub struct Attributes {
+    pub aliases: Vec<LitStr>,
+    pub bound: Option<Set<Vec<WherePredicate>>>,
+    pub default: Option<Set<Option<Expr>>>,
+    pub from_context: Option<Set<Expr>>,
+    pub from_old: Option<Set<Expr>>,
+    pub len_of: Option<Set<Member>>,
+    pub library: Option<Set<Path>>,
+    pub migrate: Option<Set<Expr>>,
+    pub other: Option<Set<()>>,
+    pub rename: Option<Set<LitStr>>,
+    pub revision: Option<Set<u32>>,
+    pub skip: Option<Set<()>>,
+    pub step: Option<Set<Expr>>,
+    pub with: Option<Set<Type>>,
+}
+
+impl Site {
+    fn allowed(self) -> &'static [&'static str] {
+        match self {
+            Site::Type => &["bound", "crate", "default", "from_old", "migrate", "revision", "with"],
+            Site::Field => {
+                &["alias", "default", "from_context", "from_old", "len_of", "rename", "skip", "step", "with"]
+            }
+            Site::Variant => &["alias", "other", "rename"],
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Site::Type => "a type",
+            Site::Field => "a field",
+            Site::Variant => "a variant",
+        }
+    }
+}
+
+impl Attributes {
+    pub fn parse(attributes: &[Attribute], site: Site, errors: &mut Errors) -> Attributes {
+        let mut parsed = Attributes::default();
+        for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("relayout")) {
+            if let Err(error) = attribute.parse_nested_meta(|meta| parsed.add(&meta, site)) {
+                errors.push(error);
+            }
+        }
+        parsed
+    }
+
+    fn add(&mut self, meta: &ParseNestedMeta<'_>, site: Site) -> syn::Result<()> {
+        let name = meta.path.to_token_stream().to_string();
+        if !site.allowed().contains(&&*name) {
+            let elsewhere =
+                [Site::Type, Site::Field, Site::Variant].into_iter().find(|site| site.allowed().contains(&&*name));
+            let message = match elsewhere {
+                Some(right) => format!("`{name}` goes on {}, not on {}", right.name(), site.name()),
+                None => format!("unknown attribute `{name}`; {} takes `{}`", site.name(), site.allowed().join("`, `")),
+            };
+            return Err(syn::Error::new_spanned(&meta.path, message));
+        }
+        match &*name {
+            "alias" => value(meta, "alias = \"old name\"").map(|alias| self.aliases.push(alias)),
+            "bound" => {
+                let text: LitStr = value(meta, "bound = \"T: Relayout\"")?;
+                let bounds = text.parse_with(Punctuated::<WherePredicate, Token![,]>::parse_terminated)?;
+                set(&mut self.bound, meta, bounds.into_iter().collect())
+            }
+            "crate" => set(&mut self.library, meta, value(meta, "crate = path::to::relayout")?),
+            "default" if meta.input.peek(Token![=]) => {
+                set(&mut self.default, meta, Some(value(meta, "default = 1.0")?))
+            }
+            "default" => flag(meta).and_then(|()| set(&mut self.default, meta, None)),
+            "from_context" => set(&mut self.from_context, meta, function(meta)?),
+            "from_old" => set(&mut self.from_old, meta, function(meta)?),
+            "len_of" => set(&mut self.len_of, meta, value(meta, "len_of = sibling")?),
+            "migrate" => set(&mut self.migrate, meta, function(meta)?),
+            "other" => set(&mut self.other, meta, flag(meta)?),
+            "rename" => set(&mut self.rename, meta, value(meta, "rename = \"stored name\"")?),
+            "revision" => set(&mut self.revision, meta, value::<LitInt>(meta, "revision = 2")?.base10_parse()?),
+            "skip" => set(&mut self.skip, meta, flag(meta)?),
+            "step" => set(&mut self.step, meta, value(meta, "step = 0.01")?),
+            _ => set(&mut self.with, meta, value(meta, "with = Adapter")?),
+        }
+    }
+
+    /// The attributes that only make sense on a field that is stored.
+    pub fn about_storage(&self) -> impl Iterator<Item = TokenStream> {
+        let names = [name(&self.from_old), name(&self.len_of), name(&self.rename), name(&self.step), name(&self.with)];
+        names.into_iter().flatten().map(Path::to_token_stream).chain(self.aliases.iter().map(LitStr::to_token_stream))
+    }
+}
+
+pub fn name<T>(attribute: &Option<Set<T>>) -> Option<&Path> {
+    attribute.as_ref().map(|set| &set.name)
+}
+
+fn set<T>(slot: &mut Option<Set<T>>, meta: &ParseNestedMeta<'_>, value: T) -> syn::Result<()> {
+    match slot.replace(Set { name: meta.path.clone(), value }) {
+        Some(_) => Err(syn::Error::new_spanned(&meta.path, "this attribute is given twice; remove one")),
+        None => Ok(()),
+    }
+}
+
+fn value<T: Parse>(meta: &ParseNestedMeta<'_>, example: &str) -> syn::Result<T> {
+    let message = format!("write this as `{example}`");
+    let input = meta.value().map_err(|_| syn::Error::new_spanned(&meta.path, &message))?;
+    input.parse().map_err(|error| syn::Error::new(error.span(), message))
+}
+
+fn function(meta: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
+    match value(meta, &format!("{} = function", meta.path.to_token_stream()))? {
+        Expr::Lit(literal) => Err(syn::Error::new_spanned(literal, "name the function without quotes")),
+        function => Ok(function),
+    }
+}
+
+fn flag(meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
+    if meta.input.is_empty() || meta.input.peek(Token![,]) {
+        Ok(())
+    } else {
+        Err(meta.input.error("expected `,` or `)`"))
+    }
+}

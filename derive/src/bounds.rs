@@ -1,0 +1,128 @@
+//! Works out what a generic type's impl needs of its parameters.
+//!
+//! Bounding each field's whole type would be exact, but cannot be solved for a recursive type. So
+//! the parameters that stored fields mention are bounded, as serde does.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::TokenTree;
+use quote::{ToTokens, quote};
+use syn::visit::{self, Visit};
+use syn::{GenericArgument, GenericParam, Generics, Ident, PathArguments, Type, WherePredicate, parse_quote};
+
+use crate::model::Item;
+
+pub fn generics(item: &Item) -> Generics {
+    let mut generics = item.generics.clone();
+    let mut finder = Finder {
+        parameters: generics.type_params().map(|parameter| parameter.ident.clone()).collect(),
+        bounds: Vec::new(),
+    };
+    for parameter in &generics.params {
+        match parameter {
+            GenericParam::Type(syn::TypeParam { ident, .. }) => finder.bounds.push(parse_quote!(#ident: 'static)),
+            GenericParam::Lifetime(syn::LifetimeParam { lifetime, .. }) => {
+                finder.bounds.push(parse_quote!(#lifetime: 'static))
+            }
+            GenericParam::Const(_) => {}
+        }
+    }
+    let ty = &item.ty;
+    if item.attributes.default.is_some() {
+        finder.bounds.push(parse_quote!(#ty: __p::Default));
+    }
+    match (&item.attributes.bound, &item.attributes.with) {
+        (Some(bounds), _) => finder.bounds.extend(bounds.value.iter().cloned()),
+        (_, Some(adapter)) => finder.adapter(ty, &adapter.value),
+        _ if finder.parameters.is_empty() => {}
+        _ => finder.fields(item),
+    }
+    let mut seen = BTreeSet::new();
+    finder.bounds.retain(|bound| seen.insert(bound.to_token_stream().to_string()));
+    generics.make_where_clause().predicates.extend(finder.bounds);
+    generics
+}
+
+struct Finder {
+    parameters: Vec<Ident>,
+    bounds: Vec<WherePredicate>,
+}
+
+impl Finder {
+    fn fields(&mut self, item: &Item) {
+        for field in item.fields() {
+            let (ty, attributes) = (&field.ty, &field.attributes);
+            let needs_default = match &attributes.default {
+                Some(default) => default.value.is_none() && attributes.len_of.is_none(),
+                None => {
+                    field.is_skipped()
+                        && attributes.from_context.is_none()
+                        && (item.is_enum || item.attributes.default.is_none())
+                }
+            };
+            if needs_default {
+                self.require(ty, quote!(__p::Default));
+            }
+            match &attributes.with {
+                Some(adapter) => self.adapter(ty, &adapter.value),
+                None if field.is_skipped() => {}
+                None => self.visit_type(ty),
+            }
+        }
+    }
+
+    fn adapter(&mut self, ty: &Type, adapter: &Type) {
+        if self.is_generic(quote!(#ty #adapter)) {
+            self.bounds.push(parse_quote!(#adapter: __r::Adapter<#ty>));
+        }
+    }
+
+    fn require(&mut self, ty: &Type, bound: proc_macro2::TokenStream) {
+        if self.is_generic(ty.to_token_stream()) {
+            self.bounds.push(parse_quote!(#ty: #bound));
+        }
+    }
+
+    fn is_generic(&self, tokens: proc_macro2::TokenStream) -> bool {
+        tokens.into_iter().any(|token| match token {
+            TokenTree::Ident(ident) => self.parameters.contains(&ident),
+            TokenTree::Group(group) => self.is_generic(group.stream()),
+            _ => false,
+        })
+    }
+}
+
+impl Visit<'_> for Finder {
+    fn visit_type(&mut self, ty: &Type) {
+        let Type::Path(syn::TypePath { qself, path }) = ty else { return visit::visit_type(self, ty) };
+        let (Some(first), Some(last)) = (path.segments.first(), path.segments.last()) else { return };
+        if qself.is_some() || (path.leading_colon.is_none() && self.parameters.contains(&first.ident)) {
+            return self.require(ty, quote!(__r::Relayout));
+        }
+        let PathArguments::AngleBracketed(arguments) = &last.arguments else { return };
+        let types = arguments.args.iter().filter_map(|argument| match argument {
+            GenericArgument::Type(ty) => Some(ty),
+            _ => None,
+        });
+        let (hashed, ordered) = (quote!(__p::Hash + ::core::cmp::Eq), quote!(::core::cmp::Ord));
+        // What the first argument needs besides, and how many arguments are stored.
+        let (of_first, stored) = match &*last.ident.to_string() {
+            "PhantomData" => return,
+            "HashMap" | "IndexMap" => (Some(hashed), 2),
+            "HashSet" | "IndexSet" => (Some(hashed), 1),
+            "BTreeMap" | "BTreeSet" | "BinaryHeap" => (Some(ordered), usize::MAX),
+            "Cell" => (Some(quote!(::core::marker::Copy)), usize::MAX),
+            _ => (None, usize::MAX),
+        };
+        for (position, argument) in types.enumerate() {
+            if let (0, Some(bound)) = (position, &of_first) {
+                self.require(argument, bound.clone());
+            }
+            if position < stored {
+                self.visit_type(argument);
+            } else {
+                self.require(argument, quote!(__p::BuildHasher + __p::Default));
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Finds the mistakes that parsing lets through.
+
+use std::collections::BTreeSet;
+
+use quote::ToTokens;
+use syn::{Data, DeriveInput, Expr, Lit, UnOp};
+
+use crate::Errors;
+use crate::attributes::name;
+use crate::model::{Body, Field, Item, Syntax};
+
+/// Set by the format.
+const MAX_NAME_BYTES: usize = 255;
+const MAX_VARIANTS: usize = 1 << 16;
+
+pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
+    let attributes = &item.attributes;
+    if let Some(expression) = attributes.default.as_ref().and_then(|default| default.value.as_ref()) {
+        errors.at(expression, "on a type, write just `default`, and implement `Default`");
+    }
+    if attributes.with.is_some() {
+        for name in
+            [name(&attributes.revision), name(&attributes.migrate), name(&attributes.from_old)].into_iter().flatten()
+        {
+            errors.at(name, "this type is stored as its adapter's `Stored` type; put the attribute there");
+        }
+        let fields = item.fields().flat_map(|field| {
+            let skip = name(&field.attributes.skip).or(name(&field.attributes.default));
+            field.attributes.about_storage().chain(skip.map(ToTokens::to_token_stream))
+        });
+        fields.for_each(|name| errors.at(name, "the adapter stores this type, so its fields' attributes do nothing"));
+        return;
+    }
+
+    if let Data::Union(data) = &input.data {
+        errors.at(
+            data.union_token,
+            "a union cannot be stored; use an enum, or `#[relayout(with = Adapter)]` on the union",
+        );
+    }
+    for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("repr")) {
+        let words = attribute.meta.require_list().into_iter().flat_map(|list| list.tokens.clone());
+        for word in words.filter(|word| word.to_string() == "packed") {
+            errors.at(word, "a packed struct cannot be stored; remove `packed`, or use `#[relayout(with = Adapter)]`");
+        }
+    }
+    if let (Some(_), Some(second)) = (&attributes.migrate, &attributes.from_old) {
+        errors.at(&second.name, "`from_old` replaces matching and `migrate` follows it; keep one");
+    }
+    if attributes.revision.as_ref().is_none_or(|revision| revision.value == 0) {
+        for hook in name(&attributes.migrate).into_iter().chain(name(&attributes.from_old)) {
+            errors.at(hook, "this hook runs on data of a lower revision; add `revision = 1` or higher");
+        }
+    }
+    if item.bodies.len() > MAX_VARIANTS {
+        errors.at(&item.ident, "an enum may have at most 65,536 variants");
+    }
+    if item.ident.to_string().len() > MAX_NAME_BYTES {
+        errors.at(&item.ident, "a stored type's name may take at most 255 bytes");
+    }
+    variants(item, errors);
+    item.bodies.iter().for_each(|body| fields(body, errors));
+}
+
+fn variants(item: &Item, errors: &mut Errors) {
+    let (mut names, mut aliases, mut others) = (BTreeSet::new(), BTreeSet::new(), 0);
+    for body in item.bodies.iter().filter(|body| body.variant.is_some()) {
+        let at =
+            body.attributes.rename.as_ref().map_or(body.variant.to_token_stream(), |name| name.value.to_token_stream());
+        stored_name(&body.name, at, &mut names, errors);
+        for alias in body.attributes.aliases.iter().filter(|alias| !aliases.insert(alias.value())) {
+            errors.at(alias, "this alias is given twice; a stored variant becomes one variant");
+        }
+        if let Some(other) = name(&body.attributes.other) {
+            others += 1;
+            if others > 1 {
+                errors.at(other, "only one variant can be `other`");
+            } else if body.stored().next().is_some() {
+                errors.at(other, "`other` goes on a unit variant, since nothing could fill its fields");
+            }
+        }
+    }
+}
+
+fn fields(body: &Body, errors: &mut Errors) {
+    let mut names = BTreeSet::new();
+    for field in &body.fields {
+        let attributes = &field.attributes;
+        if let (Some(_), Some(second)) = (&attributes.default, &attributes.from_context) {
+            errors.at(&second.name, "`default` and `from_context` both give the default; keep one");
+        }
+        if field.is_skipped() {
+            attributes
+                .about_storage()
+                .for_each(|name| errors.at(name, "a skipped field is not stored; remove this or `skip`"));
+            continue;
+        }
+        match &attributes.rename {
+            Some(rename) if body.syntax == Syntax::Unnamed => {
+                errors.at(&rename.name, "an unnamed field is stored by its position; name it, or remove `rename`");
+            }
+            Some(rename) => stored_name(&field.name, &rename.value, &mut names, errors),
+            None => stored_name(&field.name, &field.member, &mut names, errors),
+        }
+        if let Some(len_of) = &attributes.len_of
+            && sibling(body, field).is_none()
+        {
+            errors.at(&len_of.value, "`len_of` must name another stored field beside this one");
+        }
+        if let Some(step) = attributes.step.as_ref().filter(|step| !may_be_positive(&step.value)) {
+            errors.at(&step.value, "`step` must be a number above zero, such as `0.01`");
+        }
+    }
+}
+
+/// The position, among the stored fields, of the one that `len_of` names.
+pub fn sibling(body: &Body, field: &Field) -> Option<usize> {
+    let wanted = &field.attributes.len_of.as_ref()?.value;
+    body.stored().position(|other| other.member == *wanted && other.member != field.member)
+}
+
+fn stored_name(name: &str, at: impl ToTokens, taken: &mut BTreeSet<String>, errors: &mut Errors) {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        errors.at(at, "a stored name must take from 1 to 255 bytes");
+    } else if !taken.insert(name.to_owned()) {
+        errors.at(at, format!("`{name}` is already the stored name of another; change a `rename`"));
+    }
+}
+
+/// Any expression but a literal is checked when it is evaluated.
+fn may_be_positive(step: &Expr) -> bool {
+    match step {
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Float(number) => number.base10_parse::<f64>().is_ok_and(|step| step > 0.0),
+            Lit::Int(number) => number.base10_parse::<u64>().is_ok_and(|step| step > 0),
+            _ => false,
+        },
+        Expr::Unary(unary) => !matches!(unary.op, UnOp::Neg(_)),
+        _ => true,
+    }
+}

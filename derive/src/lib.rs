@@ -1,0 +1,82 @@
+//! The derive macro of [`relayout`](https://docs.rs/relayout), which re-exports and documents it.
+//!
+//! It parses, then checks, then generates. The generated code describes the type and calls the
+//! library; the logic is there, compiled once.
+
+mod archived;
+mod attributes;
+mod bounds;
+mod check;
+mod methods;
+mod model;
+mod shape;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use model::Item;
+
+#[allow(missing_docs, reason = "documented where it is re-exported")]
+#[proc_macro_derive(Relayout, attributes(relayout))]
+pub fn derive(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = syn::parse_macro_input!(input as syn::DeriveInput);
+    let mut errors = Errors::default();
+    let item = Item::parse(&input, &mut errors);
+    check::item(&item, &input, &mut errors);
+    errors.0.map_or_else(|| generate(&item), syn::Error::into_compile_error).into()
+}
+
+/// Every mistake found so far, so that all are reported at once.
+#[derive(Default)]
+struct Errors(Option<syn::Error>);
+
+impl Errors {
+    fn push(&mut self, error: syn::Error) {
+        match &mut self.0 {
+            Some(errors) => errors.combine(error),
+            None => self.0 = Some(error),
+        }
+    }
+
+    fn at(&mut self, tokens: impl quote::ToTokens, message: impl std::fmt::Display) {
+        self.push(syn::Error::new_spanned(tokens, message));
+    }
+}
+
+fn generate(item: &Item) -> TokenStream {
+    let generics = bounds::generics(item);
+    let (parameters, _, bounds) = generics.split_for_impl();
+    let (ty, library) = (&item.ty, &item.library);
+    let (archived_item, body) = match &item.attributes.with {
+        Some(adapter) => (None, methods::adapted(item, &adapter.value)),
+        None => {
+            let (archived_item, archived) = archived::generate(item, &generics);
+            let (shape, methods) = (shape::generate(item), methods::generate(item));
+            let body = quote! {
+                type Archived = #archived;
+                const SHAPE: &'static __p::Shape = &#shape;
+                #methods
+            };
+            (Some(archived_item), body)
+        }
+    };
+    quote! {
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        const _: () = {
+            use #library as __r;
+            use __r::__private::{self as __p, HasDefault as _, NoDefault as _};
+
+            #archived_item
+
+            #[automatically_derived]
+            unsafe impl #parameters __r::Relayout for #ty #bounds {
+                #body
+
+                #[inline]
+                fn __default() -> __p::Option<fn() -> Self> {
+                    (&__p::Probe::<Self>::NEW).default_fn()
+                }
+            }
+        };
+    }
+}

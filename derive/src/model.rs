@@ -1,0 +1,248 @@
+//! A struct or enum, as the generators see it.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Data, DeriveInput, Generics, Ident, Member, Path, Type, Visibility, parse_quote};
+
+use crate::Errors;
+use crate::attributes::{Attributes, Site};
+
+pub struct Item {
+    pub ident: Ident,
+    pub visibility: Visibility,
+    pub generics: Generics,
+    /// The type with its parameters.
+    pub ty: Type,
+    /// The path of the `relayout` crate.
+    pub library: Path,
+    pub attributes: Attributes,
+    pub is_enum: bool,
+    /// The variants of an enum, or the one body of a struct.
+    pub bodies: Vec<Body>,
+}
+
+/// A struct or a variant.
+pub struct Body {
+    /// `None` for a struct.
+    pub variant: Option<Ident>,
+    pub name: String,
+    pub attributes: Attributes,
+    pub syntax: Syntax,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Unit,
+    Unnamed,
+    Named,
+}
+
+pub struct Field {
+    pub member: Member,
+    pub visibility: Visibility,
+    pub ty: Type,
+    /// Its stored name; for an unnamed one, its position among those stored.
+    pub name: String,
+    pub attributes: Attributes,
+    /// Its position among all the fields.
+    index: usize,
+}
+
+impl Item {
+    pub fn parse(input: &DeriveInput, errors: &mut Errors) -> Item {
+        let (ident, (_, arguments, _)) = (&input.ident, input.generics.split_for_impl());
+        let ty: Type = parse_quote!(#ident #arguments);
+        let attributes = Attributes::parse(&input.attrs, Site::Type, errors);
+        let bodies = match &input.data {
+            Data::Struct(data) => vec![Body::parse(None, ident, Attributes::default(), &data.fields, &ty, errors)],
+            Data::Enum(data) => Vec::from_iter(data.variants.iter().map(|variant| {
+                let attributes = Attributes::parse(&variant.attrs, Site::Variant, errors);
+                Body::parse(Some(variant.ident.clone()), &variant.ident, attributes, &variant.fields, &ty, errors)
+            })),
+            Data::Union(_) => Vec::new(),
+        };
+        let mut generics = input.generics.clone();
+        ReplaceSelf(&ty).visit_generics_mut(&mut generics);
+        Item {
+            ident: ident.clone(),
+            visibility: input.vis.clone(),
+            generics,
+            library: attributes.library.as_ref().map_or_else(|| parse_quote!(::relayout), |path| path.value.clone()),
+            is_enum: matches!(input.data, Data::Enum(_)),
+            ty,
+            attributes,
+            bodies,
+        }
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.bodies.iter().flat_map(|body| &body.fields)
+    }
+
+    pub fn archived_ident(&self) -> Ident {
+        format_ident!("__Archived{}", self.ident.unraw(), span = Span::call_site())
+    }
+
+    /// The type of the stored tag, and its size; a struct has none.
+    pub fn tag(&self) -> (Ident, usize) {
+        let size = if !self.is_enum {
+            0
+        } else if self.bodies.len() <= 256 {
+            1
+        } else {
+            2
+        };
+        (Ident::new(if size == 2 { "u16" } else { "u8" }, Span::call_site()), size)
+    }
+}
+
+impl Body {
+    fn parse(
+        variant: Option<Ident>,
+        ident: &Ident,
+        attributes: Attributes,
+        fields: &syn::Fields,
+        this: &Type,
+        errors: &mut Errors,
+    ) -> Body {
+        let mut stored = 0;
+        let parsed = fields.iter().zip(fields.members()).enumerate().map(|(index, (field, member))| {
+            let attributes = Attributes::parse(&field.attrs, Site::Field, errors);
+            let name = field.ident.as_ref().map_or_else(|| stored.to_string(), |ident| stored_name(ident, &attributes));
+            stored += usize::from(attributes.skip.is_none());
+            let mut field =
+                Field { member, visibility: field.vis.clone(), ty: field.ty.clone(), name, attributes, index };
+            ReplaceSelf(this).visit_type_mut(&mut field.ty);
+            field.attributes.with.iter_mut().for_each(|adapter| ReplaceSelf(this).visit_type_mut(&mut adapter.value));
+            field
+        });
+        let syntax = match fields {
+            syn::Fields::Named(_) => Syntax::Named,
+            syn::Fields::Unnamed(_) => Syntax::Unnamed,
+            syn::Fields::Unit => Syntax::Unit,
+        };
+        Body { variant, name: stored_name(ident, &attributes), attributes, syntax, fields: parsed.collect() }
+    }
+
+    pub fn stored(&self) -> impl Iterator<Item = &Field> + Clone {
+        self.fields.iter().filter(|field| !field.is_skipped())
+    }
+
+    /// The library's `Style` of the stored fields.
+    pub fn style(&self) -> TokenStream {
+        match (self.syntax, self.stored().count()) {
+            (Syntax::Unit, _) => quote!(__p::Style::Unit),
+            (Syntax::Unnamed, 1) => quote!(__p::Style::Newtype),
+            (Syntax::Unnamed, _) => quote!(__p::Style::Tuple),
+            (Syntax::Named, _) => quote!(__p::Style::Named),
+        }
+    }
+
+    /// `owner`, or its variant.
+    pub fn path(&self, owner: impl quote::ToTokens) -> TokenStream {
+        let variant = self.variant.iter();
+        quote!(#owner #(::#variant)*)
+    }
+
+    /// A pattern that binds the stored fields to their [`variable`](Field::variable)s.
+    pub fn pattern(&self, owner: impl quote::ToTokens, prefix: char) -> TokenStream {
+        let path = self.path(owner);
+        let (members, variables) =
+            (self.stored().map(|field| &field.member), self.stored().map(|field| field.variable(prefix)));
+        quote!(#path { #(#members: #variables,)* .. })
+    }
+
+    /// What a field is called in the path of an error.
+    pub fn label(&self, field: &Field) -> String {
+        if self.variant.is_some() { format!("{}.{}", self.name, field.name) } else { field.name.clone() }
+    }
+}
+
+impl Field {
+    pub fn is_skipped(&self) -> bool {
+        self.attributes.skip.is_some()
+    }
+
+    pub fn variable(&self, prefix: char) -> Ident {
+        format_ident!("__{prefix}{}", self.index)
+    }
+
+    /// The type that the library handles the field as.
+    pub fn handled(&self) -> TokenStream {
+        let ty = &self.ty;
+        match &self.attributes.with {
+            Some(adapter) => {
+                let adapter = &adapter.value;
+                quote_spanned!(adapter.span()=> __p::With<#ty, #adapter>)
+            }
+            None => quote!(#ty),
+        }
+    }
+
+    /// `<Handled as Relayout>`, pointing at the field's type if that is not so.
+    pub fn as_relayout(&self) -> TokenStream {
+        let handled = self.handled();
+        quote!(<#handled as __r::Relayout>)
+    }
+
+    /// A value of the field's type, as the handled type.
+    pub fn wrap(&self, value: TokenStream) -> TokenStream {
+        let handled = self.handled();
+        if self.attributes.with.is_some() { quote!(<#handled>::new(#value)) } else { value }
+    }
+
+    /// A reference to the field, as one to the handled type.
+    pub fn wrap_ref(&self, reference: impl quote::ToTokens) -> TokenStream {
+        let handled = self.handled();
+        if self.attributes.with.is_some() { quote!(<#handled>::from_ref(#reference)) } else { quote!(#reference) }
+    }
+
+    /// A value of the handled type, as the field's type.
+    pub fn unwrap(&self, value: TokenStream) -> TokenStream {
+        if self.attributes.with.is_some() { quote!(#value.0) } else { value }
+    }
+
+    /// The default that an attribute gives, as an expression that may use `?` and `context`.
+    pub fn explicit_default(&self, context: &TokenStream) -> Option<TokenStream> {
+        match (&self.attributes.default, &self.attributes.from_context) {
+            (Some(default), _) => Some(match &default.value {
+                Some(expression) => quote!(#expression),
+                None => quote_spanned!(default.name.span()=> ::core::default::Default::default()),
+            }),
+            (_, Some(function)) => {
+                let function = &function.value;
+                Some(quote_spanned!(function.span()=> __p::with_context(#function, #context)?))
+            }
+            _ => None,
+        }
+    }
+}
+
+fn stored_name(ident: &Ident, attributes: &Attributes) -> String {
+    attributes.rename.as_ref().map_or_else(|| ident.unraw().to_string(), |name| name.value.value())
+}
+
+/// In the archived type, `Self` would be the wrong type.
+struct ReplaceSelf<'a>(&'a Type);
+
+impl VisitMut for ReplaceSelf<'_> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::Path(path) if path.qself.is_none() && path.path.is_ident("Self") => *ty = self.0.clone(),
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+
+    fn visit_expr_path_mut(&mut self, expression: &mut syn::ExprPath) {
+        let (this, mut segments) = (self.0, expression.path.segments.iter());
+        if segments.next().is_some_and(|first| first.ident == "Self") && segments.len() > 0 {
+            *expression = parse_quote!(<#this> #(::#segments)*);
+        } else {
+            visit_mut::visit_expr_path_mut(self, expression);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The encodings of a manager's content.
+
+use crate::bytes::Bytes;
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) const RAW: u16 = 0;
+const LZ4: u16 = 1;
+const ZSTD: u16 = 2;
+
+/// How [`Writer::add_compressed`](crate::Writer::add_compressed) packs a manager.
+///
+/// A compressed manager is unpacked into memory when it is read, so it gains nothing from a mapping.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Compression {
+    /// Not at all.
+    #[default]
+    None,
+    /// With LZ4, which is fast. Needs the feature `lz4`, to read as well.
+    #[cfg(feature = "lz4")]
+    Lz4,
+    /// With Zstandard at this level (1 to 22; 3 is usual). Needs the feature `zstd`, to read as well.
+    #[cfg(feature = "zstd")]
+    Zstd(i32),
+}
+
+impl Compression {
+    /// The encoding and the packed bytes, unless this is no compression.
+    #[allow(unused_variables, reason = "there may be no compressor in the build")]
+    pub(super) fn pack(self, blob: &[u8]) -> Result<Option<(u16, Vec<u8>)>> {
+        Ok(match self {
+            Compression::None => None,
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => Some((LZ4, lz4_flex::block::compress(blob))),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd(level) => Some((ZSTD, zstd::bulk::compress(blob, level)?)),
+        })
+    }
+}
+
+pub(super) fn name(encoding: u16) -> Option<&'static str> {
+    match encoding {
+        RAW => Some("none"),
+        LZ4 => Some("lz4"),
+        ZSTD => Some("zstd"),
+        _ => None,
+    }
+}
+
+/// Unpacks into a buffer, and returns how much of it was filled.
+type Unpacker = fn(&[u8], &mut [u8]) -> Option<usize>;
+
+/// Fails unless this build reads the encoding.
+pub(super) fn unpacker(encoding: u16) -> Result<Option<Unpacker>> {
+    let message = match (encoding, name(encoding)) {
+        (RAW, _) => return Ok(None),
+        #[cfg(feature = "lz4")]
+        (LZ4, _) => return Ok(Some(|packed, blob| lz4_flex::block::decompress_into(packed, blob).ok())),
+        #[cfg(feature = "zstd")]
+        (ZSTD, _) => return Ok(Some(|packed, blob| zstd::bulk::decompress_to_buffer(packed, blob).ok())),
+        (_, Some(name)) => format!("it is compressed with {name}; build relayout with the feature `{name}` to read it"),
+        (_, None) => format!("its encoding ({encoding}) needs a newer version of relayout"),
+    };
+    Err(Error::new(ErrorKind::TooNew, message))
+}
+
+/// `len` has been checked against the memory limit.
+pub(super) fn unpack(unpacker: Unpacker, packed: &[u8], len: usize) -> Result<Bytes> {
+    let mut blob = Bytes::new();
+    if unpacker(packed, blob.extend_zeroed(len)?) != Some(len) {
+        return Err(Error::damaged(format_args!(
+            "its content does not unpack to the {len} bytes that the directory gives"
+        )));
+    }
+    Ok(blob)
+}

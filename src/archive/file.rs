@@ -1,0 +1,184 @@
+//! The only code that touches files and mappings.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use tempfile::{NamedTempFile, TempPath};
+
+use super::format::{HEADER_LEN, Header};
+use crate::bytes::Bytes;
+use crate::error::{Error, ErrorKind, Result};
+
+/// As many links as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// Reads a whole archive. The header comes first, so a big file of another kind costs nothing.
+pub(super) fn read(path: &Path) -> Result<Bytes> {
+    let failed = |error| Error::io("read", path, error);
+    let (mut file, len) = open(path)?;
+    let mut bytes = Bytes::new();
+    read_up_to(&mut file, &mut bytes, HEADER_LEN, failed)?;
+    let header = Header::parse(&bytes).map_err(|error| error.in_file(path))?;
+    if let Some(len) = len {
+        header.check_len(len).map_err(|error| error.in_file(path))?;
+        bytes.reserve(usize::try_from(len).unwrap_or(usize::MAX))?;
+    }
+    // A pipe has no length to check the header against, so the buffer grows with what arrives.
+    const STEP: usize = 256 << 10;
+    while bytes.len() as u64 <= header.total_len {
+        let left = usize::try_from(header.total_len - bytes.len() as u64).unwrap_or(STEP);
+        if !read_up_to(&mut file, &mut bytes, left.clamp(1, STEP), failed)? {
+            break;
+        }
+    }
+    Ok(bytes)
+}
+
+/// Appends `count` bytes, or returns false at the end of the file.
+fn read_up_to(file: &mut File, bytes: &mut Bytes, count: usize, failed: impl Fn(io::Error) -> Error) -> Result<bool> {
+    let mut len = bytes.len();
+    bytes.extend_zeroed(count)?;
+    while len < bytes.len() {
+        match file.read(&mut bytes[len..]) {
+            Ok(0) => {
+                bytes.truncate(len);
+                return Ok(false);
+            }
+            Ok(read) => len += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(failed(error)),
+        }
+    }
+    Ok(true)
+}
+
+/// # Safety
+/// Nothing changes or shortens the file while the mapping lives.
+#[allow(unsafe_code)]
+pub(super) unsafe fn map(path: &Path) -> Result<Mmap> {
+    let (file, _) = open(path)?;
+    // SAFETY: the caller's contract.
+    unsafe { Mmap::map(&file) }.map_err(|error| Error::io("map", path, error))
+}
+
+/// The file, and its length if it is a regular one.
+fn open(path: &Path) -> Result<(File, Option<u64>)> {
+    let folder = || Error::new(ErrorKind::NotAnArchive, "not a relayout archive: it is a folder").in_file(path);
+    // Windows refuses to open a folder, and Unix does not.
+    let file =
+        File::open(path).map_err(|error| if path.is_dir() { folder() } else { Error::io("open", path, error) })?;
+    let metadata = file.metadata().map_err(|error| Error::io("open", path, error))?;
+    if metadata.is_dir() {
+        return Err(folder());
+    }
+    Ok((file, metadata.is_file().then_some(metadata.len())))
+}
+
+/// A temporary file that will take the place of another. Dropped before then, it is deleted.
+pub(super) struct Replacement {
+    // Declared first, so that it is closed before it is deleted, as Windows needs.
+    file: File,
+    temporary: TempPath,
+    /// Absolute, and not a symbolic link.
+    target: PathBuf,
+    /// The path as the caller gave it.
+    shown: PathBuf,
+}
+
+impl Replacement {
+    pub fn create(path: &Path) -> Result<Replacement> {
+        Replacement::try_create(path).map_err(|error| Error::io("save", path, error))
+    }
+
+    fn try_create(path: &Path) -> io::Result<Replacement> {
+        let target = follow_links(path)?;
+        let existing = match fs::metadata(&target) {
+            Ok(old) if old.is_dir() => return Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")),
+            Ok(old) if !old.is_file() => {
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
+            }
+            Ok(old) => Some(old),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut options = File::options();
+        options.write(true).create_new(true);
+        // A private save is never readable by others, not even while it is being written.
+        #[cfg(unix)]
+        if existing.is_some() {
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        }
+        let made =
+            tempfile::Builder::new().prefix(".relayout-").suffix(".tmp").make_in(folder, |path| options.open(path));
+        let (file, temporary) = NamedTempFile::into_parts(made?);
+        #[cfg(unix)]
+        if let Some(old) = &existing {
+            use std::os::unix::fs::MetadataExt;
+            // Only root may give a file away, and some file systems have no owners or modes.
+            let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| std::os::unix::fs::fchown(&file, None, Some(old.gid())));
+            if file.metadata()?.permissions() != old.permissions() {
+                file.set_permissions(old.permissions())?;
+            }
+        }
+        #[cfg(not(unix))]
+        let _ = existing;
+        Ok(Replacement { file, temporary, target, shown: path.to_owned() })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(|error| Error::io("write", &self.shown, error))
+    }
+
+    /// Drops all but the first `len` bytes.
+    pub fn truncate(&mut self, len: u64) -> Result<()> {
+        let cut = self.file.set_len(len).and_then(|()| self.file.seek(io::SeekFrom::Start(len)));
+        cut.map(drop).map_err(|error| Error::io("write", &self.shown, error))
+    }
+
+    /// Writes the header, and puts the file in its place.
+    pub fn commit(self, header: &[u8]) -> Result<()> {
+        let Replacement { mut file, mut temporary, target, shown } = self;
+        let written = file.rewind().and_then(|()| file.write_all(header));
+        let written = written.map_err(|error| Error::io("write", &shown, error));
+        let synced = written.and_then(|()| file.sync_all().map_err(|error| Error::io("sync", &shown, error)));
+        drop(file);
+        synced?;
+        fs::rename(&temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
+        temporary.disable_cleanup(true);
+        sync_folder(&target).map_err(|error| Error::io("sync the folder of the newly saved", &shown, error))
+    }
+}
+
+/// Where writing to `path` would write, whether or not a file is there yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MAX_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        let link = fs::read_link(&path)?;
+        path.pop();
+        path.push(link);
+    }
+    Err(io::Error::other("too many levels of symbolic links"))
+}
+
+/// Makes the rename durable. Some file systems cannot, and a folder may be writable but not readable.
+#[cfg(unix)]
+fn sync_folder(file: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    match File::open(file.parent().unwrap_or(file)).and_then(|folder| folder.sync_all()) {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) => Ok(()),
+        result => result,
+    }
+}
+
+/// Windows has no way to sync a folder; NTFS journals the rename.
+#[cfg(not(unix))]
+fn sync_folder(_: &Path) -> io::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! The bytes of the header and the directory.
+
+use std::ops::Range;
+
+use super::sniff;
+use crate::bytes::{ALIGN, Bytes};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::schema::{Digest, Input};
+
+/// A high first byte and both line endings, so that a text-mode transfer shows.
+pub(super) const MAGIC: [u8; 8] = *b"\x89RLY\r\n\x1a\n";
+pub(super) const HEADER_LEN: usize = 72;
+const VERSION: u16 = 1;
+/// Little-endian aligned numbers, and pointers of 4 bytes.
+const BLOB_FORMAT: [u8; 2] = [1, 4];
+/// The bytes of a directory entry before its name.
+const ENTRY_LEN: usize = 66;
+
+/// The flags that a reader must know to read the manager. None is defined.
+pub(super) const REQUIRED_FLAGS: u16 = 0x00ff;
+pub(super) const HAS_CHECKSUM: u16 = 0x0100;
+
+pub(super) struct Header {
+    pub managers: usize,
+    pub total_len: u64,
+    pub directory_at: u64,
+    pub digest: Digest,
+    pub directory_checksum: u32,
+}
+
+/// What the directory says of a manager, but for its name.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    pub digest: Digest,
+    pub content_len: u64,
+    pub blob_len: u64,
+    pub content_checksum: u32,
+    pub schema_len: u32,
+    pub schema_checksum: u32,
+    pub encoding: u16,
+    pub flags: u16,
+}
+
+/// An entry, and where its parts are in the archive.
+#[derive(Debug)]
+pub(super) struct Located {
+    pub entry: Entry,
+    pub name: Range<usize>,
+    pub schema: Range<usize>,
+    pub content: Range<usize>,
+}
+
+impl Header {
+    pub fn to_bytes(&self) -> [u8; HEADER_LEN] {
+        let mut bytes = [0; HEADER_LEN];
+        bytes[..8].copy_from_slice(&MAGIC);
+        bytes[8..10].copy_from_slice(&VERSION.to_le_bytes());
+        bytes[10..12].copy_from_slice(&BLOB_FORMAT);
+        bytes[12..16].copy_from_slice(&(self.managers as u32).to_le_bytes());
+        bytes[16..24].copy_from_slice(&self.total_len.to_le_bytes());
+        bytes[24..32].copy_from_slice(&self.directory_at.to_le_bytes());
+        bytes[32..64].copy_from_slice(&self.digest.0);
+        bytes[64..68].copy_from_slice(&self.directory_checksum.to_le_bytes());
+        let checksum = crc32fast::hash(&bytes[..68]);
+        bytes[68..].copy_from_slice(&checksum.to_le_bytes());
+        bytes
+    }
+
+    /// `start` is at least the first [`HEADER_LEN`] bytes, unless there are fewer.
+    pub fn parse(start: &[u8]) -> Result<Header> {
+        let Some(rest) = start.strip_prefix(&MAGIC) else { return Err(sniff::explain(start)) };
+        let cut = || {
+            Error::damaged(format_args!(
+                "the archive is cut short: it has {} bytes, and its header alone takes {HEADER_LEN}",
+                start.len()
+            ))
+        };
+        let mut input = Input::new(rest, "header");
+        // A later version may lay out the rest differently, so this comes before the checksum.
+        let version = input.u16().map_err(|_| cut())?;
+        if version > VERSION {
+            let message =
+                format_args!("the archive has format version {version}, and this build reads up to {VERSION}");
+            return Err(Error::new(ErrorKind::TooNew, message));
+        }
+        let (body, checksum) = start.get(..HEADER_LEN).and_then(<[u8]>::split_last_chunk).ok_or_else(cut)?;
+        if crc32fast::hash(body) != u32::from_le_bytes(*checksum) || version != VERSION {
+            return Err(input.fault("is damaged: its checksum or version is wrong"));
+        }
+        if input.array()? != BLOB_FORMAT {
+            let message = "the archive uses a byte order or pointer width that this build does not read";
+            return Err(Error::new(ErrorKind::TooNew, message));
+        }
+        let managers = usize::try_from(input.u32()?).ok().filter(|&count| count <= Limits::MAX_MANAGERS);
+        Ok(Header {
+            managers: managers.ok_or_else(too_many_managers)?,
+            total_len: input.u64()?,
+            directory_at: input.u64()?,
+            digest: Digest(input.array()?),
+            directory_checksum: input.u32()?,
+        })
+    }
+
+    pub fn check_len(&self, len: u64) -> Result<()> {
+        let expected = self.total_len;
+        if len < expected {
+            Err(Error::damaged(format_args!("the archive is cut short: it has {len} of its {expected} bytes")))
+        } else if len > expected {
+            Err(Error::damaged(format_args!(
+                "trailing bytes follow the archive: it takes {expected} bytes, and there are {len}"
+            )))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Reads the directory of the whole archive `bytes`. Offsets are not stored but summed, so
+    /// managers can neither overlap nor leave a gap.
+    pub fn directory<T>(&self, bytes: &[u8], mut each: impl FnMut(Located) -> T) -> Result<Vec<T>> {
+        let end = usize::try_from(self.directory_at).ok().filter(|at| (HEADER_LEN..=bytes.len()).contains(at));
+        let end = end.ok_or_else(|| Error::damaged("the header puts the directory outside the archive"))?;
+        let mut input = Input::new(&bytes[end..], "directory");
+        if crc32fast::hash(input.rest) != self.directory_checksum {
+            return Err(input.fault("is damaged: its checksum is wrong"));
+        }
+        let mut managers = Vec::with_capacity(self.managers.min(input.rest.len() / ENTRY_LEN));
+        let mut at = HEADER_LEN;
+        for _ in 0..self.managers {
+            let entry = Entry::parse(&mut input)?;
+            let name_len = input.u16()?.into();
+            let name_at = bytes.len() - input.rest.len();
+            input.text(name_len)?;
+            let span = |start: usize, len: u64| {
+                Some(start..start.checked_add(len.try_into().ok()?).filter(|&stop| stop <= end)?)
+            };
+            let spans = span(at, entry.schema_len.into()).and_then(|schema| {
+                Some((span(schema.end.checked_next_multiple_of(ALIGN)?, entry.content_len)?, schema))
+            });
+            let (content, schema) = spans.ok_or_else(|| input.fault("claims more bytes than the archive has"))?;
+            at = content.end;
+            managers.push(each(Located { entry, name: name_at..name_at + name_len, schema, content }));
+        }
+        input.finish()?;
+        if at != end {
+            return Err(input.fault("leaves some of the archive unaccounted for"));
+        }
+        Ok(managers)
+    }
+}
+
+impl Entry {
+    #[inline]
+    fn parse(input: &mut Input<'_>) -> Result<Entry> {
+        Ok(Entry {
+            digest: Digest(input.array()?),
+            content_len: input.u64()?,
+            blob_len: input.u64()?,
+            content_checksum: input.u32()?,
+            schema_len: input.u32()?,
+            schema_checksum: input.u32()?,
+            encoding: input.u16()?,
+            flags: input.u16()?,
+        })
+    }
+
+    /// The name has at most 65,535 bytes.
+    pub fn write(&self, name: &str, out: &mut Bytes) -> Result<()> {
+        let bytes = out.extend_zeroed(ENTRY_LEN + name.len())?;
+        bytes[..32].copy_from_slice(&self.digest.0);
+        bytes[32..40].copy_from_slice(&self.content_len.to_le_bytes());
+        bytes[40..48].copy_from_slice(&self.blob_len.to_le_bytes());
+        bytes[48..52].copy_from_slice(&self.content_checksum.to_le_bytes());
+        bytes[52..56].copy_from_slice(&self.schema_len.to_le_bytes());
+        bytes[56..60].copy_from_slice(&self.schema_checksum.to_le_bytes());
+        bytes[60..62].copy_from_slice(&self.encoding.to_le_bytes());
+        bytes[62..64].copy_from_slice(&self.flags.to_le_bytes());
+        bytes[64..66].copy_from_slice(&(name.len() as u16).to_le_bytes());
+        bytes[ENTRY_LEN..].copy_from_slice(name.as_bytes());
+        Ok(())
+    }
+}
+
+#[cold]
+pub(super) fn too_many_managers() -> Error {
+    Error::limit(format_args!("an archive holds at most {} managers", Limits::MAX_MANAGERS))
+}

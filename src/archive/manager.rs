@@ -1,0 +1,209 @@
+//! One manager of an open archive.
+
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::compress;
+use super::format::{Entry, HAS_CHECKSUM, Located, REQUIRED_FLAGS};
+use crate::blob::{Accessed, access};
+use crate::bytes::Bytes;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{over_budget, too_big};
+use crate::schema::{Body, Digest, NodeId, Schema};
+use crate::types::Relayout;
+use crate::upgrade::{Origin, Settings};
+use crate::value::{Raw, Value, validate};
+
+/// What the directory says of a manager, and what has been learnt by reading it.
+pub(super) struct Slot {
+    pub located: Located,
+    content_checked: AtomicBool,
+    schema: OnceLock<Schema>,
+    unpacked: OnceLock<Bytes>,
+}
+
+/// One manager of an [`Archive`](crate::Archive), with no Rust type.
+#[derive(Clone, Copy)]
+pub struct Manager<'a> {
+    pub(super) archive: &'a [u8],
+    pub(super) slot: &'a Slot,
+    pub(super) settings: &'a Settings<'a>,
+}
+
+impl Slot {
+    pub fn new(located: Located) -> Slot {
+        Slot { located, content_checked: AtomicBool::new(false), schema: OnceLock::new(), unpacked: OnceLock::new() }
+    }
+}
+
+impl<'a> Manager<'a> {
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        str::from_utf8(&self.archive[self.slot.located.name.clone()]).unwrap_or_default()
+    }
+
+    /// The layout digest of the type that it was stored as.
+    pub fn digest(&self) -> Digest {
+        self.entry().digest
+    }
+
+    /// The bytes that its content takes in the archive.
+    pub fn stored_len(&self) -> u64 {
+        self.entry().content_len
+    }
+
+    /// The bytes of its content when that is not compressed.
+    pub fn unpacked_len(&self) -> u64 {
+        self.entry().blob_len
+    }
+
+    /// How it is compressed: "none", "lz4" or "zstd", or `None` for a way that is newer than this build.
+    pub fn compression(&self) -> Option<&'static str> {
+        compress::name(self.entry().encoding)
+    }
+
+    /// Whether its content has a checksum.
+    pub fn has_checksum(&self) -> bool {
+        self.entry().flags & HAS_CHECKSUM != 0
+    }
+
+    /// Its stored schema. Fails if that is damaged, too new or past a limit.
+    pub fn schema(&self) -> Result<&'a Schema> {
+        self.parsed_schema().map_err(|error| error.in_field(self.name()))
+    }
+
+    /// How many elements it claims to have, if it is an uncompressed array or collection. This
+    /// takes constant time, and checks nothing of the content.
+    pub fn rows(&self) -> Option<usize> {
+        let (schema, bytes) = (self.parsed_schema().ok()?, self.content());
+        let root = schema.node(NodeId::ROOT);
+        let at = bytes.len().checked_sub(root.measure.size).filter(|_| self.entry().encoding == compress::RAW)?;
+        matches!(root.body, Body::Array(..) | Body::Seq(..))
+            .then(|| Raw { schema, bytes, node: NodeId::ROOT, at }.rows())?
+            .map(|rows| rows.len)
+    }
+
+    /// Its blob, unpacked and checked against its checksum but not validated: the bytes that
+    /// `rkyv::access` reads.
+    pub fn blob(&self) -> Result<&'a [u8]> {
+        self.open(true).map(|(blob, _)| blob).map_err(|error| error.in_field(self.name()))
+    }
+
+    /// Its content as a [`Value`], after checking and validating all of it.
+    pub fn value(&self) -> Result<Value<'a>> {
+        self.validated().map_err(|error| error.in_field(self.name()))
+    }
+
+    /// Checks its checksums, its schema, the padding after that, and every value.
+    pub fn verify(&self) -> Result<()> {
+        self.value()?;
+        let Located { schema, content, entry, .. } = &self.slot.located;
+        let stray_checksum = !self.has_checksum() && entry.content_checksum != 0;
+        if stray_checksum || self.archive[schema.end..content.start].iter().any(|&byte| byte != 0) {
+            return Err(Error::damaged("bytes that must be zero are not").in_field(self.name()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn entry(&self) -> &'a Entry {
+        &self.slot.located.entry
+    }
+
+    pub(super) fn schema_bytes(&self) -> &'a [u8] {
+        &self.archive[self.slot.located.schema.clone()]
+    }
+
+    pub(super) fn content(&self) -> &'a [u8] {
+        &self.archive[self.slot.located.content.clone()]
+    }
+
+    /// Validates it as a `T`, whose digest it has.
+    #[inline]
+    pub(super) fn access<T: Relayout>(&self, check_content: bool) -> Result<Accessed<'a, T>> {
+        self.check_schema()?;
+        let (blob, budget) = self.open(check_content)?;
+        access::<T>(blob, self.settings.limits.depth, budget).map_err(|_| self.fault())
+    }
+
+    /// Why the typed validator said no.
+    #[cold]
+    fn fault(&self) -> Error {
+        self.validated().err().unwrap_or_else(|| Error::damaged("its content is not valid for its digest"))
+    }
+
+    pub(super) fn validated(&self) -> Result<Value<'a>> {
+        let (schema, (blob, budget)) = (self.parsed_schema()?, self.open(true)?);
+        let (root, budget) = validate(schema, blob, self.settings.limits.depth, budget)?;
+        Ok(Value::new(root, Origin { settings: self.settings, budget, session: None }))
+    }
+
+    fn check_schema(&self) -> Result<()> {
+        let unknown = self.entry().flags & REQUIRED_FLAGS;
+        if unknown != 0 {
+            let message = format_args!("it has flags ({unknown:#04x}) that need a newer version of relayout");
+            return Err(Error::new(ErrorKind::TooNew, message));
+        }
+        compress::unpacker(self.entry().encoding)
+            .map(drop)
+            .or_else(|error| self.compression().map(drop).ok_or(error))?;
+        self.settings.limits.check_schema(self.schema_bytes().len())?;
+        if crc32fast::hash(self.schema_bytes()) != self.entry().schema_checksum {
+            return Err(Error::damaged("its schema is damaged: the checksum is wrong"));
+        }
+        Ok(())
+    }
+
+    fn parsed_schema(&self) -> Result<&'a Schema> {
+        if let Some(schema) = self.slot.schema.get() {
+            return self.settings.limits.check_schema(self.schema_bytes().len()).map(|()| schema);
+        }
+        self.check_schema()?;
+        let schema = Schema::parse(self.schema_bytes())?;
+        if schema.digest() != self.digest() {
+            return Err(Error::damaged("its schema does not have the digest that the directory gives"));
+        }
+        Ok(self.slot.schema.get_or_init(|| schema))
+    }
+
+    /// The aligned blob, and the memory that reading it may still allocate.
+    fn open(&self, check_content: bool) -> Result<(&'a [u8], u64)> {
+        let (entry, content, limits) = (self.entry(), self.content(), &self.settings.limits);
+        let unpacker = compress::unpacker(entry.encoding)?;
+        let len = usize::try_from(entry.blob_len).ok().filter(|&len| len <= limits.manager_bytes);
+        let len = len.ok_or_else(|| too_big(limits.manager_bytes))?;
+        if (check_content || unpacker.is_some())
+            && self.has_checksum()
+            && !self.slot.content_checked.load(Ordering::Relaxed)
+        {
+            if crc32fast::hash(content) != entry.content_checksum {
+                return Err(Error::damaged("its content is damaged: the checksum is wrong"));
+            }
+            self.slot.content_checked.store(true, Ordering::Relaxed);
+        }
+        let budget = limits.budget(content.len());
+        let Some(unpacker) = unpacker else {
+            let agrees = len == content.len();
+            return agrees
+                .then_some((content, budget))
+                .ok_or_else(|| Error::damaged("the directory gives it two lengths"));
+        };
+        let left = budget.checked_sub(entry.blob_len).ok_or_else(|| over_budget(budget))?;
+        let blob = match self.slot.unpacked.get() {
+            Some(blob) => blob,
+            None => {
+                let blob = compress::unpack(unpacker, content, len)?;
+                self.slot.unpacked.get_or_init(|| blob)
+            }
+        };
+        Ok((blob, left))
+    }
+}
+
+impl fmt::Debug for Manager<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Manager");
+        fields.field("name", &self.name()).field("digest", &self.digest()).field("stored_len", &self.stored_len());
+        fields.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,70 @@
+//! The container: a header, the managers, and a directory of them.
+
+mod compress;
+mod file;
+mod format;
+mod manager;
+mod reader;
+mod sniff;
+mod view;
+mod writer;
+
+use std::path::Path;
+
+pub use compress::Compression;
+pub use manager::Manager;
+pub use reader::Archive;
+pub use view::View;
+pub use writer::Writer;
+
+use crate::bytes::Bytes;
+use crate::error::Result;
+use crate::types::Relayout;
+
+/// The name of the manager in an archive of one value.
+const ROOT: &str = "root";
+
+/// Archives one value in memory, as a manager named "root".
+///
+/// Fails if the value passes a [limit](crate::Limits) or cannot be stored.
+///
+/// ```
+/// let bytes = relayout::to_bytes(&vec![1u8, 2, 3])?;
+/// assert_eq!(relayout::from_bytes::<Vec<u32>>(&bytes)?, [1, 2, 3]);
+/// # Ok::<(), relayout::Error>(())
+/// ```
+pub fn to_bytes<T: Relayout>(value: &T) -> Result<Bytes> {
+    let mut writer = Writer::new();
+    writer.add(ROOT, value)?;
+    writer.finish()
+}
+
+/// Loads the manager named "root" from bytes at any alignment, upgrading it if `T` has changed.
+///
+/// Each loss is logged as a warning. Fails as [`Archive::from_bytes`] and [`Archive::load`] do.
+pub fn from_bytes<T: Relayout>(bytes: &[u8]) -> Result<T> {
+    Archive::from_bytes(bytes)?.load(ROOT)
+}
+
+/// Saves one value to a file, as a manager named "root". The file is replaced whole or not at all.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("scores.rly");
+/// relayout::save(&path, &vec![("Ada".to_owned(), 1200u32)])?;
+/// let scores: Vec<(String, u32)> = relayout::load(&path)?;
+/// assert_eq!(scores[0].1, 1200);
+/// # Ok::<(), relayout::Error>(())
+/// ```
+pub fn save<T: Relayout>(path: impl AsRef<Path>, value: &T) -> Result<()> {
+    let mut writer = Writer::create(path)?;
+    writer.add(ROOT, value)?;
+    writer.finish().map(drop)
+}
+
+/// Loads the manager named "root" from a file, upgrading it if `T` has changed.
+///
+/// Each loss is logged as a warning. Fails as [`Archive::open`] and [`Archive::load`] do.
+pub fn load<T: Relayout>(path: impl AsRef<Path>) -> Result<T> {
+    Archive::open(path)?.load(ROOT)
+}

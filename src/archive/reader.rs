@@ -1,0 +1,291 @@
+//! Opens an archive and reads its managers.
+
+use std::any::Any;
+use std::fmt;
+use std::path::Path;
+
+use memmap2::Mmap;
+
+use super::format::Header;
+use super::manager::{Manager, Slot};
+use super::{View, file};
+use crate::blob::{Accessed, Reader};
+use crate::bytes::{ALIGN, Bytes};
+use crate::error::{Error, ErrorKind, Result, name_list};
+use crate::limits::{Limits, over_budget};
+use crate::schema::{Digest, digest};
+use crate::types::Relayout;
+use crate::upgrade::{Policy, Report, Settings, upgrade};
+use crate::value::Value;
+
+/// An open archive: named managers, each read in place or upgraded on its own.
+///
+/// Opening checks the header and the directory. A manager is checked when it is read, so one that
+/// is damaged or too new does not keep the others from loading. Threads may share an archive.
+///
+/// ```
+/// use relayout::{Archive, Policy, Relayout};
+///
+/// #[derive(Relayout)]
+/// struct Old { id: u16, mana: u8 }
+/// #[derive(Relayout)]
+/// struct New { id: u32 }
+///
+/// let bytes = relayout::to_bytes(&vec![Old { id: 7, mana: 3 }])?;
+/// let archive = Archive::from_bytes(&bytes)?;
+/// assert!(archive.view::<Vec<Old>>("root")?.is_in_place());
+///
+/// let (rows, report) = archive.load_with::<Vec<New>>("root", Policy::Standard)?;
+/// assert_eq!(rows[0].id, 7);
+/// assert_eq!(report.losses().next().unwrap().path, "root[].mana");
+/// # Ok::<(), relayout::Error>(())
+/// ```
+pub struct Archive<'a> {
+    storage: Storage<'a>,
+    digest: Digest,
+    slots: Vec<Slot>,
+    /// Indices of `slots`, in order of name. Empty when there is at most one.
+    by_name: Vec<usize>,
+    settings: Settings<'a>,
+}
+
+/// Aligned bytes.
+enum Storage<'a> {
+    Borrowed(&'a [u8]),
+    Owned(Bytes),
+    Mapped(Mmap),
+}
+
+impl Storage<'_> {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Storage::Borrowed(bytes) => bytes,
+            Storage::Owned(bytes) => bytes,
+            Storage::Mapped(map) => map,
+        }
+    }
+}
+
+impl<'a> Archive<'a> {
+    /// Reads a file into memory.
+    ///
+    /// Fails with [`Io`](ErrorKind::Io), or as [`from_bytes`](Archive::from_bytes) does.
+    pub fn open(path: impl AsRef<Path>) -> Result<Archive<'a>> {
+        let path = path.as_ref();
+        Archive::from_owned(file::read(path)?).map_err(|error| error.in_file(path))
+    }
+
+    /// Maps a file, so that only the pages that are read are loaded. An in-place
+    /// [`view`](Archive::view) is validated, but skips the checksum of the content, which would
+    /// touch every page. Fails as [`open`](Archive::open) does.
+    ///
+    /// # Safety
+    /// No process may write to the file or shorten it while the archive lives. Saving over it with
+    /// a [`Writer`](crate::Writer) is fine: that replaces the file, and the mapping keeps the old one.
+    #[allow(unsafe_code)]
+    pub unsafe fn map(path: impl AsRef<Path>) -> Result<Archive<'a>> {
+        let path = path.as_ref();
+        // SAFETY: the caller's contract.
+        let map = unsafe { file::map(path)? };
+        Archive::new(Storage::Mapped(map)).map_err(|error| error.in_file(path))
+    }
+
+    /// Borrows bytes, and copies them only if they are not aligned to 16.
+    ///
+    /// Fails with [`NotAnArchive`](ErrorKind::NotAnArchive), [`TooNew`](ErrorKind::TooNew) or
+    /// [`Damaged`](ErrorKind::Damaged), saying what the bytes seem to be.
+    pub fn from_bytes(bytes: &'a [u8]) -> Result<Archive<'a>> {
+        let mut archive = Archive::new(Storage::Borrowed(bytes))?;
+        if !bytes.as_ptr().addr().is_multiple_of(ALIGN) {
+            archive.storage = Storage::Owned(Bytes::copy_of(bytes)?);
+        }
+        Ok(archive)
+    }
+
+    /// Takes a buffer, for an archive that borrows nothing. Fails as
+    /// [`from_bytes`](Archive::from_bytes) does.
+    pub fn from_owned(bytes: Bytes) -> Result<Archive<'a>> {
+        Archive::new(Storage::Owned(bytes))
+    }
+
+    fn new(storage: Storage<'a>) -> Result<Archive<'a>> {
+        let bytes = storage.bytes();
+        let header = Header::parse(bytes)?;
+        header.check_len(bytes.len() as u64)?;
+        let slots = header.directory(bytes, Slot::new)?;
+        let name = |index: usize| &bytes[slots[index].located.name.clone()];
+        let mut by_name = Vec::new();
+        if slots.len() > 1 {
+            by_name.extend(0..slots.len());
+            by_name.sort_unstable_by_key(|&index| name(index));
+            if by_name.array_windows().any(|&[a, b]| name(a) == name(b)) {
+                return Err(Error::damaged("the directory names two managers alike"));
+            }
+        }
+        Ok(Archive { storage, digest: header.digest, slots, by_name, settings: Settings::default() })
+    }
+
+    /// Sets the policy for later reads; the default is [`Policy::Standard`].
+    #[must_use]
+    pub fn policy(mut self, policy: Policy) -> Archive<'a> {
+        self.settings.policy = policy;
+        self
+    }
+
+    /// Sets the limits for later reads.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> Archive<'a> {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Lends a value to hooks, adapters and defaults, which find it by its type.
+    #[must_use]
+    pub fn context<T: Any + Sync>(mut self, value: &'a T) -> Archive<'a> {
+        self.settings.context.lend(value);
+        self
+    }
+
+    /// All the bytes of the archive.
+    pub fn as_bytes(&self) -> &[u8] {
+        self.storage.bytes()
+    }
+
+    /// One digest over the name and layout digest of every manager, in whatever order they were added.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The managers, in the order they were added.
+    pub fn managers(&self) -> impl ExactSizeIterator<Item = Manager<'_>> {
+        (0..self.slots.len()).map(|index| self.nth(index))
+    }
+
+    /// Whether there is a manager of this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// The manager of this name. Fails with [`Missing`](ErrorKind::Missing), listing those there are.
+    pub fn manager(&self, name: &str) -> Result<Manager<'_>> {
+        self.find(name).ok_or_else(|| {
+            let names = name_list(self.managers().map(|manager| manager.name()));
+            Error::new(ErrorKind::Missing, format_args!("the archive has no manager `{name}`; its managers: {names}"))
+        })
+    }
+
+    /// Shows a manager as [`Archived<T>`](crate::Archived). If it has the digest of `T`, it is
+    /// validated and read in place. If not, it is upgraded into a buffer of the view's own.
+    ///
+    /// Fails as [`load`](Archive::load) does.
+    pub fn view<T: Relayout>(&self, name: &str) -> Result<View<'_, T>> {
+        let manager = self.manager(name)?;
+        let view = if manager.digest() == digest::<T>() {
+            manager.access::<T>(!matches!(self.storage, Storage::Mapped(_))).map(|found| View::in_place(found.root))
+        } else {
+            self.upgrade(manager, self.settings.policy)
+                .and_then(|(value, report)| View::upgraded(&value, report, &self.settings))
+        };
+        view.map_err(|error| error.in_field(name))
+    }
+
+    /// Loads a manager, upgrading it if `T` has changed. Each loss is logged as a warning.
+    ///
+    /// Fails with [`Missing`](ErrorKind::Missing), [`Damaged`](ErrorKind::Damaged),
+    /// [`TooNew`](ErrorKind::TooNew), [`Limit`](ErrorKind::Limit), or
+    /// [`Incompatible`](ErrorKind::Incompatible) when the policy refuses a change.
+    pub fn load<T: Relayout>(&self, name: &str) -> Result<T> {
+        let (value, report) = self.load_with(name, self.settings.policy)?;
+        report.log_losses();
+        Ok(value)
+    }
+
+    /// Loads a manager under a policy, and reports what the upgrade did. Fails as
+    /// [`load`](Archive::load) does.
+    pub fn load_with<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
+        let manager = self.manager(name)?;
+        let loaded = if manager.digest() == digest::<T>() {
+            self.loadable::<T>(manager)
+                .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
+        } else {
+            self.upgrade(manager, policy)
+        };
+        loaded.map_err(|error| error.in_field(name))
+    }
+
+    /// Loads a manager into `value`, with the result that [`load`](Archive::load) gives. On an
+    /// error, `value` is unchanged.
+    ///
+    /// Its allocations are reused when nothing can fail after validation: the digests match, and
+    /// there is no adapter, no `from_context`, and no set or map whose keys might compare equal.
+    pub fn load_into<T: Relayout>(&self, name: &str, value: &mut T) -> Result<Report> {
+        let manager = self.manager(name)?;
+        let loaded = if manager.digest() == digest::<T>() {
+            self.loadable::<T>(manager).and_then(|(found, reader)| {
+                if found.fallible {
+                    *value = T::__read(found.root, &reader)?;
+                } else {
+                    T::__read_into(value, found.root, &reader)?;
+                }
+                Ok(Report::default())
+            })
+        } else {
+            self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
+                *value = upgraded;
+                report
+            })
+        };
+        loaded.map_err(|error| error.in_field(name))
+    }
+
+    /// Shows a manager through its stored schema, with no Rust type.
+    pub fn value(&self, name: &str) -> Result<Value<'_>> {
+        self.manager(name)?.value()
+    }
+
+    /// Checks every checksum, digest, schema, value and gap, and returns the first fault. Use
+    /// [`Manager::verify`] to learn of each manager.
+    pub fn verify(&self) -> Result<()> {
+        let sorted = (0..self.slots.len()).map(|rank| self.nth(self.by_name.get(rank).copied().unwrap_or(rank)));
+        if Digest::of_archive(sorted.map(|manager| (manager.name(), manager.digest()))) != self.digest {
+            return Err(Error::damaged("the header's digest is not that of the managers"));
+        }
+        self.managers().try_for_each(|manager| manager.verify())
+    }
+
+    fn nth(&self, index: usize) -> Manager<'_> {
+        Manager { archive: self.as_bytes(), slot: &self.slots[index], settings: &self.settings }
+    }
+
+    fn find(&self, name: &str) -> Option<Manager<'_>> {
+        let name_of = |index: usize| &self.as_bytes()[self.slots[index].located.name.clone()];
+        let index = match self.by_name.binary_search_by_key(&name.as_bytes(), |&index| name_of(index)) {
+            Ok(rank) => self.by_name[rank],
+            Err(_) if self.slots.len() == 1 && name_of(0) == name.as_bytes() => 0,
+            Err(_) => return None,
+        };
+        Some(self.nth(index))
+    }
+
+    /// Validates a manager that has the digest of `T`, and sees that it fits in the memory limit.
+    #[inline]
+    fn loadable<'s, T: Relayout>(&'s self, manager: Manager<'s>) -> Result<(Accessed<'s, T>, Reader<'s>)> {
+        let found = manager.access::<T>(true)?;
+        if found.memory > found.budget {
+            return Err(over_budget(found.budget));
+        }
+        let reader = Reader::new(&self.settings.context, found.budget);
+        Ok((found, reader))
+    }
+
+    fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {
+        upgrade(manager.validated()?, policy, manager.name())
+    }
+}
+
+impl fmt::Debug for Archive<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Archive").field("managers", &self.managers().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,322 @@
+//! Writes an archive to memory or to a file.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::compress::{Compression, RAW};
+use super::file::Replacement;
+use super::format::{Entry, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
+use super::{Archive, Manager, ROOT};
+use crate::blob::{Serializer, Sink};
+use crate::bytes::{ALIGN, Bytes};
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::schema::{Described, Digest, Shape, described};
+use crate::types::Relayout;
+
+/// Writes an archive of named managers, to memory or to a file.
+///
+/// A manager that fails to be added is left out, and the writer carries on. After an I/O error or
+/// a panic it refuses to go on instead. Dropped unfinished, it leaves the old file as it was.
+///
+/// ```
+/// use relayout::{Archive, Writer};
+///
+/// let mut writer = Writer::new();
+/// writer.add("health", &vec![100u8, 85])?;
+/// writer.add("level", &String::from("docks"))?;
+/// let bytes = writer.finish()?;
+///
+/// let archive = Archive::from_bytes(&bytes)?;
+/// assert_eq!(archive.view::<Vec<u8>>("health")?[1], 85);
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[must_use = "nothing is saved until `finish` is called"]
+pub struct Writer<'a> {
+    /// The archive so far; for a file, the part of it that is not written yet.
+    buffer: Bytes,
+    file: Option<Replacement>,
+    /// The bytes that are in the file.
+    written: u64,
+    /// Each manager's position in the archive, and its entry.
+    managers: BTreeMap<Box<str>, (usize, Entry)>,
+    last_type: Option<Arc<Described>>,
+    broken: bool,
+    checksums: bool,
+    limits: Limits,
+    context: Context<'a>,
+}
+
+/// Writes a blob, and returns what loading it costs against the memory limit.
+pub(crate) type WriteBlob<'w> = &'w mut dyn FnMut(Serializer<'_>) -> Result<u64>;
+
+impl<'a> Writer<'a> {
+    /// A writer to memory.
+    pub fn new() -> Writer<'a> {
+        Writer::reusing(Bytes::new())
+    }
+
+    /// A writer to memory that overwrites `buffer`, and so allocates little if it is large enough.
+    pub fn reusing(mut buffer: Bytes) -> Writer<'a> {
+        buffer.truncate(0);
+        Writer {
+            buffer,
+            file: None,
+            written: 0,
+            managers: BTreeMap::new(),
+            last_type: None,
+            broken: false,
+            checksums: true,
+            limits: Limits::new(),
+            context: Context::default(),
+        }
+    }
+
+    /// A writer that streams to a temporary file beside `path`, which
+    /// [`finish`](Writer::finish) puts in its place. A symbolic link is followed, and an existing
+    /// file's permissions are kept.
+    ///
+    /// Fails with [`Io`](ErrorKind::Io) if the folder is missing or cannot be written to.
+    pub fn create(path: impl AsRef<Path>) -> Result<Writer<'a>> {
+        Ok(Writer { file: Some(Replacement::create(path.as_ref())?), ..Writer::new() })
+    }
+
+    /// Whether the managers added from now on get a checksum of their content; they do by default.
+    /// Without one, damage may go unnoticed and give wrong values, though never unsafe ones.
+    pub fn checksums(self, checksums: bool) -> Writer<'a> {
+        Writer { checksums, ..self }
+    }
+
+    /// Sets the limits for the managers added from now on.
+    pub fn limits(self, limits: Limits) -> Writer<'a> {
+        Writer { limits, ..self }
+    }
+
+    /// Lends a value to adapters, which find it by its type.
+    pub fn context<T: Any + Sync>(mut self, value: &'a T) -> Writer<'a> {
+        self.context.lend(value);
+        self
+    }
+
+    /// Adds a manager.
+    ///
+    /// Fails with [`Misuse`](ErrorKind::Misuse) if the name is taken, [`Limit`](ErrorKind::Limit)
+    /// if a reader would refuse the value, and [`Incompatible`](ErrorKind::Incompatible) if part of
+    /// it cannot be stored.
+    pub fn add<T: Relayout>(&mut self, name: &str, value: &T) -> Result<()> {
+        self.add_compressed(name, value, Compression::None)
+    }
+
+    /// Adds a manager, compressed. It is stored as it is where that is no larger, or where it
+    /// would shrink so far that a reader's memory limit would refuse to unpack it.
+    pub fn add_compressed<T: Relayout>(&mut self, name: &str, value: &T, compression: Compression) -> Result<()> {
+        self.add_blob(name, T::SHAPE, compression, &mut |out| out.root(value))
+    }
+
+    /// Copies every manager of `old` whose name has not been added, with its schema and its
+    /// original checksum. Nothing is read or checked, so a build can carry along what it does not
+    /// know. Call it last.
+    pub fn keep_rest(&mut self, old: &Archive<'_>) -> Result<()> {
+        for manager in old.managers() {
+            if !self.managers.contains_key(manager.name()) {
+                self.keep(manager)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies one manager of another archive, as [`keep_rest`](Writer::keep_rest) does. Use it to
+    /// choose which are carried along.
+    pub fn keep(&mut self, manager: Manager<'_>) -> Result<()> {
+        self.attempt(manager.name(), |writer| {
+            writer.put_schema(manager.schema_bytes())?;
+            writer.put(manager.content())?;
+            Ok(*manager.entry())
+        })
+    }
+
+    /// Completes the archive. A writer to memory returns it. A writer to a file syncs it, puts it
+    /// in place atomically, and returns an empty buffer.
+    pub fn finish(mut self) -> Result<Bytes> {
+        self.begin()?;
+        let directory_at = self.written + self.buffer.len() as u64;
+        let start = self.buffer.len();
+        let mut in_order: Vec<_> = self.managers.iter().collect();
+        in_order.sort_unstable_by_key(|(_, (position, _))| position);
+        in_order.iter().try_for_each(|(name, (_, entry))| entry.write(name, &mut self.buffer))?;
+
+        let digest = || Digest::of_archive(self.managers.iter().map(|(name, (_, entry))| (&**name, entry.digest)));
+        let header = Header {
+            managers: self.managers.len(),
+            total_len: self.written + self.buffer.len() as u64,
+            directory_at,
+            digest: match (&in_order[..], &self.last_type) {
+                ([(name, _)], Some(described)) if &***name == ROOT => *described.lone_digest.get_or_init(digest),
+                _ => digest(),
+            },
+            directory_checksum: crc32fast::hash(&self.buffer[start..]),
+        };
+        match self.file {
+            Some(mut file) => {
+                file.write(&self.buffer)?;
+                file.commit(&header.to_bytes())?;
+                self.buffer.truncate(0);
+            }
+            None => self.buffer[..HEADER_LEN].copy_from_slice(&header.to_bytes()),
+        }
+        Ok(self.buffer)
+    }
+
+    pub(crate) fn add_blob(
+        &mut self,
+        name: &str,
+        shape: &'static Shape,
+        compression: Compression,
+        write: WriteBlob<'_>,
+    ) -> Result<()> {
+        let described = described(shape);
+        self.attempt(name, |writer| {
+            writer.limits.check_schema(described.bytes.len())?;
+            writer.put_schema(&described.bytes)?;
+            let mut entry = Entry {
+                digest: described.digest,
+                content_len: 0,
+                blob_len: 0,
+                content_checksum: 0,
+                schema_len: described.bytes.len() as u32,
+                schema_checksum: described.checksum,
+                encoding: RAW,
+                flags: if writer.checksums { HAS_CHECKSUM } else { 0 },
+            };
+            if compression == Compression::None {
+                writer.put_raw(&mut entry, write)?;
+            } else {
+                writer.put_compressed(&mut entry, compression, write)?;
+            }
+            Ok(entry)
+        })?;
+        self.last_type = Some(described);
+        Ok(())
+    }
+
+    /// Has `put` write one manager, and takes it back out if that fails.
+    fn attempt(&mut self, name: &str, put: impl FnOnce(&mut Self) -> Result<Entry>) -> Result<()> {
+        self.begin()?;
+        if self.managers.contains_key(name) {
+            return Err(Error::new(
+                ErrorKind::Misuse,
+                format_args!("the archive already has a manager named `{name}`"),
+            ));
+        } else if self.managers.len() == Limits::MAX_MANAGERS {
+            return Err(too_many_managers());
+        } else if name.len() > usize::from(u16::MAX) {
+            return Err(Error::limit("a manager's name may take at most 65,535 bytes"));
+        }
+        let (written, buffered) = (self.written, self.buffer.len());
+        // Stays set if `put` panics.
+        self.broken = true;
+        match put(self) {
+            Ok(entry) => {
+                self.managers.insert(name.into(), (self.managers.len(), entry));
+                self.broken = false;
+                Ok(())
+            }
+            Err(error) => {
+                self.broken = error.kind() == ErrorKind::Io || self.rewind(written, buffered).is_err();
+                Err(error.in_field(name))
+            }
+        }
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if self.broken {
+            return Err(Error::new(
+                ErrorKind::Misuse,
+                "the writer cannot go on after an I/O error or a panic; nothing was saved",
+            ));
+        }
+        if self.written == 0 && self.buffer.is_empty() {
+            self.buffer.reserve(512)?;
+            self.buffer.extend_zeroed(HEADER_LEN)?;
+        }
+        Ok(())
+    }
+
+    fn rewind(&mut self, written: u64, buffered: usize) -> Result<()> {
+        match &mut self.file {
+            Some(file) if self.written != written => {
+                self.written = written + buffered as u64;
+                self.buffer.truncate(0);
+                file.truncate(self.written)
+            }
+            _ => {
+                self.buffer.truncate(buffered);
+                Ok(())
+            }
+        }
+    }
+
+    fn put_schema(&mut self, schema: &[u8]) -> Result<()> {
+        self.buffer.extend(schema)?;
+        let end = self.written + self.buffer.len() as u64;
+        self.buffer.extend_zeroed((end.wrapping_neg() % ALIGN as u64) as usize).map(drop)
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> Result<()> {
+        let Some(file) = &mut self.file else { return self.buffer.extend(bytes) };
+        self.written += (self.buffer.len() + bytes.len()) as u64;
+        file.write(&self.buffer)?;
+        self.buffer.truncate(0);
+        file.write(bytes)
+    }
+
+    fn put_raw(&mut self, entry: &mut Entry, write: WriteBlob<'_>) -> Result<()> {
+        self.put(&[])?;
+        let (written, start) = (self.written, self.buffer.len());
+        let mut hasher = self.checksums.then(crc32fast::Hasher::new);
+        let mut hash = |bytes: &[u8]| hasher.iter_mut().for_each(|hasher| hasher.update(bytes));
+        if let Some(file) = &mut self.file {
+            let sink: Sink<'_> = &mut |bytes| {
+                hash(bytes);
+                self.written += bytes.len() as u64;
+                file.write(bytes)
+            };
+            write(Serializer::new(&mut self.buffer, Some(sink), self.limits, &self.context))?;
+        } else {
+            write(Serializer::new(&mut self.buffer, None, self.limits, &self.context))?;
+            hash(&self.buffer[start..]);
+        }
+        entry.blob_len = self.written - written + (self.buffer.len() - start) as u64;
+        entry.content_len = entry.blob_len;
+        entry.content_checksum = hasher.map_or(0, crc32fast::Hasher::finalize);
+        Ok(())
+    }
+
+    fn put_compressed(&mut self, entry: &mut Entry, compression: Compression, write: WriteBlob<'_>) -> Result<()> {
+        let mut blob = Bytes::new();
+        let cost = write(Serializer::new(&mut blob, None, self.limits, &self.context))?;
+        let packed = compression.pack(&blob)?.filter(|(_, packed)| {
+            packed.len() < blob.len() && cost.saturating_add(blob.len() as u64) <= self.limits.budget(packed.len())
+        });
+        let (encoding, content) = packed.as_ref().map_or((RAW, &*blob), |(encoding, packed)| (*encoding, packed));
+        (entry.encoding, entry.blob_len, entry.content_len) = (encoding, blob.len() as u64, content.len() as u64);
+        entry.content_checksum = if self.checksums { crc32fast::hash(content) } else { 0 };
+        self.put(content)
+    }
+}
+
+impl Default for Writer<'_> {
+    fn default() -> Self {
+        Writer::new()
+    }
+}
+
+impl fmt::Debug for Writer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").field("managers", &self.managers.keys()).finish_non_exhaustive()
+    }
+}

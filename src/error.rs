@@ -1,0 +1,218 @@
+//! The crate's one error type.
+
+use std::fmt::{self, Display, Write as _};
+use std::io;
+use std::path::Path;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed.
+///
+/// Match on [`kind`](Error::kind). The message says where and what:
+/// `actors[41].items[2].count: 300 does not fit in u8`.
+#[derive(thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Details>);
+
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The bytes are some other kind of file.
+    NotAnArchive,
+    /// The data needs a newer build, or a Cargo feature that this build lacks.
+    TooNew,
+    /// The data was cut short or altered.
+    Damaged,
+    /// There is no such manager, field or element.
+    Missing,
+    /// The data does not fit the type under the chosen policy, a value cannot be stored, or a hook
+    /// or adapter failed.
+    Incompatible,
+    /// A limit was passed: see [`Limits`](crate::Limits).
+    Limit,
+    /// The operating system reported a failure.
+    Io,
+    /// The call itself is wrong, as when two managers are given one name.
+    Misuse,
+}
+
+impl Error {
+    /// An [`Incompatible`](ErrorKind::Incompatible) error with your own message, for hooks,
+    /// adapters and visitors. The path of the value is added on the way out.
+    pub fn custom(message: impl Display) -> Error {
+        Error::new(ErrorKind::Incompatible, message)
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The value that the error is about, such as `actors[41].items[2].count`. Empty when it is
+    /// about the archive as a whole.
+    pub fn path(&self) -> &str {
+        self.0.path.strip_prefix('.').unwrap_or(&self.0.path)
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Error {
+        Error(Box::new(Details {
+            kind,
+            path: String::new(),
+            message: message.to_string(),
+            remedy: Remedy::None,
+            source: None,
+        }))
+    }
+
+    #[cold]
+    pub(crate) fn damaged(message: impl Display) -> Error {
+        Error::new(ErrorKind::Damaged, message)
+    }
+
+    #[cold]
+    pub(crate) fn limit(message: impl Display) -> Error {
+        Error::new(ErrorKind::Limit, message)
+    }
+
+    /// An `Incompatible` error that `Policy::Lenient` may answer with a default.
+    #[cold]
+    pub(crate) fn refusal(message: impl Display) -> Error {
+        Error::custom(message).with_remedy(Remedy::LenientDefault)
+    }
+
+    #[cold]
+    pub(crate) fn io(action: &str, path: &Path, source: io::Error) -> Error {
+        let mut error = Error::from(source);
+        error.0.message = format!("cannot {action} {}: {}", path.display(), error.0.message);
+        error
+    }
+
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub(crate) fn remedy(&self) -> Remedy {
+        self.0.remedy
+    }
+
+    pub(crate) fn with_remedy(mut self, remedy: Remedy) -> Error {
+        self.0.remedy = remedy;
+        self
+    }
+
+    /// An error out of a hook or adapter. No default answers it, and a field that the hook missed
+    /// must not pass for a missing manager.
+    #[cold]
+    pub(crate) fn in_user_code(mut self) -> Error {
+        if self.0.kind == ErrorKind::Missing {
+            self.0.kind = ErrorKind::Incompatible;
+        }
+        self.with_remedy(Remedy::None)
+    }
+
+    #[cold]
+    pub(crate) fn in_file(mut self, path: &Path) -> Error {
+        self.0.message = format!("{}: {}", path.display(), self.0.message);
+        self
+    }
+
+    /// Puts a field, variant or manager name in front of the path.
+    #[cold]
+    pub(crate) fn in_field(mut self, name: &str) -> Error {
+        if !name.is_empty() {
+            self.0.path.insert_str(0, name);
+            self.0.path.insert(0, '.');
+        }
+        self
+    }
+
+    #[cold]
+    pub(crate) fn in_row(mut self, row: usize) -> Error {
+        self.0.path.insert_str(0, &format!("[{row}]"));
+        self
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(source: io::Error) -> Error {
+        let mut error = Error::new(ErrorKind::Io, &source);
+        error.0.source = Some(source);
+        error
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+/// Which default, if any, may stand in for the value that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    None,
+    LenientDefault,
+    /// A stored `None` met a type that is not an `Option`; an explicit default mends that under
+    /// the standard policy too.
+    ExplicitDefault,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{}", Place(path), Escaped(message))]
+struct Details {
+    kind: ErrorKind,
+    path: String,
+    message: String,
+    remedy: Remedy,
+    source: Option<io::Error>,
+}
+
+/// A path as the start of a message, with the middle of a very long one left out.
+struct Place<'a>(&'a str);
+
+impl Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const KEPT: usize = 100;
+        let path = self.0.strip_prefix('.').unwrap_or(self.0);
+        if path.is_empty() {
+            Ok(())
+        } else if path.len() <= 3 * KEPT {
+            write!(f, "{}: ", Escaped(path))
+        } else {
+            let head = &path[..path.floor_char_boundary(KEPT)];
+            let tail = &path[path.floor_char_boundary(path.len() - KEPT)..];
+            write!(f, "{}…{}: ", Escaped(head), Escaped(tail))
+        }
+    }
+}
+
+/// Text from a file, made safe to print: nothing in it can steer a terminal or reorder a line.
+pub(crate) struct Escaped<'a>(pub &'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for c in self.0.chars() {
+            if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+                write!(f, "{}", c.escape_default())?;
+            } else {
+                f.write_char(c)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// "`a`, `b`, `c`" for a message, cut short when there are many.
+pub(crate) fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const SHOWN: usize = 12;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name:.64}`")).collect();
+    match (shown.is_empty(), names.next()) {
+        (true, _) => "none".to_owned(),
+        (false, None) => shown.join(", "),
+        (false, Some(_)) => shown.join(", ") + ", …",
+    }
+}

@@ -1,0 +1,50 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(target_endian = "big")]
+compile_error!("relayout reads little-endian data in place, so it needs a little-endian target");
+
+mod archive;
+mod blob;
+mod bytes;
+mod context;
+mod error;
+mod limits;
+mod schema;
+mod types;
+mod upgrade;
+mod value;
+pub mod visit;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+pub use archive::{Archive, Compression, Manager, View, Writer, from_bytes, load, save, to_bytes};
+pub use bytes::Bytes;
+pub use context::Context;
+pub use error::{Error, ErrorKind, Result};
+pub use limits::Limits;
+#[doc = include_str!("../docs/derive.md")]
+pub use relayout_derive::Relayout;
+pub use schema::{Digest, Schema, clear_cache, digest};
+#[cfg(feature = "serde")]
+pub use types::Serde;
+pub use types::{Adapter, Archived, AsIs, Relayout};
+pub use upgrade::{Action, Change, DefaultFrom, Hint, HintKind, Policy, Report};
+pub use value::{Kind, Value};
+pub use visit::Visitor;
+
+/// The types that a [`View`] is made of. [`Archived<T>`] names the one for any `T`.
+pub mod archived {
+    pub use rkyv::boxed::ArchivedBox;
+    pub use rkyv::option::ArchivedOption;
+    pub use rkyv::rend::{char_le, f32_le, f64_le, i16_le, i32_le, i64_le, i128_le, u16_le, u32_le, u64_le, u128_le};
+    pub use rkyv::result::ArchivedResult;
+    pub use rkyv::string::ArchivedString;
+    pub use rkyv::time::ArchivedDuration;
+    pub use rkyv::vec::ArchivedVec;
+
+    #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
+    pub use crate::types::glam::*;
+    pub use crate::types::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, Key};
+}

@@ -1,0 +1,127 @@
+//! What generated code uses. No part of the public API.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+pub use std::any::Any;
+pub use std::cmp::Ordering;
+pub use std::default::Default;
+pub use std::hash::{BuildHasher, Hash};
+pub use std::mem::{offset_of, swap};
+pub use std::option::Option::{self, None, Some};
+pub use std::primitive::{str, u8, u16, u32, usize};
+pub use std::result::Result::{Err, Ok};
+
+pub use crate::blob::{Checked, Cursor, Invalid, Reader, Serializer, Validator};
+pub use crate::schema::{Field, Maker, Migrate, Shape, Style, Variant};
+pub use crate::types::With;
+pub use crate::upgrade::{Fill, Filled, Old};
+pub use crate::visit::Walk;
+
+/// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).default_fn()`.
+/// The impl on `Probe<T>` needs no autoref, so it wins wherever its bound is known to hold.
+pub struct Probe<T>(PhantomData<T>);
+
+impl<T> Probe<T> {
+    /// The probe.
+    pub const NEW: Probe<T> = Probe(PhantomData);
+}
+
+/// The answer for a type with a `Default`.
+pub trait HasDefault<T> {
+    /// Its `Default`.
+    fn default_fn(&self) -> Option<fn() -> T>;
+    /// Never called: a skipped field of such a struct comes from the struct's `Default`.
+    fn skipped<F>(&self) -> F;
+}
+
+impl<T: Default> HasDefault<T> for Probe<T> {
+    #[inline]
+    fn default_fn(&self) -> Option<fn() -> T> {
+        Some(T::default)
+    }
+
+    fn skipped<F>(&self) -> F {
+        unreachable!("a struct with a `Default` is built from it")
+    }
+}
+
+/// The answer for any other type.
+pub trait NoDefault<T> {
+    /// Nothing.
+    #[inline]
+    fn default_fn(&self) -> Option<fn() -> T> {
+        None
+    }
+
+    /// A skipped field's own default.
+    #[inline]
+    fn skipped<F: SkippedDefault>(&self) -> F {
+        F::make()
+    }
+}
+
+impl<T> NoDefault<T> for &Probe<T> {}
+
+/// `Default`, with a message that fits.
+#[diagnostic::on_unimplemented(
+    message = "a skipped `{Self}` has no value to be loaded as",
+    label = "has no `Default`",
+    note = "add `default = EXPR` or `from_context = FUNCTION` beside `skip`"
+)]
+pub trait SkippedDefault {
+    /// The default.
+    fn make() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Default> SkippedDefault for T {
+    #[inline]
+    fn make() -> T {
+        T::default()
+    }
+}
+
+/// Stands in an archived type for a skipped field.
+pub struct Skipped<T: ?Sized>(PhantomData<fn() -> PhantomData<T>>);
+
+/// The stored form of an enum with no variants. No blob that holds one is valid.
+#[derive(Debug)]
+#[repr(C)]
+pub struct NoVariant(u8);
+
+/// Sets a field of a struct's default, unless that is to be kept.
+#[inline(always)]
+pub fn put<T>(field: &mut T, value: Option<T>) {
+    if let Some(value) = value {
+        *field = value;
+    }
+}
+
+/// The value that a `migrate` hook works on.
+#[inline]
+pub fn migrated<T: Any>(value: &mut dyn Any) -> &mut T {
+    value.downcast_mut().expect("a type's hook is given a value of that type")
+}
+
+/// `Debug` for an archived struct or variant. Unnamed fields have no `names`.
+pub fn debug(f: &mut fmt::Formatter<'_>, name: &str, names: &[&str], values: &[&dyn fmt::Debug]) -> fmt::Result {
+    if names.is_empty() {
+        values.iter().fold(&mut f.debug_tuple(name), |tuple, value| tuple.field(value)).finish()
+    } else {
+        names
+            .iter()
+            .zip(values)
+            .fold(&mut f.debug_struct(name), |fields, (name, value)| fields.field(name, value))
+            .finish()
+    }
+}
+
+/// Calls a `from_context` function.
+#[inline]
+pub fn with_context<T>(
+    function: impl FnOnce(&crate::Context<'_>) -> crate::Result<T>,
+    context: &crate::Context<'_>,
+) -> crate::Result<T> {
+    function(context).map_err(crate::Error::in_user_code)
+}

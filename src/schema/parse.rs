@@ -1,0 +1,254 @@
+//! From untrusted bytes to a checked [`Schema`].
+
+use super::{
+    Body, Case, Digest, Leaf, MAX_HEIGHT, MAX_VARIANTS, Measure, Member, Node, NodeId, Record, Schema, Seq, Style,
+    code, tag_size,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{Limits, too_big};
+
+/// Untrusted bytes, read from the front.
+pub(crate) struct Input<'a> {
+    pub rest: &'a [u8],
+    /// What the bytes are, for messages.
+    what: &'static str,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(rest: &'a [u8], what: &'static str) -> Input<'a> {
+        Input { rest, what }
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (taken, rest) = self.rest.split_first_chunk().ok_or_else(|| self.fault("ends early"))?;
+        self.rest = rest;
+        Ok(*taken)
+    }
+
+    #[inline]
+    pub fn text(&mut self, len: usize) -> Result<&'a str> {
+        let (taken, rest) = self.rest.split_at_checked(len).ok_or_else(|| self.fault("ends early"))?;
+        self.rest = rest;
+        str::from_utf8(taken).map_err(|_| self.fault("holds a name that is not UTF-8"))
+    }
+
+    #[inline]
+    pub fn u8(&mut self) -> Result<u8> {
+        self.array().map(u8::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u16(&mut self) -> Result<u16> {
+        self.array().map(u16::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u32(&mut self) -> Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u64(&mut self) -> Result<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        if self.rest.is_empty() { Ok(()) } else { Err(self.fault("has bytes left over")) }
+    }
+
+    #[cold]
+    pub fn fault(&self, fault: &str) -> Error {
+        Error::damaged(format_args!("the {} {fault}", self.what))
+    }
+
+    /// A count of things that each take at least a byte of what is left.
+    fn count(&mut self) -> Result<usize> {
+        let count = usize::try_from(self.u32()?).ok().filter(|&count| count <= self.rest.len());
+        count.ok_or_else(|| self.fault("counts more entries than it has bytes"))
+    }
+
+    fn name(&mut self) -> Result<Box<str>> {
+        let len = self.u8()?;
+        self.text(len.into()).map(Box::from)
+    }
+}
+
+impl Schema {
+    /// Checks the bytes, and works out the offsets and the digest from them.
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Schema> {
+        let mut input = Input::new(bytes, "schema");
+        let count = input.count()?;
+        if count == 0 {
+            return Err(input.fault("has no type"));
+        }
+        let mut nodes = Vec::with_capacity(count.min(64));
+        for _ in 0..count {
+            nodes.push(node(&mut input, count)?);
+        }
+        let digest = Digest::of_layout(&bytes[..bytes.len() - input.rest.len()]);
+        for node in &mut nodes {
+            if matches!(node.body, Body::Struct(_) | Body::Enum(_)) {
+                node.name = input.name()?;
+            }
+        }
+        input.finish()?;
+
+        for index in 0..count {
+            lay_out(&mut nodes, index, 0)?;
+        }
+        let schema = Schema { nodes, digest };
+        for node in &schema.nodes {
+            if let Body::Seq(seq, entry) = node.body
+                && seq.is_map()
+                && !matches!(&schema.node(entry).body,
+                    Body::Struct(pair) if pair.style == Style::Tuple && pair.members.len() == 2)
+            {
+                return Err(input.fault("has a map whose entries are not pairs"));
+            }
+        }
+        Ok(schema)
+    }
+}
+
+/// Stands in a node until it is laid out; no real type has this alignment.
+const UNMEASURED: Measure = Measure::scalar(0, 0, false);
+
+fn node(input: &mut Input<'_>, nodes: usize) -> Result<Node> {
+    let child = |input: &mut Input<'_>| match NodeId(input.u32()?) {
+        id if id.index() < nodes => Ok(id),
+        _ => Err(input.fault("refers to a type that it does not hold")),
+    };
+    let mut revision = 0;
+    let mut body = match input.u8()? {
+        code::OPTION => Body::Option(child(input)?),
+        code::BOX => Body::Boxed(child(input)?),
+        code::ARRAY => {
+            let len = input.u32()? as usize;
+            Body::Array(child(input)?, len)
+        }
+        code::STRUCT => {
+            revision = input.u32()?;
+            Body::Struct(record(input, &mut 0)?)
+        }
+        code::ENUM => {
+            revision = input.u32()?;
+            Body::Enum(cases(input)?)
+        }
+        other => match (Leaf::from_code(other), Seq::from_code(other)) {
+            (Some(leaf), _) => Body::Leaf(leaf),
+            (_, Some(seq)) => Body::Seq(seq, child(input)?),
+            _ => return Err(unknown("kind of type", other)),
+        },
+    };
+    for member in records(&mut body).flat_map(|record| &mut record.members) {
+        member.node = child(input)?;
+    }
+    Ok(Node { body, measure: UNMEASURED, revision, name: Box::default() })
+}
+
+fn records(body: &mut Body) -> impl Iterator<Item = &mut Record> {
+    let (own, cases) = match body {
+        Body::Struct(record) => (Some(record), &mut [][..]),
+        Body::Enum(cases) => (None, &mut cases[..]),
+        _ => (None, &mut [][..]),
+    };
+    own.into_iter().chain(cases.iter_mut().map(|case| &mut case.record))
+}
+
+fn cases(input: &mut Input<'_>) -> Result<Vec<Case>> {
+    let count = input.count()?;
+    if count > MAX_VARIANTS {
+        return Err(input.fault("has an enum with too many variants"));
+    }
+    let mut fields = 0;
+    let cases = (0..count).map(|_| Ok(Case { name: input.name()?, record: record(input, &mut fields)? }));
+    let cases = cases.collect::<Result<Vec<_>>>()?;
+    check_distinct(input, cases.iter().map(|case| &*case.name))?;
+    Ok(cases)
+}
+
+/// `fields` counts the fields of this node so far, each of which is owed 4 bytes further on.
+fn record(input: &mut Input<'_>, fields: &mut usize) -> Result<Record> {
+    let style = input.u8()?;
+    let style = Style::from_code(style).ok_or_else(|| unknown("style of fields", style))?;
+    let count = input.count()?;
+    *fields = fields.saturating_add(count);
+    if *fields > input.rest.len() / 4 {
+        return Err(input.fault("counts more fields than it has bytes for"));
+    }
+    if (style == Style::Unit && count != 0) || (style == Style::Newtype && count != 1) {
+        return Err(input.fault("has a struct with the wrong number of fields for its style"));
+    }
+    let mut members = Vec::with_capacity(count);
+    for position in 0..count {
+        let name = if style.is_named() { input.name()? } else { position.to_string().into() };
+        members.push(Member { name, node: NodeId::ROOT, offset: 0 });
+    }
+    let record = Record { style, members };
+    if style.is_named() {
+        check_distinct(input, record.names())?;
+    }
+    Ok(record)
+}
+
+fn check_distinct<'a>(input: &Input<'_>, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut names: Vec<_> = names.collect();
+    names.sort_unstable();
+    if names.first() == Some(&"") || names.array_windows().any(|[a, b]| a == b) {
+        return Err(input.fault("has an empty or repeated field or variant name"));
+    }
+    Ok(())
+}
+
+/// A type that contains itself without a pointer runs into the height limit too.
+fn lay_out(nodes: &mut [Node], index: usize, depth: u32) -> Result<Measure> {
+    let too_tall =
+        || Error::limit(format_args!("the schema nests types more than {MAX_HEIGHT} deep without a pointer"));
+    if nodes[index].measure != UNMEASURED {
+        return Ok(nodes[index].measure);
+    }
+    if depth > MAX_HEIGHT {
+        return Err(too_tall());
+    }
+    // Lent out while the children are laid out. The stand-in keeps a cycle going until the limit.
+    let mut body = std::mem::replace(&mut nodes[index].body, Body::Option(NodeId(index as u32)));
+    let mut child = |id: NodeId| lay_out(nodes, id.index(), depth + 1);
+    let tag = Measure::open(if let Body::Enum(cases) = &body { tag_size(cases.len()) } else { 0 });
+    let measure = match body {
+        Body::Leaf(leaf) => leaf.measure(),
+        Body::Boxed(_) => Measure::BOX,
+        Body::Seq(seq, _) => seq.measure(),
+        Body::Option(inner) => child(inner)?.option(),
+        Body::Array(element, len) => child(element)?.array(len),
+        Body::Struct(_) | Body::Enum(_) => {
+            let mut whole = tag;
+            for record in records(&mut body) {
+                let mut so_far = tag;
+                for member in &mut record.members {
+                    let field = child(member.node)?;
+                    member.offset = so_far.offset_of(field);
+                    so_far = so_far.then(field);
+                }
+                whole = whole.or(so_far);
+            }
+            whole.close()
+        }
+    };
+    if measure.height > MAX_HEIGHT {
+        return Err(too_tall());
+    }
+    if measure.size > Limits::MAX_MANAGER_BYTES {
+        return Err(too_big(Limits::MAX_MANAGER_BYTES));
+    }
+    (nodes[index].body, nodes[index].measure) = (body, measure);
+    Ok(measure)
+}
+
+#[cold]
+fn unknown(what: &str, code: u8) -> Error {
+    Error::new(
+        ErrorKind::TooNew,
+        format_args!("the schema uses a {what} ({code}) that needs a newer version of relayout"),
+    )
+}

@@ -1,0 +1,97 @@
+//! glam's types, stored as named structs of plain numbers whatever SIMD type they use.
+
+use std::mem::offset_of;
+
+use super::prelude::*;
+use super::record::record;
+
+/// A field, taken from the type's default when it is new: `Vec2` to `Vec3` gives `z` 0.
+#[inline]
+fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> &F) -> Result<F> {
+    Ok(old.field_or_lent(index)?.unwrap_or_else(|| *get(&T::default())))
+}
+
+macro_rules! archived {
+    ($($(#[$doc:meta])* $name:ident<$($param:ident),+> { $($field:ident: $type:ident),+ })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[repr(C)]
+        pub struct $name<$($param),+> {$(
+            #[doc = concat!("As glam's `", stringify!($field), "`.")]
+            pub $field: $type
+        ),+}
+    )*};
+}
+
+archived! {
+    /// The stored form of glam's vectors of two.
+    ArchivedVec2<T> { x: T, y: T }
+    /// The stored form of glam's vectors of three.
+    ArchivedVec3<T> { x: T, y: T, z: T }
+    /// The stored form of glam's vectors of four, and of its quaternions.
+    ArchivedVec4<T> { x: T, y: T, z: T, w: T }
+    /// The stored form of glam's 2×2 matrices.
+    ArchivedMat2<T> { x_axis: T, y_axis: T }
+    /// The stored form of glam's 3×3 matrices.
+    ArchivedMat3<T> { x_axis: T, y_axis: T, z_axis: T }
+    /// The stored form of glam's 4×4 matrices.
+    ArchivedMat4<T> { x_axis: T, y_axis: T, z_axis: T, w_axis: T }
+    /// The stored form of glam's 2D affine transforms.
+    ArchivedAffine2<M, T> { matrix2: M, translation: T }
+    /// The stored form of glam's 3D affine transforms.
+    ArchivedAffine3<M, T> { matrix3: M, translation: T }
+}
+
+/// Types whose fields are all one `$part`. glam documents their layout as those parts in order;
+/// `lanes` lets that pass as plain only when no hidden SIMD lane follows them.
+macro_rules! uniform {
+    ($archived:ident, $make:ident, $fields:tt: $($type:ident $part:ty),*) => {
+        $(uniform!(@one $archived, $make, $type, $part, $fields);)*
+    };
+    (@one $archived:ident, $make:ident, $type:ident, $part:ty, [$($field:ident $index:tt),+]) => {
+        record!([] $type, $archived<<$part as Relayout>::Archived>, stringify!($type), Style::Named,
+            whole: lanes::<$type, $part>([$($index),+].len()), |this| {
+            $($field $index stringify!($field), $part, .$field, &this.$field, $index * size_of::<$part>();)+
+        } => $type::$make($($field),+), default: Some($type::default), fetch: upgraded, lends: true, {});
+    };
+}
+
+const fn lanes<T, Part>(count: usize) -> bool {
+    size_of::<T>() == count * size_of::<Part>()
+}
+
+macro_rules! affine {
+    ($archived:ident, $matrix:ident: $($type:ident $matrix_type:ty, $vector:ty);*) => {$(
+        record!([] $type, $archived<<$matrix_type as Relayout>::Archived, <$vector as Relayout>::Archived>,
+            stringify!($type), Style::Named, whole: true, |this| {
+            $matrix 0 stringify!($matrix), $matrix_type, .$matrix, &this.$matrix, offset_of!($type, $matrix);
+            translation 1 "translation", $vector, .translation, &this.translation, offset_of!($type, translation);
+        } => $type { $matrix, translation }, default: Some($type::default), fetch: upgraded, lends: true, {});
+    )*};
+}
+
+macro_rules! version {
+    ($glam:ident) => {
+        const _: () = {
+            use ::$glam::*;
+
+    uniform!(ArchivedVec2, new, [x 0, y 1]: Vec2 f32, DVec2 f64, BVec2 bool,
+                I8Vec2 i8, I16Vec2 i16, IVec2 i32, I64Vec2 i64, U8Vec2 u8, U16Vec2 u16, UVec2 u32, U64Vec2 u64);
+    uniform!(ArchivedVec3, new, [x 0, y 1, z 2]: Vec3 f32, Vec3A f32, DVec3 f64, BVec3 bool,
+                I8Vec3 i8, I16Vec3 i16, IVec3 i32, I64Vec3 i64, U8Vec3 u8, U16Vec3 u16, UVec3 u32, U64Vec3 u64);
+    uniform!(ArchivedVec4, new, [x 0, y 1, z 2, w 3]: Vec4 f32, DVec4 f64, BVec4 bool,
+                I8Vec4 i8, I16Vec4 i16, IVec4 i32, I64Vec4 i64, U8Vec4 u8, U16Vec4 u16, UVec4 u32, U64Vec4 u64);
+    uniform!(ArchivedVec4, from_xyzw, [x 0, y 1, z 2, w 3]: Quat f32, DQuat f64);
+    uniform!(ArchivedMat2, from_cols, [x_axis 0, y_axis 1]: Mat2 Vec2, DMat2 DVec2);
+    uniform!(ArchivedMat3, from_cols, [x_axis 0, y_axis 1, z_axis 2]: Mat3 Vec3, Mat3A Vec3A, DMat3 DVec3);
+    uniform!(ArchivedMat4, from_cols, [x_axis 0, y_axis 1, z_axis 2, w_axis 3]: Mat4 Vec4, DMat4 DVec4);
+    affine!(ArchivedAffine2, matrix2: Affine2 Mat2, Vec2; DAffine2 DMat2, DVec2);
+    affine!(ArchivedAffine3, matrix3: Affine3 Mat3, Vec3; Affine3A Mat3A, Vec3A; DAffine3 DMat3, DVec3);
+        };
+    };
+}
+
+#[cfg(feature = "glam-0_33")]
+version!(glam_0_33);
+#[cfg(feature = "glam-0_34")]
+version!(glam_0_34);

@@ -1,0 +1,115 @@
+//! Lets code that knows no types call a default or a hook.
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+use std::mem::MaybeUninit;
+
+use crate::blob::Reader;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::schema::Maker;
+use crate::types::Relayout;
+use crate::value::Value;
+
+/// A request for values of one type.
+//
+// Invariant: `to` is room for `count` aligned values of the type `id`, `stride` bytes apart.
+pub struct Fill<'a> {
+    to: *mut u8,
+    stride: usize,
+    count: usize,
+    id: TypeId,
+    input: Input<'a>,
+}
+
+/// What a default or a hook is given.
+#[derive(Clone, Copy)]
+pub(super) struct Input<'a> {
+    pub reader: &'a Reader<'a>,
+    /// The length of a new column.
+    pub rows: usize,
+    /// The stored value and its revision, for a hook.
+    pub old: Option<(Value<'a>, u32)>,
+}
+
+/// Proof that a [`Fill`] was answered.
+pub struct Filled(());
+
+impl<'a> Input<'a> {
+    pub fn new(reader: &'a Reader<'a>) -> Self {
+        Input { reader, rows: 0, old: None }
+    }
+
+    /// Has `maker` make one value.
+    #[inline]
+    pub fn make<T: 'static>(self, maker: Maker) -> Result<T> {
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: there is room for one `T`.
+        unsafe { self.fill(maker, TypeId::of::<T>(), value.as_mut_ptr().cast(), 0, 1)? };
+        // SAFETY: a maker gets its `Filled` by writing the value.
+        Ok(unsafe { value.assume_init() })
+    }
+
+    /// Has `maker` write many values. After an error, some may be written; none is dropped.
+    ///
+    /// # Safety
+    /// The invariant of [`Fill`].
+    #[inline]
+    pub unsafe fn fill(self, maker: Maker, id: TypeId, to: *mut u8, stride: usize, count: usize) -> Result<Filled> {
+        maker(Fill { to, stride, count, id, input: self })
+    }
+}
+
+impl<'a> Fill<'a> {
+    /// Answers by calling `make` once for each value.
+    #[inline]
+    pub fn with<T: 'static>(self, mut make: impl FnMut(&Context<'_>) -> Result<T>) -> Result<Filled> {
+        assert!(self.id == TypeId::of::<T>());
+        let context = self.input.reader.context();
+        let (mut to, mut left) = (self.to, self.count);
+        // Written plainly, as this loop is compiled unoptimised in a dev build.
+        while left > 0 {
+            match make(context) {
+                // SAFETY: the invariant, and the assertion that `T` is the type.
+                Ok(value) => unsafe { to.cast::<T>().write(value) },
+                Err(error) => return Err(error.in_user_code()),
+            }
+            (to, left) = (to.wrapping_add(self.stride), left - 1);
+        }
+        Ok(Filled(()))
+    }
+
+    /// Answers with a new column, whose elements come from `element`.
+    pub fn column<C: FromIterator<C::Item> + IntoIterator, T: 'static>(
+        self,
+        wrap: fn(C) -> T,
+        mut element: impl FnMut(&Context<'_>) -> Result<C::Item>,
+    ) -> Result<Filled> {
+        let Input { reader, rows, .. } = self.input;
+        self.with(|context| {
+            let mut column = reader.allocate(rows)?;
+            for _ in 0..rows {
+                column.push(element(context)?);
+            }
+            Ok(wrap(C::from_iter(column)))
+        })
+    }
+
+    /// Answers with a hook, which gets the stored value and its revision.
+    pub fn hook<T: 'static>(self, hook: impl Fn(Value<'a>, u32) -> Result<T>) -> Result<Filled> {
+        let (old, revision) = self.input.old.expect("a plan gives every hook its stored value");
+        self.with(|_| hook(old, revision))
+    }
+
+    /// The default of a type, or a refusal if it has none.
+    pub fn default_of<T: 'static>(make: Option<fn() -> T>) -> Result<T> {
+        make.map(|make| make()).ok_or_else(|| {
+            let name = std::any::type_name::<T>();
+            Error::refusal(format_args!("`{name}` has no default; write `#[relayout(default = …)]`"))
+        })
+    }
+}
+
+pub(crate) fn fill_default<T: Relayout>(fill: Fill<'_>) -> Result<Filled> {
+    fill.with(|_| Fill::default_of(T::__default()))
+}

@@ -1,0 +1,244 @@
+//! What an upgrade did.
+
+use std::fmt;
+
+use crate::error::Escaped;
+
+/// What a load did to fit old data to today's types. Empty when the layouts matched.
+///
+/// It has one entry for each change that touched a value, so it does not grow with the rows.
+/// `Display` prints a line for each.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub(crate) changes: Vec<Change>,
+    pub(crate) hints: Vec<Hint>,
+}
+
+/// One kind of change, at one place in the type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Where, with `[]` for every element: `actors[].items[].count`. A recursive type is named
+    /// where it first occurs.
+    pub path: String,
+    /// What was done.
+    pub action: Action,
+    /// Whether something stored was lost, or a value was made up that nobody chose.
+    pub is_loss: bool,
+    /// How many values it touched.
+    pub count: u64,
+}
+
+/// What was done to a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    /// Fields or variants moved, and the values followed their names.
+    Reordered,
+    /// The field is new, and took a default.
+    Added(DefaultFrom),
+    /// The stored field has no place in the type, and was dropped.
+    Removed,
+    /// The stored field has no place in the type, but a hook read it.
+    ReadByHook,
+    /// The field or variant was found under an alias.
+    Renamed {
+        /// Its stored name.
+        from: String,
+    },
+    /// The value was kept, as another type.
+    Converted {
+        /// The stored type.
+        from: String,
+        /// Today's type.
+        to: String,
+    },
+    /// An `f64` became the nearest `f32`.
+    Rounded,
+    /// A stored `None` took the field's default.
+    NoneReplaced,
+    /// Elements with their default were added to fill an array.
+    Extended,
+    /// Elements past the end of an array were dropped.
+    Truncated,
+    /// Elements that a set already had were dropped.
+    Deduplicated,
+    /// A value of a removed variant became the `other` variant.
+    VariantReplaced {
+        /// The removed variant.
+        from: String,
+        /// The `other` variant.
+        to: String,
+    },
+    /// A field's `from_old` hook made the value.
+    Hooked,
+    /// A type's `migrate` or `from_old` hook brought the value to today's revision.
+    Migrated {
+        /// The stored revision.
+        from: u32,
+        /// Today's revision.
+        to: u32,
+    },
+    /// The value was refused, and took a default under [`Policy::Lenient`](super::Policy::Lenient).
+    Reset {
+        /// Why the first such value was refused.
+        reason: String,
+    },
+}
+
+/// Where the value of an added field came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DefaultFrom {
+    /// Its `default` or `from_context` attribute.
+    Attribute,
+    /// Its `len_of` attribute: one default element for each row of a sibling.
+    Column,
+    /// The `Default` of the struct that it is in.
+    Struct,
+    /// The default of its type.
+    Type,
+}
+
+/// An attribute that may give a better result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hint {
+    /// The field that it is about, as in [`Change::path`].
+    pub path: String,
+    /// What to write.
+    pub kind: HintKind,
+}
+
+/// What a [`Hint`] suggests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HintKind {
+    /// A list was added empty beside other lists: `#[relayout(len_of = sibling)]` keeps it parallel.
+    LenOf,
+    /// A generic struct's `Default` may be hidden by its bounds: `#[relayout(default)]` on the
+    /// struct brings it in.
+    StructDefault,
+}
+
+impl Report {
+    /// Every change, outermost first.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// The changes that lost something.
+    pub fn losses(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.is_loss)
+    }
+
+    /// Attributes that may give a better result.
+    pub fn hints(&self) -> &[Hint] {
+        &self.hints
+    }
+
+    /// Whether no value was changed.
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty()
+    }
+
+    /// Whether any change lost something.
+    pub fn has_loss(&self) -> bool {
+        self.losses().next().is_some()
+    }
+
+    /// Adds the changes and hints of another load, such as that of another manager.
+    pub fn append(&mut self, other: Report) {
+        self.changes.extend(other.changes);
+        self.hints.extend(other.hints);
+    }
+
+    /// For the calls that return no report.
+    pub(crate) fn log_losses(&self) {
+        for change in self.losses() {
+            log::warn!(target: "relayout", "{change}");
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.changes.len() {
+            0 => return f.write_str("no changes"),
+            1 => f.write_str("1 change")?,
+            count => write!(f, "{count} changes")?,
+        }
+        match self.losses().count() {
+            0 => f.write_str(", no loss:")?,
+            losses => write!(f, ", {losses} with loss:")?,
+        }
+        self.changes.iter().try_for_each(|change| write!(f, "\n  {change}"))?;
+        self.hints.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let loss = if self.is_loss { "LOSS " } else { "" };
+        let plural = if self.count == 1 { "" } else { "s" };
+        let colon = if self.path.is_empty() { "" } else { ": " };
+        write!(f, "{loss}{}{colon}{} ({} value{plural})", Escaped(&self.path), self.action, self.count)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Action::Reordered => f.write_str("reordered"),
+            Action::Added(DefaultFrom::Attribute) => f.write_str("added, with its default"),
+            Action::Added(DefaultFrom::Column) => f.write_str("added, with a default for each row"),
+            Action::Added(DefaultFrom::Struct) => f.write_str("added, from the struct's `Default`"),
+            Action::Added(DefaultFrom::Type) => f.write_str("added, with the default of its type"),
+            Action::Removed => f.write_str("removed, and its data dropped"),
+            Action::ReadByHook => f.write_str("removed, after a hook read it"),
+            Action::Renamed { from } => write!(f, "renamed from `{}`", Escaped(from)),
+            Action::Converted { from, to } => write!(f, "converted from {} to {to}", Escaped(from)),
+            Action::Rounded => f.write_str("rounded to the nearest f32"),
+            Action::NoneReplaced => f.write_str("`None` replaced by the field's default"),
+            Action::Extended => f.write_str("extended with default elements"),
+            Action::Truncated => f.write_str("elements past the end dropped"),
+            Action::Deduplicated => f.write_str("duplicate elements dropped"),
+            Action::VariantReplaced { from, to } => write!(f, "removed variant `{}` replaced by `{to}`", Escaped(from)),
+            Action::Hooked => f.write_str("made by its `from_old` hook"),
+            Action::Migrated { from, to } => write!(f, "migrated from revision {from} to {to}"),
+            Action::Reset { reason } => write!(f, "reset to its default, since {}", Escaped(reason)),
+        }
+    }
+}
+
+impl Action {
+    /// What would keep this action from being a loss.
+    pub(super) fn remedy(&self) -> &'static str {
+        match self {
+            Action::Added(_) => "choose its value with `#[relayout(default = …)]`",
+            Action::Removed => "keep the field, name it in an `alias`, or read it in a `from_old` hook",
+            Action::Rounded => "keep it as f64",
+            Action::NoneReplaced => "keep the `Option`",
+            Action::Truncated | Action::Deduplicated => "load it as a `Vec`",
+            Action::VariantReplaced { .. } => "keep the variant, or name it in an `alias`",
+            _ => "convert it in a `from_old` hook",
+        }
+    }
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", Escaped(&self.path), self.kind.advice())
+    }
+}
+
+impl HintKind {
+    pub(super) fn advice(self) -> &'static str {
+        match self {
+            HintKind::LenOf => "if it is a column beside another list, write `#[relayout(len_of = that_list)]`",
+            HintKind::StructDefault => {
+                "if the generic struct has a `Default`, write `#[relayout(default)]` on the struct to use it"
+            }
+        }
+    }
+}

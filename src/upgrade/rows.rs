@@ -1,0 +1,170 @@
+//! Upgrades plain rows with the block copier.
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+
+use super::fill::Input;
+use super::plan::*;
+use super::run::Run;
+use crate::blob::Copier;
+use crate::error::Result;
+use crate::schema::{Body, Form, Leaf, Maker, Shape};
+use crate::types::Relayout;
+
+/// With fewer rows, the generated code is as fast.
+const MIN_ROWS: usize = 4;
+/// How many steps of a plan one row may take.
+const MAX_VISITS: usize = 1024;
+
+/// The steps under one list, flattened. Together they write every number of a row.
+pub(crate) struct RowProgram {
+    copier: Copier,
+    /// Structs that start as their `Default`, outermost first. The copier then overwrites them.
+    bases: Vec<Made>,
+    /// Fields that come from a default.
+    defaults: Vec<Made>,
+    /// What each row counts for.
+    notes: Vec<NoteId>,
+    visits: usize,
+}
+
+/// A value of the type `id` at `offset` in each native row.
+struct Made {
+    maker: Maker,
+    id: TypeId,
+    offset: usize,
+}
+
+impl Run<'_> {
+    /// Fills an empty `list` that has room for `len` rows, as far as the copier can. It stops at a
+    /// block with a number that does not convert exactly, which needs the policy's say.
+    pub fn copy_rows<T: Relayout>(
+        &self,
+        op: &ElementsOp,
+        step: StepId,
+        first: usize,
+        len: usize,
+        list: &mut Vec<T>,
+    ) -> Result<()> {
+        assert!(list.is_empty() && list.capacity() >= len && self.plan.steps[step].shape.id == T::SHAPE.id);
+        if len >= MIN_ROWS {
+            // SAFETY: there is room for `len` rows of the step's type, and that many are written.
+            unsafe {
+                let done = self.run_program(op, step, first, len, list.as_mut_ptr().cast())?;
+                list.set_len(done);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many rows it wrote.
+    ///
+    /// # Safety
+    /// `to` is aligned room for `len` values of the step's native type.
+    unsafe fn run_program(
+        &self,
+        op: &ElementsOp,
+        step: StepId,
+        first: usize,
+        len: usize,
+        to: *mut u8,
+    ) -> Result<usize> {
+        // A field that a hook has read is told from a dropped one row by row.
+        let program = op.program.get_or_init(|| self.compile(step)).as_ref();
+        let Some(program) = program.filter(|_| !self.session.has_taken_any()) else { return Ok(0) };
+        let copier = &program.copier;
+        let from = self.raw(self.plan.steps[step].node, first).array(self.plan.steps[step].node, len).bytes().as_ptr();
+        let try_first = copier.can_stop() && !program.bases.is_empty();
+        let mut done = 0;
+        for block in copier.blocks(len) {
+            // SAFETY: `from` holds `len` stored rows, and the caller has room for as many.
+            let copy = || unsafe { copier.run(from, to, block.clone()) };
+            let make = |made: &Made| {
+                let first = to.wrapping_add(block.start * copier.to_size + made.offset);
+                // SAFETY: each row of the block has a value of that type at that offset, and a
+                // plain value may be overwritten or forgotten.
+                unsafe {
+                    Input::new(&self.session.reader).fill(made.maker, made.id, first, copier.to_size, block.len())
+                }
+                .map(drop)
+            };
+            // No default may be evaluated for a block that is then given up.
+            if try_first && !copy() {
+                break;
+            }
+            program.bases.iter().try_for_each(make)?;
+            if !copy() {
+                break;
+            }
+            program.defaults.iter().try_for_each(make)?;
+            done = block.end;
+        }
+        program.notes.iter().try_for_each(|&note| self.count(Some(note), done))?;
+        Ok(done)
+    }
+
+    fn compile(&self, step: StepId) -> Option<RowProgram> {
+        let Step { node, shape, .. } = self.plan.steps[step];
+        let copier = Copier::new(self.raw(node, 0).info().measure.size, shape.native_size);
+        let mut program = RowProgram { copier, bases: Vec::new(), defaults: Vec::new(), notes: Vec::new(), visits: 0 };
+        self.add(&mut program, step, 0, 0)?;
+        // The generated code names the row that a forbidden loss is in.
+        (!program.notes.iter().any(|&note| self.forbids(&self.plan.notes[note]))).then_some(program)
+    }
+
+    fn add(&self, program: &mut RowProgram, step: StepId, from: usize, to: usize) -> Option<()> {
+        let step = &self.plan.steps[step];
+        program.visits += 1;
+        if !step.shape.plain || step.migrate.is_some() || program.visits > MAX_VISITS {
+            return None;
+        }
+        program.notes.extend(step.note);
+        match (&step.op, step.shape.form) {
+            (Op::Same, _) => program.copier.add_shape(step.shape, from, to),
+            (Op::Unwrap(next), _) => self.add(program, *next, from, to),
+            (Op::Number(op), _) => program.copier.add_conversion(from, to, op.from, op.to),
+            (Op::Fields(op), _) => self.add_fields(program, step.shape, op, from, to),
+            (Op::Elements(op), Form::Array(element, len)) => (0..len).try_for_each(|index| {
+                let (offset, step) = match (&op.source, self.raw(step.node, 0).body()) {
+                    (Elements::Fields(fields), _) => *fields.get(index)?,
+                    (&Elements::Rows(step), &Body::Array(stored, stored_len)) if stored_len == len => {
+                        (index * self.raw(stored, 0).info().measure.size, step)
+                    }
+                    _ => return None,
+                };
+                self.add(program, step, from + offset, to + index * element.native_size)
+            }),
+            _ => None,
+        }
+    }
+
+    fn add_fields(&self, program: &mut RowProgram, shape: &Shape, op: &FieldsOp, from: usize, to: usize) -> Option<()> {
+        program.notes.extend(op.notes.iter().chain(op.dropped.iter().map(|dropped| &dropped.removed)));
+        if op.fields.iter().any(|op| matches!(op.source, Source::Default(Fallback::Struct))) {
+            program.bases.push(Made { maker: shape.default.make, id: shape.id, offset: to });
+        }
+        for FieldOp { field, source, note, .. } in &op.fields {
+            program.notes.extend(note);
+            let (shape, offset) = (field.shape, to + field.native_offset);
+            match *source {
+                Source::Stored { offset: stored, step } => self.add(program, step, from + stored, offset)?,
+                Source::Default(Fallback::Struct) => {}
+                Source::Default(Fallback::Type(_)) if defaults_to_zero(shape) => {
+                    program.copier.add_zero(offset, shape.native_size)?;
+                }
+                Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) => {
+                    program.defaults.push(Made { maker, id: shape.id, offset });
+                }
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+}
+
+fn defaults_to_zero(shape: &Shape) -> bool {
+    match shape.form {
+        Form::Array(element, _) => defaults_to_zero(element),
+        form => matches!(form, Form::Leaf(Leaf::Num(_))),
+    }
+}
