@@ -48,9 +48,9 @@ pub const GOLDENS: &[Golden] = &[
     #[cfg(feature = "indexmap-2")]
     golden!("ordered", ordered, "5d9fc26f2b71aecb20c025d20d6985660688a6c248d791173a6a5fc4b73616e1"),
     #[cfg(feature = "glam-0_33")]
-    golden!("glam", glam!(glam_0_33), "cda5c209db95d626439bb8c47b163b274499f4308e4fa67f62c9e12ea6ecb164"),
+    golden!("glam", glam_values!(glam_0_33), "cda5c209db95d626439bb8c47b163b274499f4308e4fa67f62c9e12ea6ecb164"),
     #[cfg(feature = "glam-0_34")]
-    golden!("glam", glam!(glam_0_34), "cda5c209db95d626439bb8c47b163b274499f4308e4fa67f62c9e12ea6ecb164"),
+    golden!("glam", glam_values!(glam_0_34), "cda5c209db95d626439bb8c47b163b274499f4308e4fa67f62c9e12ea6ecb164"),
     #[cfg(feature = "serde")]
     golden!("serde", message_pack, "224846f549e24d0865930e06d0c5dde889fa8503447fa23c650abc3fdbc7665a"),
     #[cfg(all(feature = "smallvec-1", feature = "uuid-1"))]
@@ -245,7 +245,7 @@ fn ordered(pass: &mut Pass<'_>) {
 
 /// Every version of glam reads and writes the one file.
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
-macro_rules! glam {
+macro_rules! glam_values {
     ($glam:ident) => {
         |pass| {
             use $glam::*;
@@ -257,7 +257,7 @@ macro_rules! glam {
     };
 }
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
-use glam;
+use glam_values;
 
 #[cfg(feature = "serde")]
 fn message_pack(pass: &mut Pass<'_>) {
