@@ -1,0 +1,85 @@
+//! A million plain rows.
+
+use relayout_bench::workloads::{Edited, Reordered, Transform, transforms};
+use relayout_bench::{Race, Table};
+use rkyv::rancor::Failure;
+
+use crate::contenders::*;
+
+pub const ROWS: usize = 1_000_000;
+const REORDERED: &str = "relayout, reordered";
+const REORDERED_UNCHECKED: &str = "relayout, reordered, no checksum";
+const BY_HAND: &str = "rkyv, migrated by hand";
+
+/// The work that `memcpy` bounds.
+pub fn copy(table: &mut Table) {
+    let rows = transforms(ROWS);
+    let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
+    let stale = || Vec::from_iter(rows.iter().rev().copied());
+
+    let mut save = Race::new("transforms: save into a reused buffer");
+    add_saves(&mut save, &rows, &saved);
+    add_our_save(&mut save, REORDERED, &reordered, true);
+    add_our_save(&mut save, REORDERED_UNCHECKED, &reordered, false);
+
+    let mut load = Race::new("transforms: `load_into`");
+    for ((name, bytes), other) in saved.ours().into_iter().zip([REORDERED, REORDERED_UNCHECKED]) {
+        add_our_load_into(&mut load, name, bytes, stale(), &rows);
+        add_our_load_into(&mut load, other, bytes, stale().iter().map(Reordered::from).collect(), &reordered);
+    }
+
+    for mut race in [save, load] {
+        race.add_reusing("memcpy", stale(), |copy| copy.copy_from_slice(&rows), |copy, ()| *copy == rows);
+        let results = race.run();
+        for (name, target) in [(UNCHECKED, 1.1), (CHECKED, 1.7), (REORDERED_UNCHECKED, 1.3), (REORDERED, 1.9)] {
+            table.compare(&results, name, "memcpy", Some(target));
+        }
+    }
+}
+
+pub fn load(table: &mut Table) {
+    let rows = transforms(ROWS);
+    let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
+    let mut race = Race::new("transforms: load into a new `Vec`");
+    add_loads(&mut race, &rows, &saved);
+    add_our_load(&mut race, REORDERED, &saved.checked, &reordered);
+    let results = race.run();
+    for name in [CHECKED, REORDERED] {
+        table.compare(&results, name, results.fastest(PEERS), Some(0.5));
+    }
+}
+
+pub fn upgrade(table: &mut Table) {
+    let results = four_edits("transforms: four edits", ROWS, 1);
+    table.compare(&results, UNCHECKED, BY_HAND, Some(1.1));
+    table.compare(&results, CHECKED, BY_HAND, Some(0.6));
+    table.compare(&results, CHECKED, "MessagePack", Some(0.1));
+    let results = four_edits("20,000 transforms: four edits", 20_000, 10);
+    table.compare(&results, UNCHECKED, BY_HAND, Some(2.0));
+}
+
+fn four_edits(title: &str, len: usize, repeats: u32) -> relayout_bench::Results {
+    let rows = transforms(len);
+    let (edited, saved) = (Vec::from_iter(rows.iter().map(Edited::from)), Saved::new(&rows));
+    let mut race = Race::new(title).repeats(repeats);
+    saved.ours().into_iter().for_each(|(name, bytes)| add_our_load(&mut race, name, bytes, &edited));
+    race.add(BY_HAND, || migrate_by_hand(&saved.rkyv), |loaded| *loaded == edited);
+    race.add(
+        "MessagePack",
+        || rmp_serde::from_slice::<Vec<Edited>>(&saved.message_pack).unwrap(),
+        |loaded| *loaded == edited,
+    );
+    race.run()
+}
+
+/// What a user of rkyv writes, having kept the old type.
+fn migrate_by_hand(bytes: &[u8]) -> Vec<Edited> {
+    let old = rkyv::access::<rkyv::Archived<Vec<Transform>>, Failure>(bytes).unwrap();
+    let edit = |old: &rkyv::Archived<Transform>| Edited {
+        rotation: old.rotation.map(f32::from),
+        layer: 0,
+        position: old.position.map(f32::from),
+        entity: old.entity.to_native().into(),
+    };
+    old.iter().map(edit).collect()
+}
