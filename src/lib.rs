@@ -1,4 +1,31 @@
-#![doc = include_str!("../README.md")]
+//! Game state that saves at the speed of memory, is read in place from a mapped file, and still
+//! loads after you edit the structs.
+//!
+//! ```
+//! use relayout::Relayout;
+//!
+//! #[derive(Relayout)]
+//! struct Old { entity: u32, pos: [f32; 3] }
+//!
+//! #[derive(Relayout)]
+//! struct New {
+//!     #[relayout(alias = "pos")]
+//!     position: [f32; 3],
+//!     entity: u64,
+//!     #[relayout(default = 1.0)]
+//!     scale: f32,
+//! }
+//!
+//! let bytes = relayout::to_bytes(&vec![Old { entity: 7, pos: [1.0, 2.0, 3.0] }])?;
+//! let rows: Vec<New> = relayout::from_bytes(&bytes)?;
+//! assert_eq!((rows[0].entity, rows[0].position[2], rows[0].scale), (7, 3.0, 1.0));
+//! # Ok::<(), relayout::Error>(())
+//! ```
+//!
+//! Start with [`#[derive(Relayout)]`](macro@Relayout). [`save`] and [`load`] handle one value; a
+//! [`Writer`] and an [`Archive`] handle many named managers, and give a [`View`] with no copy. A
+//! [`Policy`] says what an upgrade may lose, and a [`Report`] says what it did. The manual is in
+//! the package's `docs` folder.
 
 #[cfg(target_endian = "big")]
 compile_error!("relayout reads little-endian data in place, so it needs a little-endian target");
@@ -9,6 +36,8 @@ mod bytes;
 mod context;
 mod error;
 mod limits;
+#[cfg(doctest)]
+mod manual;
 mod schema;
 mod types;
 mod upgrade;
