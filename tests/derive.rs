@@ -249,3 +249,90 @@ fn more_than_256_variants() {
     assert_eq!(size_of::<Archived<Wide>>(), 4);
     round_trip(std::collections::BTreeSet::from([Wide::V0, Wide::V255, Wide::V256, Wide::V1, Wide::Last(3)]));
 }
+
+#[test]
+fn unsized_parameters() {
+    #[derive(Relayout, Debug, PartialEq)]
+    struct Shared<T: ?Sized, Tag>(std::sync::Arc<T>, PhantomData<Tag>)
+    where
+        Tag: ?Sized;
+    round_trip(Shared::<str, [u8]>("text".into(), PhantomData));
+    round_trip(Shared::<[u8], str>([1, 2].into(), PhantomData));
+}
+
+#[test]
+fn types_and_attributes_from_a_macro() {
+    macro_rules! manager {
+        ($name:ident<$t:ident> { $ids:ident: $ty:ty, $column:ident = $default:expr, $alias:literal, $make:path }) => {
+            #[derive(Relayout, Debug, PartialEq)]
+            struct $name<$t> {
+                #[relayout(alias = $alias)]
+                $ids: $ty,
+                #[relayout(len_of = $ids, default = $default)]
+                $column: Vec<u8>,
+                #[relayout(skip, from_context = $make)]
+                made: u8,
+                #[relayout(with = relayout::AsIs, default)]
+                adapted: u8,
+            }
+        };
+    }
+    fn make(_: &relayout::Context<'_>) -> relayout::Result<u8> {
+        Ok(9)
+    }
+    manager!(New<T> { ids: Vec<T>, health = 2 + 3, "entities", make });
+    #[derive(Relayout)]
+    struct Old {
+        entities: Vec<u8>,
+        #[cfg(false)]
+        health: Missing,
+        #[cfg_attr(true, relayout(skip))]
+        _made: u8,
+    }
+    let new: New<u16> = reload(&Old { entities: vec![1, 2], _made: 0 }).unwrap();
+    assert_eq!(new, New { ids: vec![1, 2], health: vec![5, 5], made: 9, adapted: 0 });
+}
+
+/// Generated code sets off none of a user's lints, and hides none of their names.
+#[deny(missing_docs, missing_debug_implementations, unused, unused_qualifications, unused_results, unreachable_pub)]
+#[deny(rust_2018_idioms, trivial_casts, trivial_numeric_casts, single_use_lifetimes)]
+#[deny(clippy::pedantic, clippy::nursery)]
+pub mod strict {
+    use relayout::Relayout;
+
+    #[allow(non_upper_case_globals)]
+    const value: u8 = 7;
+
+    #[derive(Relayout, Debug, Default, PartialEq, Eq)]
+    struct V(u8);
+
+    /// A public type with a private one in it.
+    #[derive(Relayout, Debug, PartialEq)]
+    pub struct Public<T> {
+        #[relayout(default = V(value))]
+        private: V,
+        #[relayout(default, step = 0.5)]
+        stepped: f64,
+        #[relayout(with = relayout::AsIs)]
+        generic: T,
+    }
+
+    /// An enum that keeps a variant for old archives.
+    #[derive(Relayout, Debug)]
+    #[non_exhaustive]
+    pub enum Retiring {
+        /// No longer made.
+        #[deprecated]
+        Old(u8),
+    }
+
+    #[test]
+    fn names_are_the_users_own() {
+        #[derive(Relayout)]
+        struct Old {
+            generic: u8,
+        }
+        let loaded: Public<u8> = crate::reload(&Old { generic: 1 }).unwrap();
+        assert_eq!(loaded, Public { private: V(7), stepped: 0.0, generic: 1 });
+    }
+}

@@ -56,8 +56,8 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
 
 fn fields(body: &Body) -> TokenStream {
     let fields = body.fields.iter().map(|field| {
-        let (visibility, ty, relayout) = (&field.visibility, &field.ty, field.as_relayout());
-        let ty = if field.is_skipped() { quote!(__p::Skipped<#ty>) } else { quote!(#relayout::Archived) };
+        let (visibility, ty) = (&field.visibility, &field.ty);
+        let ty = if field.is_skipped() { quote!(__p::Skipped<#ty>) } else { field.archived() };
         match &field.member {
             syn::Member::Named(name) => quote!(#visibility #name: #ty),
             syn::Member::Unnamed(_) => quote!(#visibility #ty),

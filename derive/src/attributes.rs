@@ -52,6 +52,10 @@ impl Site {
         }
     }
 
+    fn takes(self) -> String {
+        format!("{} takes `{}`", self.name(), self.allowed().join("`, `"))
+    }
+
     fn name(self) -> &'static str {
         match self {
             Site::Type => "a type",
@@ -65,7 +69,9 @@ impl Attributes {
     pub fn parse(attributes: &[Attribute], site: Site, errors: &mut Errors) -> Attributes {
         let mut parsed = Attributes::default();
         for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("relayout")) {
-            if let Err(error) = attribute.parse_nested_meta(|meta| parsed.add(&meta, site)) {
+            if attribute.meta.require_list().is_err() {
+                errors.at(attribute, format!("write this as `#[relayout(…)]`; {}", site.takes()));
+            } else if let Err(error) = attribute.parse_nested_meta(|meta| parsed.add(&meta, site)) {
                 errors.push(error);
             }
         }
@@ -75,11 +81,12 @@ impl Attributes {
     fn add(&mut self, meta: &ParseNestedMeta<'_>, site: Site) -> syn::Result<()> {
         let name = meta.path.to_token_stream().to_string();
         if !site.allowed().contains(&&*name) {
-            let elsewhere =
-                [Site::Type, Site::Field, Site::Variant].into_iter().find(|site| site.allowed().contains(&&*name));
-            let message = match elsewhere {
-                Some(right) => format!("`{name}` goes on {}, not on {}", right.name(), site.name()),
-                None => format!("unknown attribute `{name}`; {} takes `{}`", site.name(), site.allowed().join("`, `")),
+            let sites = [Site::Type, Site::Field, Site::Variant].into_iter();
+            let right = Vec::from_iter(sites.filter(|site| site.allowed().contains(&&*name)).map(Site::name));
+            let message = if right.is_empty() {
+                format!("unknown attribute `{name}`; {}", site.takes())
+            } else {
+                format!("`{name}` goes on {}, not on {}", right.join(" or "), site.name())
             };
             return Err(syn::Error::new_spanned(&meta.path, message));
         }
@@ -94,14 +101,15 @@ impl Attributes {
             "default" if meta.input.peek(Token![=]) => {
                 set(&mut self.default, meta, Some(value(meta, "default = 1.0")?))
             }
-            "default" => flag(meta).and_then(|()| set(&mut self.default, meta, None)),
+            "default" if at_end(meta) => set(&mut self.default, meta, None),
+            "default" => Err(meta.input.error("write this as `default`, or as `default = 1.0`")),
             "from_context" => set(&mut self.from_context, meta, function(meta)?),
             "from_old" => set(&mut self.from_old, meta, function(meta)?),
             "len_of" => set(&mut self.len_of, meta, value(meta, "len_of = sibling")?),
             "migrate" => set(&mut self.migrate, meta, function(meta)?),
             "other" => set(&mut self.other, meta, flag(meta)?),
             "rename" => set(&mut self.rename, meta, value(meta, "rename = \"stored name\"")?),
-            "revision" => set(&mut self.revision, meta, value::<LitInt>(meta, "revision = 2")?.base10_parse()?),
+            "revision" => set(&mut self.revision, meta, revision(meta)?),
             "skip" => set(&mut self.skip, meta, flag(meta)?),
             "step" => set(&mut self.step, meta, value(meta, "step = 0.01")?),
             _ => set(&mut self.with, meta, value(meta, "with = Adapter")?),
@@ -139,10 +147,19 @@ fn function(meta: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
     }
 }
 
+fn revision(meta: &ParseNestedMeta<'_>) -> syn::Result<u32> {
+    let number: LitInt = value(meta, "revision = 2")?;
+    number.base10_parse().map_err(|_| syn::Error::new_spanned(number, "a revision must fit in a `u32`"))
+}
+
+fn at_end(meta: &ParseNestedMeta<'_>) -> bool {
+    meta.input.is_empty() || meta.input.peek(Token![,])
+}
+
 fn flag(meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
-    if meta.input.is_empty() || meta.input.peek(Token![,]) {
+    if at_end(meta) {
         Ok(())
     } else {
-        Err(meta.input.error("expected `,` or `)`"))
+        Err(meta.input.error(format!("`{}` takes no value; remove this", meta.path.to_token_stream())))
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::TokenTree;
 use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, GenericParam, Generics, Ident, PathArguments, Type, WherePredicate, parse_quote};
 
@@ -16,6 +17,7 @@ pub fn generics(item: &Item) -> Generics {
     let mut generics = item.generics.clone();
     let mut finder = Finder {
         parameters: generics.type_params().map(|parameter| parameter.ident.clone()).collect(),
+        maybe_unsized: maybe_unsized(&generics),
         bounds: Vec::new(),
     };
     for parameter in &generics.params {
@@ -28,8 +30,13 @@ pub fn generics(item: &Item) -> Generics {
         }
     }
     let ty = &item.ty;
-    if item.attributes.default.is_some() {
-        finder.bounds.push(parse_quote!(#ty: __p::Default));
+    if let Some(default) = &item.attributes.default {
+        let span = default.name.span();
+        let ty = ty.to_token_stream().into_iter().map(|mut token| {
+            token.set_span(token.span().located_at(span));
+            token
+        });
+        finder.bounds.push(syn::parse_quote_spanned!(span=> #(#ty)*: ::core::default::Default));
     }
     match (&item.attributes.bound, &item.attributes.with) {
         (Some(bounds), _) => finder.bounds.extend(bounds.value.iter().cloned()),
@@ -43,8 +50,22 @@ pub fn generics(item: &Item) -> Generics {
     generics
 }
 
+/// The parameters that are `?Sized`.
+fn maybe_unsized(generics: &Generics) -> BTreeSet<String> {
+    let inline = generics.type_params().map(|parameter| (parameter.ident.to_string(), &parameter.bounds));
+    let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|bound| match bound {
+        WherePredicate::Type(bound) => Some((bound.bounded_ty.to_token_stream().to_string(), &bound.bounds)),
+        _ => None,
+    });
+    let is_maybe = |bound: &syn::TypeParamBound| {
+        matches!(bound, syn::TypeParamBound::Trait(syn::TraitBound { modifier: syn::TraitBoundModifier::Maybe(_), .. }))
+    };
+    inline.chain(clauses).filter(|(_, bounds)| bounds.iter().any(is_maybe)).map(|(name, _)| name).collect()
+}
+
 struct Finder {
     parameters: Vec<Ident>,
+    maybe_unsized: BTreeSet<String>,
     bounds: Vec<WherePredicate>,
 }
 
@@ -108,6 +129,12 @@ impl Visit<'_> for Finder {
         // What the first argument needs besides, and how many arguments are stored.
         let (of_first, stored) = match &*last.ident.to_string() {
             "PhantomData" => return,
+            // The parameter may be `?Sized`, and `Box<str>` is `Relayout` though `str` is not.
+            "Box" | "Rc" | "Arc"
+                if types.clone().all(|held| self.maybe_unsized.contains(&held.to_token_stream().to_string())) =>
+            {
+                return self.require(ty, quote!(__r::Relayout));
+            }
             "HashMap" | "IndexMap" => (Some(hashed), 2),
             "HashSet" | "IndexSet" => (Some(hashed), 1),
             "BTreeMap" | "BTreeSet" | "BinaryHeap" => (Some(ordered), usize::MAX),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use quote::ToTokens;
-use syn::{Data, DeriveInput, Expr, Lit, UnOp};
+use syn::{Data, DeriveInput, Expr, GenericArgument, Lit, PathArguments, Type, UnOp};
 
 use crate::Errors;
 use crate::attributes::name;
@@ -95,6 +95,9 @@ fn fields(body: &Body, errors: &mut Errors) {
                 .for_each(|name| errors.at(name, "a skipped field is not stored; remove this or `skip`"));
             continue;
         }
+        if attributes.with.is_none() {
+            pointers(&field.ty, errors);
+        }
         match &attributes.rename {
             Some(rename) if body.syntax == Syntax::Unnamed => {
                 errors.at(&rename.name, "an unnamed field is stored by its position; name it, or remove `rename`");
@@ -110,6 +113,34 @@ fn fields(body: &Body, errors: &mut Errors) {
         if let Some(step) = attributes.step.as_ref().filter(|step| !may_be_positive(&step.value)) {
             errors.at(&step.value, "`step` must be a number above zero, such as `0.01`");
         }
+    }
+}
+
+/// Looks only inside types that surely store what they hold: `PhantomData<&T>` is fine.
+fn pointers(ty: &Type, errors: &mut Errors) {
+    match ty {
+        Type::Reference(_) => errors.at(
+            ty,
+            "a reference cannot be loaded; own the value (`String`, `Vec<T>`, `Arc<T>`), or add `#[relayout(skip)]`",
+        ),
+        Type::Ptr(_) | Type::BareFn(_) => errors.at(
+            ty,
+            "an address means nothing in an archive; store an id with `#[relayout(with = Adapter)]`, or add `#[relayout(skip)]`",
+        ),
+        Type::Array(syn::TypeArray { elem, .. })
+        | Type::Group(syn::TypeGroup { elem, .. })
+        | Type::Paren(syn::TypeParen { elem, .. }) => pointers(elem, errors),
+        Type::Tuple(tuple) => tuple.elems.iter().for_each(|element| pointers(element, errors)),
+        Type::Path(path) => {
+            if let Some(last) = path.path.segments.last()
+                && ["Box", "Option", "Vec"].iter().any(|holder| last.ident == holder)
+                && let PathArguments::AngleBracketed(arguments) = &last.arguments
+                && let Some(GenericArgument::Type(held)) = arguments.args.first()
+            {
+                pointers(held, errors);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -135,7 +166,36 @@ fn may_be_positive(step: &Expr) -> bool {
             Lit::Int(number) => number.base10_parse::<u64>().is_ok_and(|step| step > 0),
             _ => false,
         },
+        Expr::Group(group) => may_be_positive(&group.expr),
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Neg(_)),
         _ => true,
+    }
+}
+
+/// The limits that are too large to write out in a compile-fail test.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_error(source: &str) -> Option<String> {
+        let (input, mut errors) = (syn::parse_str(source).unwrap(), Errors::default());
+        item(&Item::parse(&input, &mut errors), &input, &mut errors);
+        errors.0.map(|error| error.to_string())
+    }
+
+    #[test]
+    fn too_many_variants() {
+        let variants: String = (0..=MAX_VARIANTS).map(|index| format!("V{index},")).collect();
+        assert_eq!(
+            first_error(&format!("enum E {{ {variants} }}")).unwrap(),
+            "an enum may have at most 65,536 variants"
+        );
+    }
+
+    #[test]
+    fn too_long_a_name() {
+        let named = |len| first_error(&format!("struct {};", "A".repeat(len)));
+        assert_eq!(named(255), None);
+        assert_eq!(named(256).unwrap(), "a stored type's name may take at most 255 bytes");
     }
 }

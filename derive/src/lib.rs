@@ -23,7 +23,9 @@ pub fn derive(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let mut errors = Errors::default();
     let item = Item::parse(&input, &mut errors);
     check::item(&item, &input, &mut errors);
-    errors.0.map_or_else(|| generate(&item), syn::Error::into_compile_error).into()
+    let mut output = generate(&item, errors.0.is_some());
+    output.extend(errors.0.map(syn::Error::into_compile_error));
+    output.into()
 }
 
 /// Every mistake found so far, so that all are reported at once.
@@ -43,11 +45,12 @@ impl Errors {
     }
 }
 
-fn generate(item: &Item) -> TokenStream {
+fn generate(item: &Item, refused: bool) -> TokenStream {
     let generics = bounds::generics(item);
     let (parameters, _, bounds) = generics.split_for_impl();
     let (ty, library) = (&item.ty, &item.library);
     let (archived_item, body) = match &item.attributes.with {
+        _ if refused => (None, methods::refused()),
         Some(adapter) => (None, methods::adapted(item, &adapter.value)),
         None => {
             let (archived_item, archived) = archived::generate(item, &generics);
@@ -61,7 +64,7 @@ fn generate(item: &Item) -> TokenStream {
         }
     };
     quote! {
-        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #[allow(deprecated, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
             use #library as __r;
             use __r::__private::{self as __p, HasDefault as _, NoDefault as _};

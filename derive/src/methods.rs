@@ -1,10 +1,9 @@
 //! Generates the trait's methods. A struct is treated as an enum of one variant with no tag.
 
 use proc_macro2::{Literal, TokenStream};
-use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
+use quote::quote;
 
-use crate::model::{Body, Field, Item};
+use crate::model::{Body, Field, Item, with};
 
 /// The body of each method.
 struct Bodies {
@@ -29,22 +28,23 @@ pub fn generate(item: &Item) -> TokenStream {
             visit: quote!(match *__this {}),
         }
     } else {
+        let named = name_types(item);
+        let after_naming = |body| quote!(#named #body);
         Bodies {
-            write: write(item),
+            write: after_naming(write(item)),
             check: check(item),
             read: read(item),
             read_into: read_into(item),
             compare: compare(item),
-            upgrade: upgrade(item),
-            visit: visit(item),
+            upgrade: after_naming(upgrade(item)),
+            visit: after_naming(visit(item)),
         }
     })
 }
 
 /// The impl's items for a type that is stored through an adapter.
 pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
-    let ty = &item.ty;
-    let with = quote_spanned!(adapter.span()=> __p::With<#ty, #adapter>);
+    let with = with(&item.ty, adapter);
     let inner = quote!(<#with as __r::Relayout>);
     let methods = declare(Bodies {
         write: quote!(unsafe { #inner::__write(<#with>::from_ref(__this), __slot, __out) }),
@@ -58,6 +58,26 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
     quote! {
         type Archived = #inner::Archived;
         const SHAPE: &'static __p::Shape = &__p::Shape::via::<Self>(#inner::SHAPE);
+        #methods
+    }
+}
+
+/// The impl's items for a type with a mistake. They never run, as the build fails, but they keep
+/// the mistake from being reported again wherever the type is used.
+pub fn refused() -> TokenStream {
+    let never = || quote!(::core::unreachable!());
+    let methods = declare(Bodies {
+        write: never(),
+        check: never(),
+        read: never(),
+        read_into: None,
+        compare: never(),
+        upgrade: never(),
+        visit: never(),
+    });
+    quote! {
+        type Archived = ();
+        const SHAPE: &'static __p::Shape = <() as __r::Relayout>::SHAPE;
         #methods
     }
 }
@@ -82,6 +102,13 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
         #[inline]
         fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::Walk<'_, __V>) -> __r::Result<()> { #visit }
     }
+}
+
+/// Names each stored type. In a function, rustc reports only the first use of a type that is
+/// not `Relayout`, and it merges equal reports, so this makes one error of several.
+fn name_types(item: &Item) -> TokenStream {
+    let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
+    quote!(#(let _: #types;)*)
 }
 
 fn numbered(item: &Item) -> impl Iterator<Item = (Literal, &Body)> {

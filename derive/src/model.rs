@@ -175,18 +175,22 @@ impl Field {
     pub fn handled(&self) -> TokenStream {
         let ty = &self.ty;
         match &self.attributes.with {
-            Some(adapter) => {
-                let adapter = &adapter.value;
-                quote_spanned!(adapter.span()=> __p::With<#ty, #adapter>)
-            }
+            Some(adapter) => with(ty, &adapter.value),
             None => quote!(#ty),
         }
     }
 
     /// `<Handled as Relayout>`, pointing at the field's type if that is not so.
     pub fn as_relayout(&self) -> TokenStream {
-        let handled = self.handled();
-        quote!(<#handled as __r::Relayout>)
+        // The path keeps the macro's span, so that a user's lints pass over it.
+        let (handled, relayout) = (self.handled(), quote!(__r::Relayout));
+        quote_spanned!(ends(&handled).0=> <#handled as #relayout>)
+    }
+
+    /// The field's stored type, which covers the same tokens as its own.
+    pub fn archived(&self) -> TokenStream {
+        let relayout = self.as_relayout();
+        quote_spanned!(ends(self.handled()).1=> #relayout::Archived)
     }
 
     /// A value of the field's type, as the handled type.
@@ -220,6 +224,20 @@ impl Field {
             _ => None,
         }
     }
+}
+
+/// The type that the library handles a `ty` with an adapter as, pointing at the adapter.
+pub fn with(ty: &Type, adapter: &Type) -> TokenStream {
+    let (first, last) = ends(adapter);
+    let open = quote_spanned!(first=> __p::With<#ty, #adapter);
+    quote_spanned!(last=> #open>)
+}
+
+/// The spans of the first and last token. Stable Rust cannot join them.
+fn ends(tokens: impl quote::ToTokens) -> (Span, Span) {
+    let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
 }
 
 fn stored_name(ident: &Ident, attributes: &Attributes) -> String {

@@ -1,6 +1,6 @@
 //! Generates the constant that describes the type to the library.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -86,7 +86,9 @@ fn field(body: &Body, field: &Field) -> TokenStream {
     }
     if let Some(step) = &attributes.step {
         let step = &step.value;
-        tokens.extend(quote_spanned!(step.span()=> .step((#step) as ::core::primitive::f64)));
+        tokens.extend(
+            quote_spanned!(Span::call_site().located_at(step.span())=> .step((#step) as ::core::primitive::f64)),
+        );
     }
     tokens
 }
