@@ -39,6 +39,7 @@ mod limits;
 #[cfg(doctest)]
 mod manual;
 mod schema;
+pub mod testing;
 mod types;
 mod upgrade;
 mod value;

@@ -2,6 +2,7 @@
 
 mod fields;
 mod fill;
+mod forecast;
 mod old;
 mod plan;
 mod planner;
@@ -13,6 +14,7 @@ mod session;
 
 pub(crate) use fill::fill_default;
 pub use fill::{Fill, Filled};
+pub(crate) use forecast::{Finding, Verdict, forecast};
 pub use old::Old;
 pub use report::{Action, Change, DefaultFrom, Hint, HintKind, Report};
 pub(crate) use session::{Origin, Settings, upgrade};
