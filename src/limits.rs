@@ -62,7 +62,8 @@ impl Limits {
     }
 
     /// Sets how deep boxes, lists, sets and maps may nest. The default fits a 2 MiB stack in a dev
-    /// build; give a larger limit a larger stack.
+    /// build; give a larger limit a larger stack. A type counts for more than one level if its
+    /// pointers lie over 3 structs, enums, options or arrays deep in it, or beside 512 bytes or more.
     #[must_use]
     pub fn depth(self, levels: u32) -> Limits {
         Limits { depth: levels, ..self }

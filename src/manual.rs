@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     archives "archives.md";
+    types "types.md";
 }
 
 #[doc = include_str!("../README.md")]

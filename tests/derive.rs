@@ -336,3 +336,17 @@ pub mod strict {
         assert_eq!(loaded, Public { private: V(7), stepped: 0.0, generic: 1 });
     }
 }
+
+#[test]
+fn a_users_trait_cannot_take_over_a_call_in_generated_code() {
+    trait Everything {
+        fn field<T>(&self) -> *mut u8 {
+            std::ptr::null_mut()
+        }
+    }
+    impl<T> Everything for T {}
+    #[derive(Relayout, Debug, PartialEq)]
+    struct Flagged(u32, bool);
+    assert!(().field::<()>().is_null());
+    round_trip(Flagged(1, true));
+}

@@ -224,6 +224,7 @@ fn bad_input_names_its_cause() {
             ErrorKind::Incompatible,
             "shares no field with Actor",
         ),
+        (Writer::new().add("relayout.mine", &1u8).unwrap_err(), ErrorKind::Misuse, "reserved"),
         (relayout::load::<u8>("no/such.rly").unwrap_err(), ErrorKind::Io, "no/such.rly"),
     ] {
         assert!(error.kind() == kind && error.to_string().contains(cause), "{error:?}");

@@ -137,7 +137,7 @@ fn write(item: &Item) -> TokenStream {
         quote!(#pattern => { #write_tag #fields })
     });
     quote! {
-        let mut __cursor = __p::Cursor::new(__slot, #tag_size);
+        let __cursor = &mut __p::Cursor::new(__slot, #tag_size);
         unsafe { match __this { #(#arms)* } }
     }
 }
@@ -164,7 +164,7 @@ fn check(item: &Item) -> TokenStream {
         fields(&item.bodies[0])
     };
     quote! {
-        let mut __cursor = __p::Cursor::new(__at, #tag_size);
+        let __cursor = &mut __p::Cursor::new(__at, #tag_size);
         unsafe { #checks }
     }
 }

@@ -43,7 +43,7 @@ pub(super) struct Entry {
 }
 
 /// An entry, and where its parts are in the archive.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Located {
     pub entry: Entry,
     pub name: Range<usize>,

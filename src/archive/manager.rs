@@ -97,13 +97,21 @@ impl<'a> Manager<'a> {
 
     /// Checks its checksums, its schema, the padding after that, and every value.
     pub fn verify(&self) -> Result<()> {
-        self.value()?;
+        self.briefly(|manager| manager.value().map(drop))?;
         let Located { schema, content, entry, .. } = &self.slot.located;
         let stray_checksum = !self.has_checksum() && entry.content_checksum != 0;
         if stray_checksum || self.archive[schema.end..content.start].iter().any(|&byte| byte != 0) {
             return Err(Error::damaged("bytes that must be zero are not").in_field(self.name()));
         }
         Ok(())
+    }
+
+    /// Reads it for a result that borrows nothing, so that what is unpacked for that is not kept.
+    #[inline]
+    pub(super) fn briefly<R>(self, read: impl FnOnce(Manager<'_>) -> R) -> R {
+        let is_packed = self.entry().encoding != compress::RAW && self.slot.unpacked.get().is_none();
+        let scratch = is_packed.then(|| Box::new(Slot::new(self.slot.located.clone())));
+        read(Manager { slot: scratch.as_deref().unwrap_or(self.slot), ..self })
     }
 
     pub(super) fn entry(&self) -> &'a Entry {

@@ -184,7 +184,8 @@ impl<'a> Archive<'a> {
         let view = if manager.digest() == digest::<T>() {
             manager.access::<T>(!matches!(self.storage, Storage::Mapped(_))).map(|found| View::in_place(found.root))
         } else {
-            self.upgrade(manager, self.settings.policy)
+            manager
+                .briefly(|manager| self.upgrade(manager, self.settings.policy))
                 .and_then(|(value, report)| View::upgraded(&value, report, &self.settings))
         };
         view.map_err(|error| error.in_field(name))
@@ -204,13 +205,14 @@ impl<'a> Archive<'a> {
     /// Loads a manager under a policy, and reports what the upgrade did. Fails as
     /// [`load`](Archive::load) does.
     pub fn load_with<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
-        let manager = self.manager(name)?;
-        let loaded = if manager.digest() == digest::<T>() {
-            self.loadable::<T>(manager)
-                .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
-        } else {
-            self.upgrade(manager, policy)
-        };
+        let loaded = self.manager(name)?.briefly(|manager| {
+            if manager.digest() == digest::<T>() {
+                self.loadable::<T>(manager)
+                    .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
+            } else {
+                self.upgrade(manager, policy)
+            }
+        });
         loaded.map_err(|error| error.in_field(name))
     }
 
@@ -220,22 +222,23 @@ impl<'a> Archive<'a> {
     /// Its allocations are reused when nothing can fail after validation: the digests match, and
     /// there is no adapter, no `from_context`, and no set or map whose keys might compare equal.
     pub fn load_into<T: Relayout>(&self, name: &str, value: &mut T) -> Result<Report> {
-        let manager = self.manager(name)?;
-        let loaded = if manager.digest() == digest::<T>() {
-            self.loadable::<T>(manager).and_then(|(found, reader)| {
-                if found.fallible {
-                    *value = T::__read(found.root, &reader)?;
-                } else {
-                    T::__read_into(value, found.root, &reader)?;
-                }
-                Ok(Report::default())
-            })
-        } else {
-            self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
-                *value = upgraded;
-                report
-            })
-        };
+        let loaded = self.manager(name)?.briefly(|manager| {
+            if manager.digest() == digest::<T>() {
+                self.loadable::<T>(manager).and_then(|(found, reader)| {
+                    if found.fallible {
+                        *value = T::__read(found.root, &reader)?;
+                    } else {
+                        T::__read_into(value, found.root, &reader)?;
+                    }
+                    Ok(Report::default())
+                })
+            } else {
+                self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
+                    *value = upgraded;
+                    report
+                })
+            }
+        });
         loaded.map_err(|error| error.in_field(name))
     }
 

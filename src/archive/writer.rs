@@ -51,6 +51,9 @@ pub struct Writer<'a> {
     context: Context<'a>,
 }
 
+/// The start of the names that are kept for the library's own managers.
+const RESERVED: &str = "relayout.";
+
 /// Writes a blob, and returns what loading it costs against the memory limit.
 pub(crate) type WriteBlob<'w> = &'w mut dyn FnMut(Serializer<'_>) -> Result<u64>;
 
@@ -104,9 +107,9 @@ impl<'a> Writer<'a> {
 
     /// Adds a manager.
     ///
-    /// Fails with [`Misuse`](ErrorKind::Misuse) if the name is taken, [`Limit`](ErrorKind::Limit)
-    /// if a reader would refuse the value, and [`Incompatible`](ErrorKind::Incompatible) if part of
-    /// it cannot be stored.
+    /// Fails with [`Misuse`](ErrorKind::Misuse) if the name is taken or starts with `relayout.`,
+    /// [`Limit`](ErrorKind::Limit) if a reader would refuse the value, and
+    /// [`Incompatible`](ErrorKind::Incompatible) if part of it cannot be stored.
     pub fn add<T: Relayout>(&mut self, name: &str, value: &T) -> Result<()> {
         self.add_compressed(name, value, Compression::None)
     }
@@ -114,6 +117,11 @@ impl<'a> Writer<'a> {
     /// Adds a manager, compressed. It is stored as it is where that is no larger, or where it
     /// would shrink so far that a reader's memory limit would refuse to unpack it.
     pub fn add_compressed<T: Relayout>(&mut self, name: &str, value: &T, compression: Compression) -> Result<()> {
+        if name.starts_with(RESERVED) {
+            let message =
+                format_args!("`{name}` cannot name a manager, as names that start with `{RESERVED}` are reserved");
+            return Err(Error::new(ErrorKind::Misuse, message));
+        }
         self.add_blob(name, T::SHAPE, compression, &mut |out| out.root(value))
     }
 

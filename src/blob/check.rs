@@ -11,7 +11,7 @@ use rkyv::string::ArchivedString;
 use rkyv::validation::ArchiveContext;
 use rkyv::validation::archive::ArchiveValidator;
 
-use super::{memory_of, work_of};
+use super::{inline_text_len, memory_of, work_of};
 use crate::types::Relayout;
 
 /// The bytes are not a valid value, or pass a limit.
@@ -147,11 +147,10 @@ impl<'a> Validator<'a> {
         let word = unsafe { at.cast::<u64>().read_unaligned() };
         if word & 0xc0 != 0x80 {
             let not_ascii = ((word & HIGH) >> 7) * 0xff;
-            self.charge(8 - u64::from(not_ascii.count_ones() / 8));
+            self.charge(inline_text_len(word) as u64);
             if word & not_ascii == not_ascii {
                 return Ok(());
             }
-            self.charge(8);
         } else {
             let len = (word as u32 & 0x3f | (word as u32 & !0xff) >> 2) as usize;
             let first = at.wrapping_offset((word >> 32) as i32 as isize);

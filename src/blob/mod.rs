@@ -57,3 +57,11 @@ fn memory_of<T>(len: usize) -> u64 {
 pub(crate) fn table_cost<T>(len: usize) -> u64 {
     (2 * size_of::<T>() as u64 + 16).saturating_mul(len as u64)
 }
+
+/// The length of an inline string: the position of the first byte 0xff in its 8 bytes.
+#[inline(always)]
+pub(crate) fn inline_text_len(word: u64) -> usize {
+    // Marks the lowest zero byte of the complement, and perhaps some above it.
+    let ends = (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080;
+    ends.trailing_zeros() as usize / 8
+}

@@ -9,6 +9,8 @@ pub(crate) struct Measure {
     pub align: usize,
     /// How deep structs, enums, options and arrays nest, short of following a pointer.
     pub height: u32,
+    /// The same, down to its deepest pointer; 0 if it has none.
+    reach: u32,
     /// How many values of no size it holds: work that the bytes of a file do not pay for.
     pub empties: u64,
     /// It holds no pointer.
@@ -17,14 +19,17 @@ pub(crate) struct Measure {
     pub any_bytes: bool,
 }
 
-/// The inline nesting that one level of the depth limit pays for.
-const HEIGHT_PER_LEVEL: u32 = 8;
+/// What one level of the depth limit pays for: nesting above a pointer, and bytes beside it.
+const REACH_PER_LEVEL: u32 = 3;
+const BYTES_PER_LEVEL: usize = 512;
+/// The most that size may add, so that a few large types still fit inside one another.
+const MAX_LEVELS_FOR_SIZE: usize = 31;
 
 impl Measure {
     pub const BOX: Measure = Measure::pointer(4);
 
     pub const fn scalar(size: usize, align: usize, any_bytes: bool) -> Measure {
-        Measure { size, align, height: 0, empties: 0, flat: true, any_bytes }
+        Measure { size, align, height: 0, reach: 0, empties: 0, flat: true, any_bytes }
     }
 
     pub const fn pointer(size: usize) -> Measure {
@@ -56,6 +61,7 @@ impl Measure {
             size: max(self.size, other.size),
             align: max(self.align, other.align),
             height: if self.height > other.height { self.height } else { other.height },
+            reach: if self.reach > other.reach { self.reach } else { other.reach },
             empties: if self.empties > other.empties { self.empties } else { other.empties },
             flat: self.flat && other.flat,
             any_bytes: self.any_bytes && other.any_bytes,
@@ -67,6 +73,8 @@ impl Measure {
         Measure {
             size: round_up(self.size, self.align),
             height: self.height.saturating_add(1),
+            reach: self.reach.saturating_add(!self.flat as u32),
+            any_bytes: self.any_bytes || self.size == 0,
             empties: self.empties.saturating_add((self.size == 0) as u64),
             ..self
         }
@@ -81,10 +89,16 @@ impl Measure {
         Measure { size, empties: self.empties.saturating_mul(len as u64), ..self }.close()
     }
 
-    /// What following a pointer to this type costs against the depth limit. Counting tall types as
-    /// more than one level bounds the stack of every walk by the limit alone.
+    /// What following a pointer to this type costs against the depth limit. All that is around a
+    /// further pointer stays on the stack while that one is followed, so a tall or large type
+    /// counts for more than one level.
     pub const fn levels(self) -> u32 {
-        if self.height == 0 { 1 } else { self.height.div_ceil(HEIGHT_PER_LEVEL) }
+        if self.reach == 0 {
+            return 1;
+        }
+        let for_size = self.size / BYTES_PER_LEVEL;
+        let for_size = if for_size < MAX_LEVELS_FOR_SIZE { for_size } else { MAX_LEVELS_FOR_SIZE };
+        self.reach.div_ceil(REACH_PER_LEVEL) + for_size as u32
     }
 }
 

@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use crate::blob::Number;
+use crate::blob::{Number, inline_text_len};
 use crate::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
 use crate::visit::Scalar;
 
@@ -136,12 +136,8 @@ impl<'a> Raw<'a> {
 
     #[inline]
     pub fn text_bytes(self) -> &'a [u8] {
-        let (start, len) = self.text_out_of_line().unwrap_or_else(|| {
-            // The lowest zero byte of the complement is the first 0xff.
-            let word = !u64::from_le_bytes(self.read(0));
-            let ends = word.wrapping_sub(0x0101_0101_0101_0101) & !word & 0x8080_8080_8080_8080;
-            (self.at, ends.trailing_zeros() as usize / 8)
-        });
+        let inline = || (self.at, inline_text_len(u64::from_le_bytes(self.read(0))));
+        let (start, len) = self.text_out_of_line().unwrap_or_else(inline);
         self.bytes.get(start..start.wrapping_add(len)).unwrap_or_default()
     }
 
@@ -182,33 +178,35 @@ impl<'a> Raw<'a> {
         }
     }
 
-    /// The format's order, on two validated values of one type.
-    pub fn compare(self, other: Raw<'a>) -> Ordering {
-        let first_difference = |pairs: &mut dyn Iterator<Item = (Raw<'a>, Raw<'a>)>| {
-            pairs.map(|(a, b)| a.compare(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
-        };
-        if self.info().measure.size == 0 {
-            return Ordering::Equal;
-        }
+    /// The format's order, on two validated values of one type. Plain loops keep the frames of
+    /// this recursion small.
+    pub fn compare(&self, other: &Raw<'a>) -> Ordering {
         match *self.body() {
-            Body::Leaf(leaf) => self.compare_leaf(other, leaf),
-            Body::Boxed(inner) => self.target(inner).compare(other.target(inner)),
-            Body::Option(inner) => match (self.payload(inner), other.payload(inner)) {
+            _ if self.info().measure.size == 0 => Ordering::Equal,
+            Body::Leaf(leaf) => self.compare_leaf(*other, leaf),
+            Body::Boxed(inner) => self.target(inner).compare(&other.target(inner)),
+            Body::Option(inner) => match (&self.payload(inner), &other.payload(inner)) {
                 (Some(a), Some(b)) => a.compare(b),
                 (a, b) => a.is_some().cmp(&b.is_some()),
             },
-            Body::Enum(ref cases) if self.tag(cases.len()) != other.tag(cases.len()) => {
-                self.tag(cases.len()).cmp(&other.tag(cases.len()))
-            }
-            Body::Struct(_) | Body::Enum(_) => {
-                let members = self.record().into_iter().flat_map(|record| &record.members);
-                first_difference(&mut members.map(|member| (self.member(member), other.member(member))))
-            }
-            Body::Array(..) | Body::Seq(..) => self.rows().zip(other.rows()).map_or(Ordering::Equal, |(a, b)| {
-                let compared = if a.stride == 0 { 0 } else { a.len };
-                first_difference(&mut a.iter().zip(b.iter()).take(compared)).then(a.len.cmp(&b.len))
-            }),
+            Body::Struct(ref record) => self.compare_fields(other, record),
+            Body::Enum(ref cases) => match self.tag(cases.len()).cmp(&other.tag(cases.len())) {
+                Ordering::Equal => self.compare_fields(other, &self.case(cases).1.record),
+                order => order,
+            },
+            Body::Array(element, len) => self.array(element, len).compare(&other.array(element, len)),
+            Body::Seq(_, element) => self.list(element).compare(&other.list(element)),
         }
+    }
+
+    fn compare_fields(&self, other: &Raw<'a>, record: &Record) -> Ordering {
+        for member in &record.members {
+            match self.member(member).compare(&other.member(member)) {
+                Ordering::Equal => {}
+                order => return order,
+            }
+        }
+        Ordering::Equal
     }
 
     fn compare_leaf(self, other: Raw<'a>, leaf: Leaf) -> Ordering {
@@ -239,6 +237,16 @@ impl<'a> Rows<'a> {
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = Raw<'a>> + DoubleEndedIterator + Clone {
         (0..self.len).map(move |index| self.at(index))
+    }
+
+    fn compare(&self, other: &Rows<'a>) -> Ordering {
+        for index in 0..if self.stride == 0 { 0 } else { self.len.min(other.len) } {
+            match self.at(index).compare(&other.at(index)) {
+                Ordering::Equal => {}
+                order => return order,
+            }
+        }
+        self.len.cmp(&other.len)
     }
 
     /// The bytes of validated rows.

@@ -152,7 +152,7 @@ impl Validation {
                 return Err(Error::damaged("an index names an entry that is not there"));
             }
             let key = entries.at(row).part(key_node, 0);
-            if before.is_some_and(|before| before.compare(key).is_ge()) {
+            if before.is_some_and(|before| before.compare(&key).is_ge()) {
                 return Err(Error::damaged("the keys are out of order, or repeat").in_row(row));
             }
             before = Some(key);

@@ -221,7 +221,7 @@ fn nested_lists(count: usize) -> Vec<u8> {
 #[test]
 fn l2_a_tall_type_costs_more_levels() {
     // A list of itself inside `height` arrays of one element, and how many such lists may nest.
-    for (height, most) in [(0u32, 256), (8, 256), (9, 127), (17, 84)] {
+    for (height, most) in [(0u32, 256), (3, 256), (4, 127), (7, 84)] {
         let arrays = (1..=height).flat_map(|child| [&hex("22 01000000")[..], &child.to_le_bytes()].concat());
         let schema = [(height + 1).to_le_bytes().to_vec(), arrays.collect(), hex("23 00000000")].concat();
         let (at_limit, past) = (wrap(&schema, &nested_lists(most)), wrap(&schema, &nested_lists(most + 1)));

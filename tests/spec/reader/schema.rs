@@ -42,6 +42,8 @@ pub struct Layout {
     pub size: usize,
     pub align: usize,
     pub height: usize,
+    /// `None` if it holds no pointer.
+    pub reach: Option<usize>,
     pub empties: u64,
 }
 
@@ -71,20 +73,28 @@ impl<'a> Schema<'a> {
             return Ok(layout);
         }
         let leaf = |size, align| Layout { size, align, ..Layout::default() };
+        let pointer = |size| Layout { reach: Some(0), ..leaf(size, 4) };
         let integer = |rank: usize| leaf(1 << (rank % 5), 1 << (rank % 5));
         let mut layout = match kind {
             1..=10 => integer(kind - 1),
             17..=26 => integer(kind - 17),
             13 => leaf(1, 1),
-            11 | 14 | 33 => leaf(4, 4),
+            11 | 14 => leaf(4, 4),
+            33 => pointer(4),
             12 => leaf(8, 8),
             16 => leaf(16, 8),
-            15 | 35..=37 => leaf(8, 4),
-            38 | 39 => leaf(16, 4),
+            15 | 35..=37 => pointer(8),
+            38 | 39 => pointer(16),
             34 => {
-                let Layout { size, align, height, empties } = self.lay_out(child, depth + 1)?;
+                let Layout { size, align, height, reach, empties } = self.lay_out(child, depth + 1)?;
                 let empties = empties.saturating_mul(len as u64);
-                Layout { size: size.saturating_mul(len), align, height: height + 1, empties }
+                Layout {
+                    size: size.saturating_mul(len),
+                    align,
+                    height: height + 1,
+                    reach: reach.map(|reach| reach + 1),
+                    empties,
+                }
             }
             _ => {
                 let mut whole = Layout { height: 1, ..leaf(tag_size, tag_size.max(1)) };
@@ -96,6 +106,7 @@ impl<'a> Schema<'a> {
                         self.nodes[id].variants[variant].fields[field].offset = offset;
                         (end, empties) = (offset + part.size, empties.saturating_add(part.empties));
                         (whole.align, whole.height) = (whole.align.max(part.align), whole.height.max(part.height + 1));
+                        whole.reach = whole.reach.max(part.reach.map(|reach| reach + 1));
                     }
                     (whole.size, whole.empties) = (whole.size.max(end), whole.empties.max(empties));
                 }
