@@ -134,7 +134,9 @@ impl Planner<'_> {
 
         let ops = (0..fields.len()).map(|index| self.field(pair, index, &feeds, &unused));
         let ops = ops.collect::<Result<Vec<_>>>()?;
-        let dropped = unused.iter().map(|member| self.dropped(place, member)).collect();
+        // A refusal says more than the loss of the field that it is about, which `Strict` would meet first.
+        let doomed = !self.lenient && ops.iter().any(|op| matches!(op.source, Source::Refuse(_)));
+        let dropped = unused.iter().filter(|_| !doomed).map(|member| self.dropped(place, member)).collect();
         let hooked = ops.iter().any(|op| matches!(op.source, Source::Hook(_)));
         Ok(Ok(FieldsOp { variant: place.variant, fields: ops, dropped, notes, hooked }))
     }

@@ -141,10 +141,13 @@ impl<'a> Old<'a> {
             (Outcome::Exact(bits), Target::Any) | (Outcome::Exact(bits @ 1..), Target::NonZero) => Ok(bits),
             (Outcome::Exact(bits @ (0 | 1)), Target::Bool) => Ok(bits),
             (Outcome::Rounded(bits), _) => self.run.count(rounded, 1).map(|()| bits),
-            _ => Err(Error::refusal(format_args!(
-                "{number} does not fit in {}; use a type that holds it, or convert it in a hook",
-                self.step.shape.type_name()
-            ))),
+            _ => {
+                self.run.uncount(self.step.note);
+                Err(Error::refusal(format_args!(
+                    "{number} does not fit in {}; use a type that holds it, or convert it in a hook",
+                    self.step.shape.type_name()
+                )))
+            }
         }
     }
 

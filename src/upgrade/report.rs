@@ -30,7 +30,7 @@ pub struct Change {
 }
 
 /// What was done to a value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Action {
     /// Fields or variants moved, and the values followed their names.
@@ -87,7 +87,7 @@ pub enum Action {
 }
 
 /// Where the value of an added field came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DefaultFrom {
     /// Its `default` or `from_context` attribute.

@@ -86,17 +86,16 @@ impl Run<'_> {
                 unsafe {
                     Input::new(&self.session.reader).fill(made.maker, made.id, first, copier.to_size, block.len())
                 }
-                .map(drop)
+                .is_ok()
             };
             // No default may be evaluated for a block that is then given up.
             if try_first && !copy() {
                 break;
             }
-            program.bases.iter().try_for_each(make)?;
-            if !copy() {
+            // A default that fails is left to the generated code too, which names its row and field.
+            if !(program.bases.iter().all(make) && copy() && program.defaults.iter().all(make)) {
                 break;
             }
-            program.defaults.iter().try_for_each(make)?;
             done = block.end;
         }
         program.notes.iter().try_for_each(|&note| self.count(Some(note), done))?;

@@ -133,6 +133,14 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Takes back the count of a conversion that was then refused.
+    #[cold]
+    pub fn uncount(&self, note: Option<NoteId>) {
+        if let Some(note) = note {
+            self.plan.notes[note].count.update(|count| count.wrapping_sub(1));
+        }
+    }
+
     #[inline(always)]
     pub fn forbids(&self, note: &Note) -> bool {
         self.strict && note.is_loss
