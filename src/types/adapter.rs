@@ -116,17 +116,25 @@ fn each<A, B, C: FromIterator<B>>(from: impl IntoIterator<Item = A>, convert: im
     from.into_iter().enumerate().map(|(row, value)| convert(value).map_err(|error| error.in_row(row))).collect()
 }
 
+fn under(field: &'static str) -> impl Fn(Error) -> Error {
+    move |error| error.in_field(field)
+}
+
+fn entry<K, V>(key: Result<K>, value: impl FnOnce() -> Result<V>) -> Result<(K, V)> {
+    Ok((key.map_err(under("key"))?, value().map_err(under("value"))?))
+}
+
 macro_rules! tuples {
     ($($($type:ident $adapter:ident $index:tt),+;)*) => {$(
         impl<$($type, $adapter: Adapter<$type>),+> Adapter<($($type,)+)> for ($($adapter,)+) {
             type Stored = ($($adapter::Stored,)+);
 
             fn store(value: &($($type,)+), context: &Context<'_>) -> Result<Self::Stored> {
-                Ok(($($adapter::store(&value.$index, context)?,)+))
+                Ok(($($adapter::store(&value.$index, context).map_err(under(stringify!($index)))?,)+))
             }
 
             fn load(stored: Self::Stored, context: &Context<'_>) -> Result<($($type,)+)> {
-                Ok(($($adapter::load(stored.$index, context)?,)+))
+                Ok(($($adapter::load(stored.$index, context).map_err(under(stringify!($index)))?,)+))
             }
         }
     )*};
@@ -140,18 +148,18 @@ tuples! {
 
 /// Collects `$stored` from the items of `$type`, and back. No key may be lost either way.
 macro_rules! collection {
-    ([$($generics:tt)*] $adapter:ty, $type:ty, $stored:ty, $item:ty, |$borrowed:pat_param, $context:ident| $store:expr) => {
+    ([$($generics:tt)*] $adapter:ty, $type:ty, $stored:ty, |$item:pat_param, $context:ident| $store:expr, $load:expr) => {
         impl<$($generics)*> Adapter<$type> for $adapter {
             type Stored = $stored;
 
             fn store(value: &$type, $context: &Context<'_>) -> Result<$stored> {
-                let stored: $stored = each(value, |$borrowed| $store)?;
+                let stored: $stored = each(value, |$item| $store)?;
                 same_len(value.len(), stored.len()).map(|()| stored)
             }
 
-            fn load(stored: $stored, context: &Context<'_>) -> Result<$type> {
+            fn load(stored: $stored, $context: &Context<'_>) -> Result<$type> {
                 let len = stored.len();
-                let value: $type = each(stored, |stored| <$item>::load(stored, context))?;
+                let value: $type = each(stored, |$item| $load)?;
                 same_len(len, value.len()).map(|()| value)
             }
         }
@@ -162,18 +170,22 @@ fn same_len(before: usize, after: usize) -> Result<()> {
     if before == after { Ok(()) } else { Err(Error::custom("the adapter made two keys equal")) }
 }
 
-collection!([T, A: Adapter<T>] Vec<A>, Vec<T>, Vec<A::Stored>, A, |item, context| A::store(item, context));
-collection!([T, A: Adapter<T>] VecDeque<A>, VecDeque<T>, Vec<A::Stored>, A, |item, context| A::store(item, context));
+collection!([T, A: Adapter<T>] Vec<A>, Vec<T>, Vec<A::Stored>,
+    |item, context| A::store(item, context), A::load(item, context));
+collection!([T, A: Adapter<T>] VecDeque<A>, VecDeque<T>, Vec<A::Stored>,
+    |item, context| A::store(item, context), A::load(item, context));
 collection!([K: Ord, A: Adapter<K, Stored: Ord>]
-    BTreeSet<A>, BTreeSet<K>, BTreeSet<A::Stored>, A, |key, context| A::store(key, context));
+    BTreeSet<A>, BTreeSet<K>, BTreeSet<A::Stored>, |key, context| A::store(key, context), A::load(key, context));
 collection!([K: Hash + Eq, S: BuildHasher + Default, A: Adapter<K, Stored: Hash + Eq>]
-    HashSet<A>, HashSet<K, S>, HashSet<A::Stored>, A, |key, context| A::store(key, context));
+    HashSet<A>, HashSet<K, S>, HashSet<A::Stored>, |key, context| A::store(key, context), A::load(key, context));
 collection!([K: Ord, T, A: Adapter<K, Stored: Ord>, B: Adapter<T>]
-    BTreeMap<A, B>, BTreeMap<K, T>, BTreeMap<A::Stored, B::Stored>, (A, B),
-    |(key, value), context| Ok((A::store(key, context)?, B::store(value, context)?)));
+    BTreeMap<A, B>, BTreeMap<K, T>, BTreeMap<A::Stored, B::Stored>,
+    |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
+    entry(A::load(key, context), || B::load(value, context)));
 collection!([K: Hash + Eq, T, S: BuildHasher + Default, A: Adapter<K, Stored: Hash + Eq>, B: Adapter<T>]
-    HashMap<A, B>, HashMap<K, T, S>, HashMap<A::Stored, B::Stored>, (A, B),
-    |(key, value), context| Ok((A::store(key, context)?, B::store(value, context)?)));
+    HashMap<A, B>, HashMap<K, T, S>, HashMap<A::Stored, B::Stored>,
+    |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
+    entry(A::load(key, context), || B::load(value, context)));
 
 /// A `T` that is stored through the adapter `A`. The derive sees an adapted field as one of these.
 #[repr(transparent)]

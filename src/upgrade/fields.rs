@@ -240,7 +240,15 @@ impl Planner<'_> {
                 Err(reason) => Source::Refuse(reason),
             },
         };
+        // Emptying a column that may only have been renamed would leave it shorter than its siblings.
+        let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && Self::is_column(pair, field, feeds)));
         Ok(FieldOp { field, label, source, note, default, reset, none_replaced })
+    }
+
+    /// Whether a field is a list beside one that keeps its stored rows, and has no `len_of`.
+    fn is_column(pair: Pair<'_>, field: &Field, feeds: &[Feed]) -> bool {
+        let mut kept = pair.fields.iter().zip(feeds).filter(|(_, feed)| matches!(feed, Feed::Member(_)));
+        field.len_of.is_none() && is_list(field.shape) && kept.any(|(sibling, _)| is_list(sibling.shape))
     }
 
     /// The first default that a field has.
@@ -302,9 +310,7 @@ impl Planner<'_> {
             Fallback::Struct => DefaultFrom::Struct,
             Fallback::Type(_) => DefaultFrom::Type,
         };
-        let starts_empty = matches!(field.shape.resolved().form, Form::Option(_) | Form::Seq(..));
-        let is_loss = from == DefaultFrom::Type && !starts_empty && field.shape.stored.size > 0;
-        let is_list = |shape: &'static Shape| matches!(shape.resolved().form, Form::Seq(Seq::List, _));
+        let is_loss = from == DefaultFrom::Type && !starts_empty(field.shape) && field.shape.stored.size > 0;
         let may_be_column = field.default.is_none()
             && is_list(field.shape)
             && pair
@@ -358,4 +364,17 @@ impl Planner<'_> {
             }
         }
     }
+}
+
+/// Whether the default of a type is `None` or an empty collection.
+fn starts_empty(shape: &Shape) -> bool {
+    match shape.form {
+        // A type with an adapter has a default of its own, whatever it is stored as.
+        Form::Via(inner) => ((inner.default.exists)() || !(shape.default.exists)()) && starts_empty(inner),
+        form => matches!(form, Form::Option(_) | Form::Seq(..)),
+    }
+}
+
+fn is_list(shape: &'static Shape) -> bool {
+    matches!(shape.resolved().form, Form::Seq(Seq::List, _))
 }

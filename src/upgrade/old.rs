@@ -61,9 +61,9 @@ impl<'a> Old<'a> {
     fn made_up<T: Relayout>(self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<T>> {
         let variant = self.fields.map_or("", |op| op.variant);
         let value = match op.source {
-            Source::Hook(hook) => self.run.count(op.note, 1).and_then(|()| {
-                self.run.field_hook(self, Place { step: Some(self.id), variant, part: op.label }, hook).map(Some)
-            }),
+            Source::Hook(hook) => {
+                self.run.count(op.note, 1).and_then(|()| self.run.field_hook(self, op, hook).map(Some))
+            }
             _ => self.fallback(op, refusal).and_then(|fallback| match fallback {
                 Some((input, maker)) => input.make(maker).map(Some),
                 None => Ok(None),

@@ -1,7 +1,6 @@
 //! A plan: for each place in a type, how to make its value from the stored bytes.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashMap;
 
 use super::rows::RowProgram;
 use super::{Action, Change, Hint, HintKind, Report};
@@ -208,8 +207,6 @@ impl Plan {
 
     /// Adds what has happened so far to a report.
     pub fn report(&self, prefix: &str, report: &mut Report) {
-        // The fields that become the elements of an array have a step each, but one path.
-        let mut seen: HashMap<_, usize> = HashMap::new();
         for note in self.notes.iter().filter(|note| note.count.get() > 0) {
             let path = self.path(prefix, note.place, note.stored_name.as_deref());
             report.hints.extend(note.hints.iter().flatten().map(|&kind| Hint { path: path.clone(), kind }));
@@ -217,13 +214,6 @@ impl Plan {
                 Some(reason) => Action::Reset { reason: reason.clone() },
                 None => note.action.clone(),
             };
-            if path.contains("[]") {
-                let first = *seen.entry((path.clone(), action.clone(), note.is_loss)).or_insert(report.changes.len());
-                if let Some(change) = report.changes.get_mut(first) {
-                    change.count = change.count.saturating_add(note.count.get());
-                    continue;
-                }
-            }
             report.changes.push(Change { path, action, is_loss: note.is_loss, count: note.count.get() });
         }
     }

@@ -1,5 +1,6 @@
 //! What an upgrade did.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use crate::error::Escaped;
@@ -151,6 +152,20 @@ impl Report {
     pub fn append(&mut self, other: Report) {
         self.changes.extend(other.changes);
         self.hints.extend(other.hints);
+    }
+
+    /// Adds up equal changes. Several steps can share a path: variants that merge, or the fields
+    /// that become the elements of an array.
+    pub(super) fn merge_repeats(&mut self) {
+        if self.changes.len() < 2 {
+            return;
+        }
+        let mut firsts = HashMap::with_capacity(self.changes.len());
+        for Change { path, action, is_loss, count } in &mut self.changes {
+            let first = firsts.entry((&*path, &*action, *is_loss));
+            first.and_modify(|first: &mut &mut u64| **first += std::mem::take(count)).or_insert(count);
+        }
+        self.changes.retain(|change| change.count > 0);
     }
 
     /// For the calls that return no report.

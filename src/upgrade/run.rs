@@ -172,18 +172,20 @@ impl<'a> Run<'a> {
         let Some((hook, revision, note)) = old.step.migrate else { return Ok(()) };
         self.count(Some(note), 1)?;
         let path = || self.plan.path(self.name, Place::at(old.id), None);
-        self.session.hook(Some(old.raw()), path, || hook(value, Value::new(old.raw(), self.origin), revision))
+        self.session
+            .hook(Some(note), Some(old.raw()), path, || hook(value, Value::new(old.raw(), self.origin), revision))
     }
 
     fn replace<T: Relayout>(&self, old: Old<'_>, hook: Maker, revision: u32) -> Result<T> {
         let path = || self.plan.path(self.name, Place::at(old.id), None);
-        self.session.hook(None, path, || self.hook_input(old, revision).make(hook))
+        self.session.hook(old.step.note, None, path, || self.hook_input(old, revision).make(hook))
     }
 
     /// Runs a field's `from_old` hook.
-    pub fn field_hook<T: Relayout>(&self, old: Old<'_>, place: Place, hook: Maker) -> Result<T> {
+    pub fn field_hook<T: Relayout>(&self, old: Old<'_>, op: &FieldOp, hook: Maker) -> Result<T> {
+        let place = Place { step: Some(old.id), variant: old.fields.map_or("", |op| op.variant), part: op.label };
         let path = || self.plan.path(self.name, place, None);
-        self.session.hook(Some(old.raw()), path, || self.hook_input(old, 0).make(hook))
+        self.session.hook(op.note, Some(old.raw()), path, || self.hook_input(old, 0).make(hook))
     }
 
     fn hook_input<'r>(&'r self, old: Old<'r>, revision: u32) -> Input<'r> {

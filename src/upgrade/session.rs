@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::plan::{Op, Plan, Source};
+use super::plan::{NoteId, Op, Plan, Source};
 use super::run::Run;
 use super::{Policy, Report};
 use crate::blob::Reader;
@@ -36,14 +36,16 @@ pub(crate) struct Origin<'a> {
 
 /// A stored value's position and type, which together tell it from all others.
 type Spot = (usize, NodeId);
-/// A stored type and a native one.
-type Pair = (NodeId, TypeId);
+/// The note of an outermost hook, and a stored type and a native one that it loads.
+type Load = (Option<NoteId>, NodeId, TypeId);
 
 pub(crate) struct Session<'a> {
     pub policy: Policy,
     pub reader: Reader<'a>,
-    /// The plans for what hooks load, each with the path of the hook that first needed it.
-    plans: RefCell<BTreeMap<Pair, (Rc<Plan>, String)>>,
+    /// The plans for what hooks load, each with the path of its hook.
+    plans: RefCell<BTreeMap<Load, (Rc<Plan>, String)>>,
+    /// The note of the outermost hook that is running. Only its path is known from the root.
+    site: Cell<Option<NoteId>>,
     /// The stored fields that hooks have read, while a value with hooks is being built.
     taken: RefCell<BTreeSet<Spot>>,
     open_scopes: Cell<u32>,
@@ -106,6 +108,7 @@ impl<'a> Session<'a> {
             policy,
             reader: Reader::new(&origin.settings.context, origin.budget),
             plans: RefCell::default(),
+            site: Cell::new(None),
             taken: RefCell::default(),
             open_scopes: Cell::new(0),
             subject: Cell::new(None),
@@ -114,7 +117,7 @@ impl<'a> Session<'a> {
     }
 
     fn plan<T: Relayout>(&self, value: &Value<'_>) -> Result<Rc<Plan>> {
-        let key = (value.raw.node, T::SHAPE.id);
+        let key = (self.site.get(), value.raw.node, T::SHAPE.id);
         if let Some((plan, _)) = self.plans.borrow().get(&key) {
             return Ok(Rc::clone(plan));
         }
@@ -129,25 +132,28 @@ impl<'a> Session<'a> {
         for (plan, path) in self.plans.borrow().values() {
             plan.report(path, &mut report);
         }
+        report.merge_repeats();
         report
     }
 
     /// Runs a hook. `subject` is the stored struct that it gets, unless it replaces matching.
     pub fn hook<R>(
         &self,
+        note: Option<NoteId>,
         subject: Option<Raw<'_>>,
         path: impl Fn() -> String,
         hook: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
         let outer = self.subject.replace(subject.map(|raw| (raw.at, raw.node)));
-        let known = self.plans.borrow().len();
+        let (known, is_outermost) = (self.plans.borrow().len(), self.nested_loads.get() == 0);
+        if is_outermost {
+            self.site.set(note);
+        }
         let result = hook();
         self.subject.set(outer);
-        if self.plans.borrow().len() != known {
-            // The outermost hook names them, as only its own path is known from the root.
+        if is_outermost && self.plans.borrow().len() != known {
             let mut plans = self.plans.borrow_mut();
-            let unnamed = plans.values_mut().filter(|(_, name)| name.is_empty() && self.nested_loads.get() == 0);
-            unnamed.for_each(|(_, name)| *name = path());
+            plans.iter_mut().filter(|((site, ..), _)| *site == note).for_each(|(_, (_, name))| *name = path());
         }
         result.map_err(crate::Error::in_user_code)
     }

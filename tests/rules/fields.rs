@@ -165,6 +165,15 @@ fn rule_05_a_possible_rename_is_never_guessed() {
 }
 
 #[test]
+fn rule_05_lenient_does_not_empty_one_column_of_several() {
+    types! {
+        struct Old { ids: Vec<u32>, hp: Vec<u8> }
+        struct New { ids: Vec<u32>, health: Vec<u8> }
+    }
+    refuses::<New>(Old { ids: vec![1], hp: vec![9] }, ".health", "`#[relayout(alias = \"hp\")]`");
+}
+
+#[test]
 fn rule_06_structs_that_share_no_field_are_refused() {
     types! {
         #[derive(Default)] struct Z { z: u32 }

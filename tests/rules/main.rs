@@ -3,5 +3,10 @@
 #[macro_use]
 mod harness;
 
+mod adapters;
+mod enums;
 mod fields;
+mod hooks;
 mod numbers;
+mod reading;
+mod values;
