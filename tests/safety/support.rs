@@ -1,0 +1,97 @@
+//! Assertions, and running a test again in a child process.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use relayout::{Archive, ErrorKind, Result};
+use tempfile::TempDir;
+
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
+    let Err(error) = result else { panic!("expected {kind:?} with {words:?}, and it succeeded") };
+    assert!(error.kind() == kind && error.to_string().contains(words), "expected {kind:?} with {words:?}: {error:?}");
+}
+
+/// A new folder, and the path of a save in it.
+pub fn slot() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let path = folder.path().join("slot.rly");
+    (folder, path)
+}
+
+/// The files beside `path`.
+pub fn litter(path: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(path.parent().unwrap()).unwrap();
+    entries.map(|entry| entry.unwrap().path()).filter(|other| other != path).collect()
+}
+
+#[track_caller]
+pub fn map(path: &Path) -> Result<Archive<'static>> {
+    // SAFETY: each test has its own folder, and writes to no file that it has mapped.
+    #[allow(unsafe_code)]
+    unsafe {
+        Archive::map(path)
+    }
+}
+
+/// Saves several managers, one of them large enough to stream, that all tell of `generation`.
+pub fn save_generation(path: &Path, generation: u64) -> Result<()> {
+    let mut writer = relayout::Writer::create(path)?;
+    writer.add("generation", &generation)?;
+    writer.add("rows", &vec![generation; 40_000])?;
+    writer.finish().map(drop)
+}
+
+/// The generation in a file, which must be whole.
+#[track_caller]
+pub fn generation(path: &Path) -> u64 {
+    let archive = Archive::open(path).unwrap();
+    archive.verify().unwrap();
+    let generation = archive.load("generation").unwrap();
+    assert!(archive.load::<Vec<u64>>("rows").unwrap() == vec![generation; 40_000]);
+    generation
+}
+
+#[cfg(target_os = "linux")]
+pub mod child {
+    use std::env;
+    use std::ffi::OsStr;
+    use std::io::{self, Write};
+    use std::path::PathBuf;
+    use std::process::{Command, Stdio};
+
+    const VARIABLE: &str = "RELAYOUT_TEST_CHILD";
+
+    /// What the parent passed, if this process is a child.
+    pub fn argument() -> Option<PathBuf> {
+        env::var_os(VARIABLE).map(PathBuf::from)
+    }
+
+    /// Runs the one test named `test` under the command `wrapper`.
+    pub fn command(wrapper: &[&str], test: &str, argument: impl AsRef<OsStr>) -> Command {
+        let binary = env::current_exe().unwrap();
+        let mut words = wrapper.iter().map(OsStr::new).chain([binary.as_os_str()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).args([test, "--exact", "--nocapture"]).env(VARIABLE, argument).stdin(Stdio::null());
+        command
+    }
+
+    /// Sees that the test ran and passed.
+    #[track_caller]
+    pub fn assert_passes(command: &mut Command) {
+        let output = command.output().unwrap();
+        let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success() && out.contains(" 1 passed"), "{}\n{out}\n{err}", output.status);
+    }
+
+    /// Whether a test that needs `tool` has to be skipped, which CI does not allow.
+    pub fn lacks(tool: &str) -> bool {
+        if Command::new(tool).arg("--version").output().is_ok() {
+            return false;
+        }
+        assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "this test needs {tool}");
+        // The harness would hide what `eprintln!` prints.
+        io::stderr().write_all(format!("\nSKIPPED: a test needs {tool}, which is not installed\n").as_bytes()).unwrap();
+        true
+    }
+}
