@@ -47,17 +47,29 @@ pub(super) fn name(encoding: u16) -> Option<&'static str> {
     }
 }
 
-/// Unpacks into a buffer, and returns how much of it was filled.
-type Unpacker = fn(&[u8], &mut [u8]) -> Option<usize>;
+pub(super) struct Unpacker {
+    /// Unpacks into a buffer, and returns how much of it was filled.
+    fill: fn(&[u8], &mut [u8]) -> Option<usize>,
+    /// The most bytes that one packed byte can stand for.
+    max_ratio: usize,
+}
 
 /// Fails unless this build reads the encoding.
 pub(super) fn unpacker(encoding: u16) -> Result<Option<Unpacker>> {
     let message = match (encoding, name(encoding)) {
         (RAW, _) => return Ok(None),
         #[cfg(feature = "lz4")]
-        (LZ4, _) => return Ok(Some(|packed, blob| lz4_flex::block::decompress_into(packed, blob).ok())),
+        (LZ4, _) => {
+            // Each further byte of a match's length adds at most 255.
+            let fill = |packed: &[u8], blob: &mut [u8]| lz4_flex::block::decompress_into(packed, blob).ok();
+            return Ok(Some(Unpacker { fill, max_ratio: 255 }));
+        }
         #[cfg(feature = "zstd")]
-        (ZSTD, _) => return Ok(Some(|packed, blob| zstd::bulk::decompress_to_buffer(packed, blob).ok())),
+        (ZSTD, _) => {
+            // A block takes at least 4 bytes, and gives at most 128 KiB.
+            let fill = |packed: &[u8], blob: &mut [u8]| zstd::bulk::decompress_to_buffer(packed, blob).ok();
+            return Ok(Some(Unpacker { fill, max_ratio: 32 << 10 }));
+        }
         (_, Some(name)) => format!("it is compressed with {name}; build relayout with the feature `{name}` to read it"),
         (_, None) => format!("its encoding ({encoding}) needs a newer version of relayout"),
     };
@@ -67,7 +79,8 @@ pub(super) fn unpacker(encoding: u16) -> Result<Option<Unpacker>> {
 /// `len` has been checked against the memory limit.
 pub(super) fn unpack(unpacker: Unpacker, packed: &[u8], len: usize) -> Result<Bytes> {
     let mut blob = Bytes::new();
-    if unpacker(packed, blob.extend_zeroed(len)?) != Some(len) {
+    let is_possible = len <= packed.len().saturating_mul(unpacker.max_ratio);
+    if !is_possible || (unpacker.fill)(packed, blob.extend_zeroed(len)?) != Some(len) {
         return Err(Error::damaged(format_args!(
             "its content does not unpack to the {len} bytes that the directory gives"
         )));

@@ -3,6 +3,8 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use memmap2::Mmap;
 use tempfile::{NamedTempFile, TempPath};
@@ -144,10 +146,10 @@ impl Replacement {
         let Replacement { mut file, mut temporary, target, shown } = self;
         let written = file.rewind().and_then(|()| file.write_all(header));
         let written = written.map_err(|error| Error::io("write", &shown, error));
-        let synced = written.and_then(|()| file.sync_all().map_err(|error| Error::io("sync", &shown, error)));
+        let synced = written.and_then(|()| sync(&file).map_err(|error| Error::io("sync", &shown, error)));
         drop(file);
         synced?;
-        fs::rename(&temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
+        rename(&temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
         temporary.disable_cleanup(true);
         sync_folder(&target).map_err(|error| Error::io("sync the folder of the newly saved", &shown, error))
     }
@@ -167,11 +169,43 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
+/// On Apple's systems `sync_all` is `F_FULLFSYNC`, which network shares refuse; `fsync` is the
+/// most that they offer. No other failure is tried again, as a second sync may hide lost writes.
+fn sync(file: &File) -> io::Result<()> {
+    let synced = file.sync_all();
+    #[cfg(target_vendor = "apple")]
+    if let Err(error) = &synced
+        && matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL))
+    {
+        // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
+        #[allow(unsafe_code)]
+        let status = unsafe { libc::fsync(std::os::fd::AsRawFd::as_raw_fd(file)) };
+        return if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
+    }
+    synced
+}
+
+/// On Windows a virus scanner or an indexer may hold either file for a moment, so this waits for
+/// up to half a second.
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    let is_held = |error: &io::Error| matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION));
+    let mut pause = Duration::from_millis(1);
+    loop {
+        match fs::rename(from, to) {
+            Err(error) if cfg!(windows) && is_held(&error) && pause.as_millis() <= 256 => thread::sleep(pause),
+            result => return result,
+        }
+        pause *= 2;
+    }
+}
+
 /// Makes the rename durable. Some file systems cannot, and a folder may be writable but not readable.
 #[cfg(unix)]
 fn sync_folder(file: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-    match File::open(file.parent().unwrap_or(file)).and_then(|folder| folder.sync_all()) {
+    match File::open(file.parent().unwrap_or(file)).and_then(|folder| sync(&folder)) {
         Err(error) if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) => Ok(()),
         result => result,
     }

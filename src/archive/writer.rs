@@ -149,6 +149,9 @@ impl<'a> Writer<'a> {
 
     /// Completes the archive. A writer to memory returns it. A writer to a file syncs it, puts it
     /// in place atomically, and returns an empty buffer.
+    ///
+    /// After an [`Io`](ErrorKind::Io) error the old file is as it was, unless only the last step
+    /// failed, the sync of the folder: then the new one is in place, but may not outlast a power cut.
     pub fn finish(mut self) -> Result<Bytes> {
         self.begin()?;
         let directory_at = self.written + self.buffer.len() as u64;

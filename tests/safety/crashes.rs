@@ -1,7 +1,7 @@
 //! A saving process whose system calls are watched, made to fail, or cut off by a kill.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{self, Output, Stdio};
 use std::thread;
@@ -27,7 +27,8 @@ fn save_in_child(path: &Path) -> ! {
         scope.spawn(save).join().unwrap()
     });
     let Err(error) = saved else { process::exit(0) };
-    eprintln!("{error}");
+    // In one write, so that strace does not fail this too.
+    io::stderr().write_all(error.to_string().as_bytes()).unwrap();
     process::exit(if error.kind() == ErrorKind::Io { SAVE_FAILED } else { 1 })
 }
 

@@ -22,7 +22,13 @@ impl Forgery {
         let bytes = relayout::to_bytes(sample).unwrap();
         let schema_len = u32::from_le_bytes(*bytes[bytes.len() - 18..].first_chunk().unwrap()) as usize;
         let digested = schema_len - names.iter().map(|name| 1 + name.len()).sum::<usize>();
-        Forgery { schema: bytes[72..][..schema_len].to_vec(), digested, encoding: 0, blob_len: blob.len(), content: blob }
+        Forgery {
+            schema: bytes[72..][..schema_len].to_vec(),
+            digested,
+            encoding: 0,
+            blob_len: blob.len(),
+            content: blob,
+        }
     }
 
     fn bytes(&self) -> Vec<u8> {
@@ -58,7 +64,7 @@ fn rows<T: Relayout>(names: &[&str], len: u32) -> Forgery {
 }
 
 fn chain(boxes: usize) -> Vec<u8> {
-    let link = [1, -12, 0].map(i32::to_le_bytes).concat();
+    let link = [1, -16, 0].map(i32::to_le_bytes).concat();
     Forgery::new(&old::Link::nested(0), &["Link"], [vec![0; 12], link.repeat(boxes)].concat()).bytes()
 }
 

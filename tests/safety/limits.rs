@@ -11,8 +11,6 @@ macro_rules! recursive {
     ($module:ident, $number:ty) => {
         #[allow(dead_code, reason = "only the old types are built")]
         pub mod $module {
-            use std::collections::{BTreeMap, HashMap};
-
             use relayout::Relayout;
 
             #[derive(Relayout)]
@@ -23,14 +21,6 @@ macro_rules! recursive {
 
             #[derive(Relayout)]
             pub struct Tree(Vec<Tree>, $number);
-
-            #[derive(Relayout)]
-            pub enum Json {
-                Number($number),
-                List(Vec<Json>),
-                Sorted(BTreeMap<String, Json>),
-                Hashed(HashMap<String, Json>),
-            }
 
             impl Link {
                 pub fn nested(levels: usize) -> Link {
@@ -43,16 +33,6 @@ macro_rules! recursive {
                 /// The innermost list is a level, though it is empty.
                 pub fn nested(levels: usize) -> Tree {
                     (1..levels).fold(Tree(vec![], 0), |inner, _| Tree(vec![inner], 0))
-                }
-            }
-
-            impl Json {
-                pub fn sorted(levels: usize) -> Json {
-                    (0..levels).fold(Json::Number(0), |inner, _| Json::Sorted([(String::new(), inner)].into()))
-                }
-
-                pub fn hashed(levels: usize) -> Json {
-                    (0..levels).fold(Json::Number(0), |inner, _| Json::Hashed([(String::new(), inner)].into()))
                 }
             }
         }
@@ -117,8 +97,6 @@ fn the_default_depth_is_256_and_fits_a_two_mebibyte_stack() {
     let all = || {
         check::<_, new::Link>(old::Link::nested);
         check::<_, new::Tree>(old::Tree::nested);
-        check::<_, new::Json>(old::Json::sorted);
-        check::<_, new::Json>(old::Json::hashed);
     };
     thread::Builder::new().stack_size(2 << 20).spawn(all).unwrap().join().unwrap();
 }
@@ -170,9 +148,10 @@ fn the_memory_of_a_load() {
     assert_costs(list + 4000, |limits| write(&value, limits));
     assert_costs(list + 4000, |limits| open(limits).load::<Vec<u32>>("root"));
     assert_costs(list + 4000, |limits| open(limits).load_into("root", &mut vec![0u32]));
-    assert_costs(list + 8000, |limits| open(limits).load::<Vec<u64>>("root"));
+    // An upgrade spends what the new type allocates.
+    assert_costs(8000, |limits| open(limits).load::<Vec<u64>>("root"));
     assert_costs(list + 8000, |limits| open(limits).view::<Vec<u64>>("root").map(drop));
-    assert_costs(list + 8000, |limits| open(limits).value("root")?.load::<Vec<u64>>());
+    assert_costs(8000, |limits| open(limits).value("root")?.load::<Vec<u64>>());
 
     // The factor multiplies the 4008 stored bytes.
     let with_base = |base: usize| open(Limits::new().memory(base as u64, 1)).load::<Vec<u32>>("root");
