@@ -16,7 +16,9 @@ for target in ${*:-$(ls fuzz/corpus)}; do
                 if (!sub(/\/.*/, "", folder)) folder = "."
                 split($5, edges, "/")
                 reached[folder] += edges[1]; all[folder] += edges[2]
-                entered[folder] += edges[1] > 0; functions[folder]++
+                # The instances of a generic function share a line, and count once.
+                functions[folder] += !seen[$NF]++
+                if (edges[1] > 0) entered[folder] += !hit[$NF]++
             }
             END {
                 for (f in all)
