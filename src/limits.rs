@@ -63,7 +63,7 @@ impl Limits {
 
     /// Sets how deep boxes, lists, sets and maps may nest. The default fits a 2 MiB stack in a dev
     /// build; give a larger limit a larger stack. A type counts for more than one level if its
-    /// pointers lie over 3 structs, enums, options or arrays deep in it, or beside 512 bytes or more.
+    /// pointers lie over 3 structs, enums, options or arrays deep in it, or beside 256 bytes or more.
     #[must_use]
     pub fn depth(self, levels: u32) -> Limits {
         Limits { depth: levels, ..self }
@@ -71,6 +71,7 @@ impl Limits {
 
     /// Lets one load allocate `base` bytes, plus `factor` times the bytes that the manager takes
     /// in the archive. A stored value of no size counts as 8 bytes, which bounds the work too.
+    /// What your own `Default`s, hooks and adapters allocate is not counted.
     #[must_use]
     pub fn memory(self, base: u64, factor: u64) -> Limits {
         Limits { memory_base: base, memory_factor: factor, ..self }

@@ -10,7 +10,9 @@ macro_rules! pages {
 
 pages! {
     archives "archives.md";
+    testing "testing.md";
     types "types.md";
+    upgrading "upgrading.md";
 }
 
 #[doc = include_str!("../README.md")]

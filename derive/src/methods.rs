@@ -17,6 +17,7 @@ struct Bodies {
 }
 
 pub fn generate(item: &Item) -> TokenStream {
+    let old = old();
     declare(if item.bodies.is_empty() {
         Bodies {
             write: quote!(match *__this {}),
@@ -24,7 +25,7 @@ pub fn generate(item: &Item) -> TokenStream {
             read: quote!(::core::unreachable!("validation accepts no value of an enum with no variants")),
             read_into: None,
             compare: quote!(__p::Ordering::Equal),
-            upgrade: quote!(__p::Err(__old.unplanned())),
+            upgrade: quote!(__p::Err(#old.unplanned())),
             visit: quote!(match *__this {}),
         }
     } else {
@@ -44,6 +45,7 @@ pub fn generate(item: &Item) -> TokenStream {
 
 /// The impl's items for a type that is stored through an adapter.
 pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
+    let old = old();
     let with = with(&item.ty, adapter);
     let inner = quote!(<#with as __r::Relayout>);
     let methods = declare(Bodies {
@@ -52,7 +54,7 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
         read: quote!(__p::Ok(#inner::__read(__stored, __reader)?.0)),
         read_into: None,
         compare: quote!(#inner::__compare(__a, __b)),
-        upgrade: quote!(__p::Ok(__old.inner::<#with>()?.0)),
+        upgrade: quote!(__p::Ok(#old.inner::<#with>()?.0)),
         visit: quote!(#inner::__visit(<#with>::from_ref(__this), __walk)),
     });
     quote! {
@@ -84,6 +86,7 @@ pub fn refused() -> TokenStream {
 
 /// All are `#[inline]`, so that none is compiled unless it is used.
 fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bodies) -> TokenStream {
+    let old = old();
     let archived = quote!(<Self as __r::Relayout>::Archived);
     let read_into = read_into.into_iter();
     quote! {
@@ -98,7 +101,7 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
         #[inline]
         fn __compare(__a: &#archived, __b: &#archived) -> __p::Ordering { #compare }
         #[inline]
-        fn __upgrade(__old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
+        fn __upgrade(#old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
         #[inline]
         fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::Walk<'_, __V>) -> __r::Result<()> { #visit }
     }
@@ -109,6 +112,11 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
 fn name_types(item: &Item) -> TokenStream {
     let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
     quote!(#(let _: #types;)*)
+}
+
+/// Out of reach of the user's expressions, which could ask it for a field as the wrong type.
+fn old() -> syn::Ident {
+    syn::Ident::new("__old", proc_macro2::Span::mixed_site())
 }
 
 fn numbered(item: &Item) -> impl Iterator<Item = (Literal, &Body)> {
@@ -240,6 +248,7 @@ fn compare(item: &Item) -> TokenStream {
 }
 
 fn upgrade(item: &Item) -> TokenStream {
+    let old = old();
     let build = |body: &Body| {
         let mut fields: Vec<_> = body.stored().enumerate().collect();
         // Hooks run first, so that a nested field that one has read does not count as dropped.
@@ -247,10 +256,10 @@ fn upgrade(item: &Item) -> TokenStream {
         let method = if item.is_enum { quote!(field) } else { quote!(field_or_lent) };
         let fields = fields.iter().map(|(index, field)| {
             let (handled, variable) = (field.handled(), field.variable('f'));
-            let value = attempt(quote!(__old.#method::<#handled>(#index)));
+            let value = attempt(quote!(#old.#method::<#handled>(#index)));
             quote!(let #variable = #value;)
         });
-        let value = assemble(body, &quote!(__old.context()), !item.is_enum);
+        let value = assemble(body, &quote!(#old.context()), !item.is_enum);
         quote!({ #(#fields)* __p::Ok(#value) })
     };
     if !item.is_enum {
@@ -260,7 +269,7 @@ fn upgrade(item: &Item) -> TokenStream {
         let build = build(body);
         quote!(#index => #build)
     });
-    quote!(match __old.variant() { #(#arms)* _ => __p::Err(__old.unplanned()) })
+    quote!(match #old.variant() { #(#arms)* _ => __p::Err(#old.unplanned()) })
 }
 
 fn visit(item: &Item) -> TokenStream {

@@ -11,7 +11,7 @@ use rkyv::string::ArchivedString;
 use rkyv::validation::ArchiveContext;
 use rkyv::validation::archive::ArchiveValidator;
 
-use super::{inline_text_len, memory_of, work_of};
+use super::{inline_text_len, is_inline_ascii, is_short_ascii, memory_of, work_of};
 use crate::types::Relayout;
 
 /// The bytes are not a valid value, or pass a limit.
@@ -142,13 +142,11 @@ impl<'a> Validator<'a> {
     /// `at` is 8 aligned bytes of the blob.
     #[inline]
     pub(crate) unsafe fn text(&mut self, at: *const u8) -> Checked {
-        const HIGH: u64 = 0x8080_8080_8080_8080;
         // SAFETY: the caller's contract.
         let word = unsafe { at.cast::<u64>().read_unaligned() };
         if word & 0xc0 != 0x80 {
-            let not_ascii = ((word & HIGH) >> 7) * 0xff;
             self.charge(inline_text_len(word) as u64);
-            if word & not_ascii == not_ascii {
+            if is_inline_ascii(word) {
                 return Ok(());
             }
         } else {
@@ -157,12 +155,9 @@ impl<'a> Validator<'a> {
             self.charge(len as u64);
             let layout = Layout::array::<u8>(len).map_err(|_| Invalid)?;
             self.window.check_subtree_ptr(first, &layout).map_err(|_: Failure| Invalid)?;
-            if (9..=32).contains(&len) {
-                // SAFETY: the window holds all `len` bytes, and each word lies within them.
-                let word = |from: usize| unsafe { first.add(from.min(len - 8)).cast::<u64>().read_unaligned() };
-                if (word(0) | word(8) | word(16) | word(24)) & HIGH == 0 {
-                    return self.claim(first, layout, |_| Ok(()));
-                }
+            // SAFETY: the window holds all `len` bytes.
+            if is_short_ascii(unsafe { std::slice::from_raw_parts(first, len) }) {
+                return self.claim(first, layout, |_| Ok(()));
             }
         }
         // SAFETY: the caller's contract.

@@ -5,6 +5,7 @@ mod check;
 mod convert;
 mod copier;
 mod read;
+mod text;
 mod write;
 
 pub(crate) use check::{Accessed, access};
@@ -12,6 +13,7 @@ pub use check::{Checked, Invalid, Validator};
 pub(crate) use convert::{Number, Outcome};
 pub(crate) use copier::Copier;
 pub use read::Reader;
+pub(crate) use text::{inline_text_len, is_inline_ascii, is_short_ascii};
 pub use write::Serializer;
 pub(crate) use write::Sink;
 
@@ -56,12 +58,4 @@ fn memory_of<T>(len: usize) -> u64 {
 #[inline]
 pub(crate) fn table_cost<T>(len: usize) -> u64 {
     (2 * size_of::<T>() as u64 + 16).saturating_mul(len as u64)
-}
-
-/// The length of an inline string: the position of the first byte 0xff in its 8 bytes.
-#[inline(always)]
-pub(crate) fn inline_text_len(word: u64) -> usize {
-    // Marks the lowest zero byte of the complement, and perhaps some above it.
-    let ends = (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080;
-    ends.trailing_zeros() as usize / 8
 }

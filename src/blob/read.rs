@@ -30,7 +30,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a field.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field<T: Relayout>(&self, stored: &T::Archived, name: &str) -> Result<T> {
         match T::__read(stored, self) {
             Ok(value) => Ok(value),

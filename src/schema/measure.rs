@@ -21,7 +21,7 @@ pub(crate) struct Measure {
 
 /// What one level of the depth limit pays for: nesting above a pointer, and bytes beside it.
 const REACH_PER_LEVEL: u32 = 3;
-const BYTES_PER_LEVEL: usize = 512;
+const BYTES_PER_LEVEL: usize = 256;
 /// The most that size may add, so that a few large types still fit inside one another.
 const MAX_LEVELS_FOR_SIZE: usize = 31;
 

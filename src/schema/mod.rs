@@ -44,6 +44,22 @@ pub(crate) struct Node {
     pub revision: u32,
     /// For display only; empty for tuples and for all but structs and enums.
     pub name: Box<str>,
+    pub check: Check,
+}
+
+/// How much it takes to validate a type. The common cases need no walk.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Check {
+    Nothing,
+    /// Its first byte is at most this.
+    Tag(u8),
+    Text,
+    /// A list of elements that need no check.
+    List {
+        size: usize,
+        align: usize,
+    },
+    Walk,
 }
 
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! From untrusted bytes to a checked [`Schema`].
 
 use super::{
-    Body, Case, Digest, Leaf, MAX_HEIGHT, MAX_VARIANTS, Measure, Member, Node, NodeId, Record, Schema, Seq, Style,
-    code, tag_size,
+    Body, Case, Check, Digest, Leaf, MAX_HEIGHT, MAX_VARIANTS, Measure, Member, Node, NodeId, Record, Schema, Seq,
+    Style, code, tag_size,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limits, too_big};
@@ -97,6 +97,9 @@ impl Schema {
         for index in 0..count {
             lay_out(&mut nodes, index, 0)?;
         }
+        for index in 0..count {
+            nodes[index].check = check(&nodes, &nodes[index]);
+        }
         let schema = Schema { nodes, digest };
         for node in &schema.nodes {
             if let Body::Seq(seq, entry) = node.body
@@ -144,7 +147,7 @@ fn node(input: &mut Input<'_>, nodes: usize) -> Result<Node> {
     for member in records(&mut body).flat_map(|record| &mut record.members) {
         member.node = child(input)?;
     }
-    Ok(Node { body, measure: UNMEASURED, revision, name: Box::default() })
+    Ok(Node { body, measure: UNMEASURED, revision, name: Box::default(), check: Check::Walk })
 }
 
 fn records(body: &mut Body) -> impl Iterator<Item = &mut Record> {
@@ -243,6 +246,25 @@ fn lay_out(nodes: &mut [Node], index: usize, depth: u32) -> Result<Measure> {
     }
     (nodes[index].body, nodes[index].measure) = (body, measure);
     Ok(measure)
+}
+
+fn check(nodes: &[Node], node: &Node) -> Check {
+    let measure = |id: NodeId| nodes[id.index()].measure;
+    let is_free = |record: &Record| record.members.iter().all(|member| measure(member.node).any_bytes);
+    match node.body {
+        _ if node.measure.any_bytes => Check::Nothing,
+        Body::Leaf(Leaf::Bool) => Check::Tag(1),
+        Body::Leaf(Leaf::Str) => Check::Text,
+        Body::Option(inner) if measure(inner).any_bytes => Check::Tag(1),
+        Body::Enum(ref cases) if cases.iter().all(|case| is_free(&case.record)) => {
+            u8::try_from(cases.len().wrapping_sub(1)).map_or(Check::Walk, Check::Tag)
+        }
+        Body::Seq(Seq::List, element) => match measure(element) {
+            Measure { size, align, any_bytes: true, empties: 0, .. } => Check::List { size, align },
+            _ => Check::Walk,
+        },
+        _ => Check::Walk,
+    }
 }
 
 #[cold]

@@ -22,6 +22,8 @@ pub struct Shape {
     pub(crate) form: Form,
     pub(crate) stored: Measure,
     pub(crate) native_size: usize,
+    /// What the boxes that every value has hold: memory that even a default allocates.
+    pub(crate) boxed_size: u64,
     pub(crate) revision: u32,
     /// A hash of all that the schema takes from this type, short of following a pointer.
     pub(crate) stamp: u64,
@@ -101,6 +103,7 @@ impl Shape {
             form,
             stored,
             native_size: size_of::<T>(),
+            boxed_size: 0,
             revision: 0,
             stamp,
             plain: false,
@@ -127,7 +130,11 @@ impl Shape {
 
     /// A type that is stored as `inner` is.
     pub const fn via<T: Relayout>(inner: &'static Shape) -> Shape {
-        Shape { fallible: inner.fallible, ..Shape::new::<T>(Form::Via(inner), inner.stored, inner.stamp) }
+        Shape {
+            fallible: inner.fallible,
+            boxed_size: inner.boxed_size,
+            ..Shape::new::<T>(Form::Via(inner), inner.stored, inner.stamp)
+        }
     }
 
     pub(crate) const fn option<T: Relayout>(inner: &'static Shape) -> Shape {
@@ -136,7 +143,10 @@ impl Shape {
     }
 
     pub(crate) const fn boxed<T: Relayout, Inner: Relayout>() -> Shape {
-        Shape::new::<T>(Form::Boxed(shape_of::<Inner>), Measure::BOX, mix(1, 0))
+        Shape {
+            boxed_size: size_of::<Inner>() as u64,
+            ..Shape::new::<T>(Form::Boxed(shape_of::<Inner>), Measure::BOX, mix(1, 0))
+        }
     }
 
     pub(crate) const fn seq<T: Relayout, Element: Relayout>(seq: Seq) -> Shape {
@@ -151,6 +161,7 @@ impl Shape {
             exact: element.exact,
             dense: element.dense,
             fallible: element.fallible,
+            boxed_size: element.boxed_size.saturating_mul(len as u64),
             ..Shape::new::<T>(Form::Array(element, len), element.stored.array(len), stamp)
         }
     }
@@ -158,7 +169,7 @@ impl Shape {
     /// A struct or tuple. `whole` says that `fields` are all of its fields, at their real offsets.
     pub const fn record<T: Relayout>(name: &'static str, style: Style, fields: &'static [Field], whole: bool) -> Shape {
         let mut plain = whole && !std::mem::needs_drop::<T>();
-        let (mut exact, mut dense, mut payload) = (true, true, 0);
+        let (mut exact, mut dense, mut payload, mut boxed_size) = (true, true, 0, 0u64);
         let mut stored = Measure::open(0);
         let mut index = 0;
         while index < fields.len() {
@@ -167,6 +178,7 @@ impl Shape {
             exact &= shape.exact && (native_offset == stored.offset_of(shape.stored) || shape.stored.size == 0);
             dense &= shape.dense;
             payload += shape.stored.size;
+            boxed_size = boxed_size.saturating_add(shape.boxed_size);
             stored = stored.then(shape.stored);
             index += 1;
         }
@@ -178,6 +190,7 @@ impl Shape {
             exact: plain && exact && size_of::<T>() == stored.size,
             dense: plain && dense && payload == stored.size,
             fallible,
+            boxed_size,
             ..Shape::new::<T>(Form::Struct(style, fields), stored, stamp)
         }
     }

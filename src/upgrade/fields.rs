@@ -67,7 +67,16 @@ impl Planner<'_> {
     pub fn wrapper(&mut self, step: StepId, field: &'static Field) -> Result<Op> {
         let inner = self.peeled(step, self.plan.steps[step].node, field.shape, true)?;
         let source = Source::Stored { offset: 0, step: inner };
-        let only = FieldOp { field, label: "", source, note: None, default: None, reset: None, none_replaced: None };
+        let only = FieldOp {
+            field,
+            label: "",
+            source,
+            unchanged: None,
+            note: None,
+            default: None,
+            reset: None,
+            none_replaced: None,
+        };
         let op = FieldsOp { variant: "", fields: vec![only], dropped: Vec::new(), notes: Vec::new(), hooked: false };
         Ok(Op::Fields(Box::new(op)))
     }
@@ -242,7 +251,13 @@ impl Planner<'_> {
         };
         // Emptying a column that may only have been renamed would leave it shorter than its siblings.
         let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && Self::is_column(pair, field, feeds)));
-        Ok(FieldOp { field, label, source, note, default, reset, none_replaced })
+        let unchanged = match feeds[index] {
+            Feed::Member(at) if note.is_none() && self.same(pair.record.members[at].node, field.shape)? => {
+                Some(pair.record.members[at].offset)
+            }
+            _ => None,
+        };
+        Ok(FieldOp { field, label, source, unchanged, note, default, reset, none_replaced })
     }
 
     /// Whether a field is a list beside one that keeps its stored rows, and has no `len_of`.

@@ -1,4 +1,7 @@
 //! What a type's generated code asks of a plan.
+//!
+//! Nothing that returns a value is inlined in a dev build, where each copy would stay on the stack
+//! through a recursion.
 
 use super::fill::{Fill, Input};
 use super::plan::*;
@@ -23,18 +26,18 @@ pub struct Old<'a> {
 impl<'a> Old<'a> {
     /// The position of the native variant to build.
     #[inline(always)]
-    pub fn variant(self) -> usize {
+    pub fn variant(&self) -> usize {
         self.variant
     }
 
     /// What the caller lent.
-    pub fn context(self) -> &'a Context<'a> {
+    pub fn context(&self) -> &'a Context<'a> {
         self.run.session.reader.context()
     }
 
     /// A field of a type that does not lend its default.
-    #[inline(always)]
-    pub fn field<T: Relayout>(self, index: usize) -> Result<T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn field<T: Relayout>(&self, index: usize) -> Result<T> {
         match self.field_or_lent(index) {
             Ok(Some(value)) => Ok(value),
             Ok(None) => Err(self.unplanned()),
@@ -43,37 +46,55 @@ impl<'a> Old<'a> {
     }
 
     /// A field of a struct, or `None` to leave it as the struct's `Default` has it.
-    #[inline(always)]
-    pub fn field_or_lent<T: Relayout>(self, index: usize) -> Result<Option<T>> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn field_or_lent<T: Relayout>(&self, index: usize) -> Result<Option<T>> {
         let Some(op) = self.fields.and_then(|op| op.fields.get(index)) else { return Err(self.unplanned()) };
-        let refusal = match op.source {
+        match op.unchanged {
+            // Most fields of an edited struct: as fast as a load in place.
+            Some(offset) if const { !T::SHAPE.fallible } => {
+                match T::__read(self.run.unchanged::<T>(op, self.at + offset), &self.run.session.reader) {
+                    Ok(value) => Ok(Some(value)),
+                    Err(error) => Err(self.in_field(op, error)),
+                }
+            }
+            _ => self.changed_field(op),
+        }
+    }
+
+    #[inline(never)]
+    fn changed_field<T: Relayout>(&self, op: &FieldOp) -> Result<Option<T>> {
+        let value = match op.source {
             Source::Stored { offset, step } => match self.run.build(step, self.at + offset) {
                 Ok(value) => return self.run.count(op.note, 1).map(|()| Some(value)),
-                Err(error) => Some(error),
+                Err(refusal) => self.made_up(op, Some(refusal)),
             },
-            _ => None,
+            Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) if const { T::SHAPE.boxed_size == 0 } => {
+                self.run.count(op.note, 1).and_then(|()| Input::new(&self.run.session.reader).make(maker).map(Some))
+            }
+            _ => self.made_up(op, None),
         };
-        self.made_up(op, refusal)
+        value.map_err(|error| self.in_field(op, error))
     }
 
     /// A field that is not stored, or whose stored value was refused.
     #[inline(never)]
-    fn made_up<T: Relayout>(self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<T>> {
-        let variant = self.fields.map_or("", |op| op.variant);
-        let value = match op.source {
-            Source::Hook(hook) => {
-                self.run.count(op.note, 1).and_then(|()| self.run.field_hook(self, op, hook).map(Some))
-            }
-            _ => self.fallback(op, refusal).and_then(|fallback| match fallback {
-                Some((input, maker)) => input.make(maker).map(Some),
-                None => Ok(None),
-            }),
-        };
-        value.map_err(|error| error.in_field(op.label).in_field(variant))
+    fn made_up<T: Relayout>(&self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<T>> {
+        if let Source::Hook(hook) = op.source {
+            self.run.count(op.note, 1)?;
+            return self.run.field_hook(*self, op, hook).map(Some);
+        }
+        let fallback = self.fallback(op, refusal)?;
+        self.run.session.reader.charge(T::SHAPE.boxed_size)?;
+        fallback.map(|(input, maker)| input.make(maker)).transpose()
+    }
+
+    #[cold]
+    fn in_field(&self, op: &FieldOp, error: Error) -> Error {
+        error.in_field(op.label).in_field(self.fields.map_or("", |op| op.variant))
     }
 
     /// Counts the default that a field takes, and says how to make it, unless the struct lends it.
-    fn fallback(self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<(Input<'a>, crate::schema::Maker)>> {
+    fn fallback(&self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<(Input<'a>, crate::schema::Maker)>> {
         let fallback = match (&op.source, refusal) {
             (Source::Default(fallback), _) => self.run.count(op.note, 1).map(|()| *fallback),
             (Source::Refuse(reason), _) => self.mend(op, Error::refusal(reason)),
@@ -92,7 +113,7 @@ impl<'a> Old<'a> {
         })
     }
 
-    fn mend(self, op: &FieldOp, refusal: Error) -> Result<Fallback> {
+    fn mend(&self, op: &FieldOp, refusal: Error) -> Result<Fallback> {
         let was_none = refusal.remedy() == Remedy::ExplicitDefault && refusal.path().is_empty();
         match (op.default, op.none_replaced, op.reset) {
             (Some(default), Some(note), _) if was_none => self.run.count(Some(note), 1).map(|()| default),
@@ -105,14 +126,14 @@ impl<'a> Old<'a> {
 
     /// The one value inside a cell or an adapter.
     #[inline]
-    pub fn inner<T: Relayout>(self) -> Result<T> {
+    pub fn inner<T: Relayout>(&self) -> Result<T> {
         match self.step.op {
             Op::Wrap(step) => self.run.build(step, self.at),
             _ => Err(self.unplanned()),
         }
     }
 
-    pub(crate) fn boxed<T: Relayout>(self) -> Result<Box<T>> {
+    pub(crate) fn boxed<T: Relayout>(&self) -> Result<Box<T>> {
         let (step, at) = match self.step.op {
             Op::Wrap(step) => (step, self.at),
             Op::Boxed(step) => (step, self.raw().target(self.run.plan.steps[step].node).at),
@@ -123,18 +144,18 @@ impl<'a> Old<'a> {
             return reader.boxed(&self.run.archived::<T>(same, at, 1)[0]);
         }
         reader.charge(size_of::<T>() as u64)?;
-        self.run.build(step, at).map(Box::new)
+        self.run.session.deeper(T::SHAPE, || self.run.build(step, at).map(Box::new))
     }
 
     #[inline]
-    pub(crate) fn option<T: Relayout>(self) -> Result<Option<T>> {
+    pub(crate) fn option<T: Relayout>(&self) -> Result<Option<T>> {
         let Op::Option(step) = self.step.op else { return self.inner().map(Some) };
         let payload = self.raw().payload(self.run.plan.steps[step].node);
         payload.map(|payload| self.run.build(step, payload.at)).transpose()
     }
 
     /// The bits of the number, as the native type stores them.
-    pub(crate) fn number(self) -> Result<u128> {
+    pub(crate) fn number(&self) -> Result<u128> {
         let Op::Number(NumberOp { from, to, target, rounded }) = self.step.op else { return Err(self.unplanned()) };
         let number = self.raw().number(from);
         match (number.to(to), target) {
@@ -151,13 +172,17 @@ impl<'a> Old<'a> {
         }
     }
 
-    pub(crate) fn character(self) -> Result<char> {
+    pub(crate) fn character(&self) -> Result<char> {
         let character = char::from_u32(self.raw().u32(0)).filter(|_| matches!(self.step.op, Op::CharToText));
         character.ok_or_else(|| self.unplanned())
     }
 
     /// The elements of a list, or the entries of a set or map.
-    pub(crate) fn elements<T: Relayout>(self) -> Result<Vec<T>> {
+    pub(crate) fn elements<T: Relayout>(&self) -> Result<Vec<T>> {
+        self.run.session.deeper(T::SHAPE, || self.list())
+    }
+
+    fn list<T: Relayout>(&self) -> Result<Vec<T>> {
         let elements = self.stored_elements()?;
         let reader = &self.run.session.reader;
         let Elements::Rows(step) = elements.op.source else {
@@ -182,25 +207,25 @@ impl<'a> Old<'a> {
     }
 
     /// [`elements`](Old::elements), and the memory for the table that they go into.
-    pub(crate) fn entries<T: Relayout>(self) -> Result<Vec<T>> {
+    pub(crate) fn entries<T: Relayout>(&self) -> Result<Vec<T>> {
         self.run.session.reader.charge(crate::blob::table_cost::<T>(self.stored_elements()?.len))?;
         self.elements()
     }
 
     /// The elements for an array of `len`.
-    pub(crate) fn array(self, len: usize) -> Result<OldElements<'a>> {
+    pub(crate) fn array(&self, len: usize) -> Result<OldElements<'a>> {
         let elements = self.stored_elements()?;
         self.run.count(elements.op.dropped, elements.len.saturating_sub(len))?;
         self.run.count(elements.op.extended, len.saturating_sub(elements.len))?;
         Ok(elements)
     }
 
-    pub(crate) fn deduplicated(self, lost: usize) -> Result<()> {
+    pub(crate) fn deduplicated(&self, lost: usize) -> Result<()> {
         self.run.count(self.stored_elements()?.op.dropped, lost)
     }
 
     #[inline]
-    fn stored_elements(self) -> Result<OldElements<'a>> {
+    fn stored_elements(&self) -> Result<OldElements<'a>> {
         let Op::Elements(op) = &self.step.op else { return Err(self.unplanned()) };
         let (first, len, stride) = match op.source {
             Elements::Rows(_) => {
@@ -218,13 +243,13 @@ impl<'a> Old<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn raw(self) -> Raw<'a> {
+    pub(super) fn raw(&self) -> Raw<'a> {
         self.run.raw(self.step.node, self.at)
     }
 
     /// For a step that does not suit the type, which the planner never makes.
     #[cold]
-    pub fn unplanned(self) -> Error {
+    pub fn unplanned(&self) -> Error {
         Error::custom(format_args!("no rule makes a {} from this value", self.step.shape.type_name()))
     }
 }
@@ -243,7 +268,7 @@ impl OldElements<'_> {
     #[inline]
     pub fn get<T: Relayout>(&self, index: usize) -> Result<T> {
         let built = match self.op.source {
-            _ if index >= self.len => Fill::default_of(T::__default()),
+            _ if index >= self.len => self.default(),
             Elements::Fields(ref fields) => self.run.build(fields[index].1, self.first + fields[index].0),
             Elements::Rows(step) | Elements::One(step) | Elements::Optional(step) => {
                 self.run.build(step, self.first + index * self.stride)
@@ -254,11 +279,16 @@ impl OldElements<'_> {
 
     #[cold]
     fn reset<T: Relayout>(&self, refusal: Error) -> Result<T> {
-        match (self.op.reset, T::__default()) {
-            (Some(note), Some(make)) if refusal.remedy() != Remedy::None => {
-                self.run.count_reset(note, &refusal).map(|()| make())
+        match self.op.reset {
+            Some(note) if refusal.remedy() != Remedy::None => {
+                self.run.count_reset(note, &refusal).and_then(|()| self.default())
             }
             _ => Err(refusal),
         }
+    }
+
+    fn default<T: Relayout>(&self) -> Result<T> {
+        self.run.session.reader.charge(T::SHAPE.boxed_size)?;
+        Fill::default_of(T::__default())
     }
 }

@@ -118,6 +118,8 @@ pub(crate) struct FieldOp {
     /// What the field is called in paths.
     pub label: &'static str,
     pub source: Source,
+    /// The stored offset of a field that has its name and layout still, and so needs no step.
+    pub unchanged: Option<usize>,
     /// Counts each value: its renaming, default or hook.
     pub note: Option<NoteId>,
     pub default: Option<Fallback>,

@@ -53,7 +53,10 @@ impl Planner<'_> {
         let mut best = None;
         for (i, node) in stored_chain(schema, node).enumerate() {
             for (j, shape) in native_chain(shape).enumerate() {
-                let found = self.likeness(node, shape)?.map(|likeness| (likeness, i + j, i, j));
+                // A wrapper around a list is not the old form of a wrapper around one element.
+                let is_list = j > 0 && stored_lists(schema, node) > native_lists(shape);
+                let found = self.likeness(node, shape)?.filter(|&found| !is_list || found != Likeness::SameCount);
+                let found = found.map(|likeness| (likeness, i + j, i, j));
                 best = best.into_iter().chain(found).min();
             }
         }

@@ -35,7 +35,7 @@ impl<'a> Run<'a> {
     }
 
     /// Makes a `T` by a step for `T`, from the stored value at `at`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn build<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
         match &self.plan.steps[step] {
             step @ Step { op: Op::Same, .. } => self.same(step, at),
@@ -43,21 +43,34 @@ impl<'a> Run<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn same<T: Relayout>(&self, step: &Step, at: usize) -> Result<T> {
         T::__read(&self.archived::<T>(step, at, 1)[0], &self.session.reader)
     }
 
     /// The stored values of a step that found the layouts equal.
     #[inline(always)]
-    #[allow(unsafe_code)]
     pub fn archived<T: Relayout>(&self, step: &Step, at: usize, len: usize) -> &'a [T::Archived] {
         debug_assert!(matches!(step.op, Op::Same) && step.shape.id == TypeId::of::<T>());
+        self.stored::<T>(at, len)
+    }
+
+    /// Only for the two functions that check that the layouts are equal.
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    fn stored<T: Relayout>(&self, at: usize, len: usize) -> &'a [T::Archived] {
         debug_assert!(at + len * size_of::<T::Archived>() <= self.root.bytes.len());
         // SAFETY: plans lead only to values that validation accepted as the step's stored type.
         // That type has the layout of `T`, at every depth, and impls of `Relayout` ask each step
         // for the type that it was planned for.
         unsafe { std::slice::from_raw_parts(self.root.bytes.as_ptr().add(at).cast(), len) }
+    }
+
+    /// The stored value of a field that is [`unchanged`](FieldOp::unchanged).
+    #[inline(always)]
+    pub fn unchanged<T: Relayout>(&self, op: &FieldOp, at: usize) -> &'a T::Archived {
+        debug_assert!(op.unchanged.is_some() && op.field.shape.id == TypeId::of::<T>());
+        &self.stored::<T>(at, 1)[0]
     }
 
     fn changed<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
@@ -83,7 +96,7 @@ impl<'a> Run<'a> {
     }
 
     /// Passes the stored wrappers that the type lacks, and finds the variant.
-    #[inline]
+    #[inline(always)]
     fn enter<'r>(&'r self, mut id: StepId, mut at: usize) -> Result<Old<'r>> {
         loop {
             let step = &self.plan.steps[id];

@@ -12,7 +12,7 @@ use crate::blob::Reader;
 use crate::context::Context;
 use crate::error::Result;
 use crate::limits::{Limits, too_deep};
-use crate::schema::NodeId;
+use crate::schema::{NodeId, Shape};
 use crate::types::Relayout;
 use crate::value::{Raw, Value};
 
@@ -52,6 +52,9 @@ pub(crate) struct Session<'a> {
     /// The stored struct whose hook is running. The plan of that hook accounts for its fields.
     subject: Cell<Option<Spot>>,
     nested_loads: Cell<u32>,
+    /// The levels that the native value may still nest, which may be more than the stored one does.
+    levels: Cell<u32>,
+    depth: u32,
 }
 
 /// Loads a value through the upgrade pass. The report's paths start with `name`.
@@ -113,6 +116,8 @@ impl<'a> Session<'a> {
             open_scopes: Cell::new(0),
             subject: Cell::new(None),
             nested_loads: Cell::new(0),
+            levels: Cell::new(origin.settings.limits.depth),
+            depth: origin.settings.limits.depth,
         }
     }
 
@@ -156,6 +161,16 @@ impl<'a> Session<'a> {
             plans.iter_mut().filter(|((site, ..), _)| *site == note).for_each(|(_, (_, name))| *name = path());
         }
         result.map_err(crate::Error::in_user_code)
+    }
+
+    /// Builds what is behind a native pointer to `shape`.
+    #[inline]
+    pub fn deeper<R>(&self, shape: &Shape, build: impl FnOnce() -> Result<R>) -> Result<R> {
+        let levels = self.levels.get();
+        self.levels.set(levels.checked_sub(shape.stored.levels()).ok_or_else(|| too_deep(self.depth))?);
+        let result = build();
+        self.levels.set(levels);
+        result
     }
 
     /// Builds a value with hooks, remembering the fields they read until it is done.

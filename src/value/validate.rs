@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use super::{Raw, Rows};
+use crate::blob::{is_inline_ascii, is_short_ascii};
 use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
-use crate::schema::{Body, Leaf, NodeId, Record, Schema, Seq};
+use crate::schema::{Body, Check, Leaf, NodeId, Record, Schema, Seq};
 
 /// Returns the root, and what is left of the budget after the work of walking it.
 pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budget: u64) -> Result<(Raw<'a>, u64)> {
@@ -48,12 +49,22 @@ impl Validation {
         if !measure.any_bytes {
             let outer = (self.window.end, self.levels);
             (self.window.end, self.levels) = (rows.first.at, levels);
-            for index in 0..rows.len {
-                self.value(rows.at(index)).map_err(|error| if indexed { error.in_row(index) } else { error })?;
-            }
+            self.rows(rows).map_err(|(index, error)| if indexed { error.in_row(index) } else { error })?;
             (self.window.end, self.levels) = outer;
         }
         self.window.start = end;
+        Ok(())
+    }
+
+    fn rows(&mut self, rows: Rows<'_>) -> Result<(), (usize, Error)> {
+        let body = rows.first.body();
+        for index in 0..rows.len {
+            let checked = match body {
+                Body::Struct(record) => self.fields(rows.at(index), record),
+                _ => self.value(rows.at(index)),
+            };
+            checked.map_err(|error| (index, error))?;
+        }
         Ok(())
     }
 
@@ -70,10 +81,39 @@ impl Validation {
         Ok(end)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, raw: Raw<'_>) -> Result<()> {
         let node = raw.info();
-        if node.measure.any_bytes { Ok(()) } else { self.body(raw, &node.body) }
+        if self.is_plainly_valid(raw, node.check) { Ok(()) } else { self.body(raw, &node.body) }
+    }
+
+    /// Accepts the common cases at once. Whatever it does not accept, the walk decides.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_plainly_valid(&mut self, raw: Raw<'_>, check: Check) -> bool {
+        let (start, size) = match check {
+            Check::Nothing => return true,
+            Check::Walk => return false,
+            Check::Tag(last) => return raw.read(0) <= [last],
+            Check::Text => match raw.text_out_of_line() {
+                None => return is_inline_ascii(u64::from_le_bytes(raw.read(0))),
+                Some((start, len)) if raw.bytes.get(start..start.wrapping_add(len)).is_some_and(is_short_ascii) => {
+                    (start, len)
+                }
+                Some(_) => return false,
+            },
+            Check::List { size, align } => match raw.target(raw.node).at {
+                start if start & (align - 1) == 0 && self.levels > 0 => {
+                    (start, (raw.u32(4) as usize).saturating_mul(size))
+                }
+                _ => return false,
+            },
+        };
+        let end = start.saturating_add(size);
+        let is_free = start >= self.window.start && end <= self.window.end;
+        if is_free {
+            self.window.start = end;
+        }
+        is_free
     }
 
     fn body(&mut self, raw: Raw<'_>, body: &Body) -> Result<()> {
@@ -84,9 +124,9 @@ impl Validation {
                 [0 | 1] => raw.payload(inner).map_or(Ok(()), |payload| self.value(payload)),
                 [tag] => Err(invalid(tag.into(), "the tag of an option")),
             },
-            Body::Array(element, len) => (0..len).try_for_each(|index| {
-                self.value(raw.array(element, len).at(index)).map_err(|error| error.in_row(index))
-            }),
+            Body::Array(element, len) => {
+                self.rows(raw.array(element, len)).map_err(|(index, error)| error.in_row(index))
+            }
             Body::Seq(Seq::List, element) => self.pointee(raw.list(element), true),
             Body::Seq(seq, element) => {
                 self.pointee(raw.list(element), true)?;
@@ -101,7 +141,7 @@ impl Validation {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fields(&mut self, raw: Raw<'_>, record: &Record) -> Result<()> {
         for member in &record.members {
             self.value(raw.member(member)).map_err(|error| error.in_field(&member.name))?;

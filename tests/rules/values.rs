@@ -44,6 +44,8 @@ fn rule_14_wrappers_come_and_go() {
     keeps(Arc::new(5u32), RefCell::new(5u64), CONVERTED);
     keeps(Cell::new(5u32), 5u32, &[]);
     keeps(Box::new(5u32), Rc::new(5u32), &[]);
+    types! { struct Ids(Vec<u32>); }
+    keeps(Ids(vec![1, 2]), vec![Id(1), Id(2)], &[": converted", "[]: converted"]);
 }
 
 #[test]

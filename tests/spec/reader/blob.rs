@@ -67,7 +67,7 @@ impl Walk<'_> {
         let layout = self.nodes[id].layout;
         let end = self.claim(start, count.saturating_mul(layout.size), layout.align, room)?;
         let cost =
-            layout.reach.filter(|&reach| reach > 0).map_or(1, |reach| reach.div_ceil(3) + (layout.size / 512).min(31));
+            layout.reach.filter(|&reach| reach > 0).map_or(1, |reach| reach.div_ceil(3) + (layout.size / 256).min(31));
         let levels = room.levels.checked_sub(cost).ok_or("L2")?;
         self.budget = self.budget.checked_sub(layout.empties.saturating_mul(8 * count as u64)).ok_or("L3")?;
         let values = self.elements(id, start, count, Room { ceiling: start, levels })?;
