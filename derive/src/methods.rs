@@ -260,7 +260,8 @@ fn upgrade(item: &Item) -> TokenStream {
             quote!(let #variable = #value;)
         });
         let value = assemble(body, &quote!(#old.context()), !item.is_enum);
-        quote!({ #(#fields)* __p::Ok(#value) })
+        // In a closure, so that a dev build does not hold its temporaries while the fields recurse.
+        quote!({ #(#fields)* (move || __p::Ok::<Self, __r::Error>(#value))() })
     };
     if !item.is_enum {
         return build(&item.bodies[0]);

@@ -88,7 +88,7 @@ impl<'a> Serializer<'a> {
     ///
     /// # Safety
     /// That of [`Relayout::__write`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn field<T: Relayout>(&mut self, value: &T, slot: *mut u8, name: &str) -> Result<()> {
         // SAFETY: the caller's contract.
         match unsafe { T::__write(value, slot, self) } {

@@ -144,14 +144,17 @@ impl<'a> Old<'a> {
             return reader.boxed(&self.run.archived::<T>(same, at, 1)[0]);
         }
         reader.charge(size_of::<T>() as u64)?;
-        self.run.session.deeper(T::SHAPE, || self.run.build(step, at).map(Box::new))
+        let _level = self.run.session.deeper(T::SHAPE)?;
+        self.run.build(step, at).map(Box::new)
     }
 
     #[inline]
     pub(crate) fn option<T: Relayout>(&self) -> Result<Option<T>> {
         let Op::Option(step) = self.step.op else { return self.inner().map(Some) };
-        let payload = self.raw().payload(self.run.plan.steps[step].node);
-        payload.map(|payload| self.run.build(step, payload.at)).transpose()
+        match self.raw().payload(self.run.plan.steps[step].node) {
+            Some(payload) => self.run.build(step, payload.at).map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The bits of the number, as the native type stores them.
@@ -179,10 +182,7 @@ impl<'a> Old<'a> {
 
     /// The elements of a list, or the entries of a set or map.
     pub(crate) fn elements<T: Relayout>(&self) -> Result<Vec<T>> {
-        self.run.session.deeper(T::SHAPE, || self.list())
-    }
-
-    fn list<T: Relayout>(&self) -> Result<Vec<T>> {
+        let _level = self.run.session.deeper(T::SHAPE)?;
         let elements = self.stored_elements()?;
         let reader = &self.run.session.reader;
         let Elements::Rows(step) = elements.op.source else {

@@ -29,7 +29,7 @@ impl<'a> Run<'a> {
         Run { plan, session, root: root.raw, origin, name, strict: session.policy == Policy::Strict }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn raw(&self, node: NodeId, at: usize) -> Raw<'a> {
         Raw { node, at, ..self.root }
     }
@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
     }
 
     /// The stored values of a step that found the layouts equal.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn archived<T: Relayout>(&self, step: &Step, at: usize, len: usize) -> &'a [T::Archived] {
         debug_assert!(matches!(step.op, Op::Same) && step.shape.id == TypeId::of::<T>());
         self.stored::<T>(at, len)
@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
     }
 
     /// The stored value of a field that is [`unchanged`](FieldOp::unchanged).
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unchanged<T: Relayout>(&self, op: &FieldOp, at: usize) -> &'a T::Archived {
         debug_assert!(op.unchanged.is_some() && op.field.shape.id == TypeId::of::<T>());
         &self.stored::<T>(at, 1)[0]
@@ -96,7 +96,7 @@ impl<'a> Run<'a> {
     }
 
     /// Passes the stored wrappers that the type lacks, and finds the variant.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter<'r>(&'r self, mut id: StepId, mut at: usize) -> Result<Old<'r>> {
         loop {
             let step = &self.plan.steps[id];
@@ -136,7 +136,7 @@ impl<'a> Run<'a> {
     }
 
     /// Counts `values` under a note. Under the strict policy, a loss fails instead.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn count(&self, note: Option<NoteId>, values: usize) -> Result<()> {
         let Some(note) = note.map(|note| &self.plan.notes[note]) else { return Ok(()) };
         if self.forbids(note) && values > 0 {

@@ -61,6 +61,7 @@ pub(crate) struct Session<'a> {
 pub(crate) fn upgrade<T: Relayout>(value: Value<'_>, policy: Policy, name: &str) -> Result<(T, Report)> {
     let plan = Plan::new(value.raw.schema, value.raw.node, T::SHAPE, policy)?;
     let session = Session::new(value.origin, policy);
+    session.reader.charge(size_of::<T>() as u64)?;
     let loaded = Run::new(&plan, name, value, &session).build::<T>(0, value.raw.at)?;
     Ok((loaded, session.report(&plan, name)))
 }
@@ -163,14 +164,12 @@ impl<'a> Session<'a> {
         result.map_err(crate::Error::in_user_code)
     }
 
-    /// Builds what is behind a native pointer to `shape`.
+    /// Pays for a native pointer to `shape`, for as long as the result lives.
     #[inline]
-    pub fn deeper<R>(&self, shape: &Shape, build: impl FnOnce() -> Result<R>) -> Result<R> {
-        let levels = self.levels.get();
-        self.levels.set(levels.checked_sub(shape.stored.levels()).ok_or_else(|| too_deep(self.depth))?);
-        let result = build();
-        self.levels.set(levels);
-        result
+    pub fn deeper(&self, shape: &Shape) -> Result<Level<'_>> {
+        let before = self.levels.get();
+        self.levels.set(before.checked_sub(shape.stored.levels()).ok_or_else(|| too_deep(self.depth))?);
+        Ok(Level { levels: &self.levels, before })
     }
 
     /// Builds a value with hooks, remembering the fields they read until it is done.
@@ -214,5 +213,18 @@ impl<'a> Session<'a> {
         };
         let members = raw.record().filter(|_| self.is_subject(raw)).into_iter().flat_map(|record| &record.members);
         members.filter(|member| used(member.offset)).for_each(|member| self.note_taken(raw.member(member)));
+    }
+}
+
+/// Gives back the levels that [`Session::deeper`] took.
+pub(crate) struct Level<'a> {
+    levels: &'a Cell<u32>,
+    before: u32,
+}
+
+impl Drop for Level<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.levels.set(self.before);
     }
 }

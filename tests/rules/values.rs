@@ -45,7 +45,7 @@ fn rule_14_wrappers_come_and_go() {
     keeps(Cell::new(5u32), 5u32, &[]);
     keeps(Box::new(5u32), Rc::new(5u32), &[]);
     types! { struct Ids(Vec<u32>); }
-    keeps(Ids(vec![1, 2]), vec![Id(1), Id(2)], &[": converted", "[]: converted"]);
+    keeps(Ids(vec![1, 2]), vec![Id(1), Id(2)], &[": converted", "[] x2: converted"]);
 }
 
 #[test]

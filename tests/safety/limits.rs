@@ -11,6 +11,8 @@ macro_rules! recursive {
     ($module:ident, $number:ty) => {
         #[allow(dead_code, reason = "only the old types are built")]
         pub mod $module {
+            use std::collections::{BTreeMap, HashMap};
+
             use relayout::Relayout;
 
             #[derive(Relayout)]
@@ -21,6 +23,48 @@ macro_rules! recursive {
 
             #[derive(Relayout)]
             pub struct Tree(Vec<Tree>, $number);
+
+            #[derive(Relayout)]
+            pub enum Json {
+                Number($number),
+                List(Vec<Json>),
+                Sorted(BTreeMap<String, Json>),
+                Hashed(HashMap<String, Json>),
+            }
+
+            /// Each field adds to the frames of a dev build.
+            #[derive(Relayout, Default)]
+            pub struct Wide {
+                next: Option<Box<Wide>>,
+                number: $number,
+                f0: String,
+                f1: String,
+                f2: String,
+                f3: String,
+                f4: String,
+                f5: String,
+                f6: String,
+                f7: String,
+                f8: String,
+                f9: String,
+                f10: String,
+                f11: String,
+                f12: String,
+                f13: String,
+                f14: String,
+                f15: String,
+                f16: String,
+                f17: String,
+                f18: String,
+                f19: String,
+            }
+
+            impl Wide {
+                pub fn nested(levels: usize) -> Wide {
+                    (0..levels)
+                        .fold(Wide::default(), |inner, _| Wide { next: Some(Box::new(inner)), ..Wide::default() })
+                }
+            }
 
             impl Link {
                 pub fn nested(levels: usize) -> Link {
@@ -33,6 +77,16 @@ macro_rules! recursive {
                 /// The innermost list is a level, though it is empty.
                 pub fn nested(levels: usize) -> Tree {
                     (1..levels).fold(Tree(vec![], 0), |inner, _| Tree(vec![inner], 0))
+                }
+            }
+
+            impl Json {
+                pub fn sorted(levels: usize) -> Json {
+                    (0..levels).fold(Json::Number(0), |inner, _| Json::Sorted([(String::new(), inner)].into()))
+                }
+
+                pub fn hashed(levels: usize) -> Json {
+                    (0..levels).fold(Json::Number(0), |inner, _| Json::Hashed([(String::new(), inner)].into()))
                 }
             }
         }
@@ -97,6 +151,9 @@ fn the_default_depth_is_256_and_fits_a_two_mebibyte_stack() {
     let all = || {
         check::<_, new::Link>(old::Link::nested);
         check::<_, new::Tree>(old::Tree::nested);
+        check::<_, new::Json>(old::Json::sorted);
+        check::<_, new::Json>(old::Json::hashed);
+        check::<_, new::Wide>(old::Wide::nested);
     };
     thread::Builder::new().stack_size(2 << 20).spawn(all).unwrap().join().unwrap();
 }
@@ -149,9 +206,9 @@ fn the_memory_of_a_load() {
     assert_costs(list + 4000, |limits| open(limits).load::<Vec<u32>>("root"));
     assert_costs(list + 4000, |limits| open(limits).load_into("root", &mut vec![0u32]));
     // An upgrade spends what the new type allocates.
-    assert_costs(8000, |limits| open(limits).load::<Vec<u64>>("root"));
+    assert_costs(list + 8000, |limits| open(limits).load::<Vec<u64>>("root"));
     assert_costs(list + 8000, |limits| open(limits).view::<Vec<u64>>("root").map(drop));
-    assert_costs(8000, |limits| open(limits).value("root")?.load::<Vec<u64>>());
+    assert_costs(list + 8000, |limits| open(limits).value("root")?.load::<Vec<u64>>());
 
     // The factor multiplies the 4008 stored bytes.
     let with_base = |base: usize| open(Limits::new().memory(base as u64, 1)).load::<Vec<u32>>("root");
