@@ -38,6 +38,8 @@ mod error;
 mod limits;
 #[cfg(doctest)]
 mod manual;
+mod registry;
+pub mod reload;
 mod schema;
 pub mod testing;
 mod types;
@@ -54,6 +56,7 @@ pub use bytes::Bytes;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use limits::Limits;
+pub use registry::{Persist, Registry};
 #[doc = include_str!("../docs/derive.md")]
 pub use relayout_derive::Relayout;
 pub use schema::{Digest, Schema, clear_cache, digest};

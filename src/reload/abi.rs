@@ -1,0 +1,78 @@
+//! What the host and the library agree on. A change to any of it needs a new `VERSION`.
+
+use std::ffi::c_void;
+
+use crate::error::{Error, ErrorKind};
+
+/// The name of the function that [`export_game!`](crate::export_game) exports.
+pub const SYMBOL: &str = "relayout_reload";
+
+/// The type of that function, for [`Host::load`](super::Host::load).
+///
+/// It stays the same in every release. The request is private, and is not touched unless the
+/// library knows the version.
+pub type Entry = unsafe extern "C" fn(version: u32, request: *mut c_void) -> u32;
+
+pub(super) const VERSION: u32 = 1;
+
+/// One call into the library.
+#[repr(C)]
+pub(super) struct Request {
+    pub command: u32,
+    /// Set by `START` and freed by `STOP`. Only the library looks behind it.
+    pub game: *mut c_void,
+    /// The host's bytes, lent for the call.
+    pub input: *const u8,
+    pub input_len: usize,
+    /// Has the host append the library's bytes to `sink`, in memory of its own. It returns false if
+    /// it has no room.
+    pub reply: unsafe extern "C" fn(sink: *mut c_void, bytes: *const u8, len: usize) -> bool,
+    pub sink: *mut c_void,
+}
+
+/// Makes a game.
+pub(super) const START: u32 = 0;
+/// Takes an archive. Replies with a byte that is 1 after a loss, and then the report as text.
+pub(super) const RESTORE: u32 = 1;
+/// Replies with an archive.
+pub(super) const SNAPSHOT: u32 = 2;
+/// Takes and replies with the user's bytes.
+pub(super) const CALL: u32 = 3;
+/// Drops the game, if there is one, and frees all else that this crate holds.
+pub(super) const STOP: u32 = 4;
+
+pub(super) const DONE: u32 = 0;
+/// This status means the same in every version.
+pub(super) const UNKNOWN_VERSION: u32 = 1;
+/// Any other status is an error's kind, and the reply is its path, a NUL and its message.
+const KINDS: [(u32, ErrorKind); 8] = [
+    (INCOMPATIBLE, ErrorKind::Incompatible),
+    (3, ErrorKind::NotAnArchive),
+    (4, ErrorKind::TooNew),
+    (5, ErrorKind::Damaged),
+    (6, ErrorKind::Missing),
+    (7, ErrorKind::Limit),
+    (8, ErrorKind::Io),
+    (9, ErrorKind::Misuse),
+];
+/// Also stands for a kind that only one side knows.
+const INCOMPATIBLE: u32 = 2;
+
+pub(super) fn encode_error(error: &Error) -> (u32, String) {
+    let status = KINDS.iter().find(|(_, kind)| *kind == error.kind()).map_or(INCOMPATIBLE, |(status, _)| *status);
+    (status, format!("{}\0{}", error.path().replace('\0', "\\0"), error.message()))
+}
+
+pub(super) fn decode_error(status: u32, reply: &[u8]) -> Error {
+    if status == UNKNOWN_VERSION {
+        let message = format_args!(
+            "the library does not know version {VERSION} of the hand-over; \
+             build it and the host with the same version of relayout"
+        );
+        return Error::new(ErrorKind::TooNew, message);
+    }
+    let kind = KINDS.iter().find(|(known, _)| *known == status).map_or(ErrorKind::Incompatible, |(_, kind)| *kind);
+    let text = String::from_utf8_lossy(reply);
+    let (path, message) = text.split_once('\0').unwrap_or(("", "the library failed, and could not say why"));
+    Error::new(kind, message).in_field(path)
+}
