@@ -41,8 +41,8 @@ fn run() -> Result<()> {
         }
     }
 
-    let builder = Builder::start()?;
     let mut window = if headless { None } else { Some(open_window()?) };
+    let builder = Builder::start()?;
     let mut host = Host::new();
     println!("{}", load(&mut host, &builder.wait()??)?);
     println!("now edit and save {}", builder::source().join("lib.rs").display());
