@@ -1,0 +1,229 @@
+//! Loads a world in two steps: all that can fail is read aside, and only then is anything spawned.
+
+use std::alloc::Layout;
+use std::vec;
+
+use bevy_ecs_0_20::bundle::{BundleScratch, BundleWriter};
+use bevy_ecs_0_20::component::ComponentId;
+use bevy_ecs_0_20::prelude::{Component, Entity, Resource, World};
+use bevy_ecs_0_20::ptr::OwningPtr;
+use bevy_ecs_0_20::relationship::Relationship;
+
+use super::map::{EntityMap, references};
+use super::types::is_cyclic_hierarchy;
+use super::{Loaded, Registry};
+use crate::ecs::Unknown;
+use crate::ecs::codec::{Codec, Direct};
+use crate::ecs::column::{Column, Spans};
+use crate::ecs::groups::{Group, group};
+use crate::ecs::table::{Ecs, Member, Run, Table, budget};
+use crate::error::{Error, Result};
+use crate::{Archive, Manager, Relayout, Report};
+
+/// Reads the manager of one type.
+#[derive(Clone, Copy)]
+pub(super) enum Read {
+    /// With the size of the type.
+    Component(usize, ReadComponent),
+    Relationship(fn(Manager<'_>, &[Run], &[Entity], &mut Report) -> Result<Insert>),
+    Resource(fn(Manager<'_>, &mut Report) -> Result<Insert>),
+}
+
+type ReadComponent = fn(Manager<'_>, &Spans, &[&Group], &mut Report) -> Result<Box<dyn Components>>;
+type Insert = Box<dyn FnOnce(&mut World)>;
+
+/// All that was read.
+struct Staged {
+    groups: Vec<Group>,
+    columns: Vec<Box<dyn Components>>,
+    /// The relationships, and then the resources.
+    inserts: Vec<Insert>,
+}
+
+/// The components of one type, in the order in which their entities are built.
+pub(super) trait Components {
+    fn register(&self, world: &mut World) -> ComponentId;
+
+    /// Moves the next one into a bundle.
+    ///
+    /// # Safety
+    /// `id` is what `register` gave for the world that the bundle is written to.
+    #[allow(unsafe_code)]
+    unsafe fn move_next(&mut self, id: ComponentId, bundle: &mut BundleWriter<'_>);
+
+    fn drop_next(&mut self);
+}
+
+impl<T: Component> Components for vec::IntoIter<T> {
+    fn register(&self, world: &mut World) -> ComponentId {
+        world.register_component::<T>()
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn move_next(&mut self, id: ComponentId, bundle: &mut BundleWriter<'_>) {
+        let component = self.next().expect("there is one for each entity of its groups");
+        // SAFETY: the pointer owns a `T`, whose layout this is, and whose id the caller vouches for.
+        OwningPtr::make(component, |pointer| unsafe { bundle.push_component_by_id(id, pointer, Layout::new::<T>()) });
+    }
+
+    fn drop_next(&mut self) {
+        self.next();
+    }
+}
+
+pub(super) fn world(registry: &Registry, world: &mut World, archive: &Archive<'_>) -> Result<Loaded> {
+    let table = Table::read(archive)?;
+    if !matches!(table.ecs, Ecs::Bevy) {
+        return Err(Error::custom("the archive's world is not one of Bevy"));
+    }
+    // References are mapped as they are read, so the ids must be known before anything is spawned.
+    let mut spawned: Vec<Entity> = world.entity_allocator().alloc_many(table.entities.len() as u32).collect();
+    match stage(registry, archive, &table, &spawned) {
+        Ok((staged, loaded)) => {
+            staged.apply(world, &spawned);
+            Ok(loaded)
+        }
+        Err(error) => {
+            spawned.reverse();
+            world.entity_allocator_mut().free_many(&spawned);
+            Err(error)
+        }
+    }
+}
+
+fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[Entity]) -> Result<(Staged, Loaded)> {
+    let entities = EntityMap::new(&table.entities, spawned)?;
+    let source = Source { archive, entities: &entities, spawned };
+    let mut report = Report::default();
+    let (mut components, mut inserts, mut resources, mut unknown) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for member in &table.members {
+        match (registry.types.get(&member.name).map(|registered| registered.read), &member.runs) {
+            (Some(Read::Component(size, read)), Some(runs)) => {
+                components.push((member, Spans::new(runs, spawned.len())?, size, read));
+            }
+            (Some(Read::Relationship(read)), Some(runs)) => {
+                inserts.push(source.read(member, |manager| read(manager, runs, spawned, &mut report))?);
+            }
+            (Some(Read::Resource(read)), None) => {
+                resources.push(source.read(member, |manager| read(manager, &mut report))?)
+            }
+            (Some(_), runs) => {
+                let [stored, now] = if runs.is_some() { ["component", "resource"] } else { ["resource", "component"] };
+                let message = format_args!("it was saved as a {stored} and is registered as a {now}; use a new name");
+                return Err(Error::custom(message).in_field(&member.name));
+            }
+            (None, _) => {
+                let (mut member, manager) = (member.clone(), archive.manager(&member.name)?);
+                member.references.get_or_insert_with(|| references(manager, &table.entities));
+                unknown.push(member);
+            }
+        }
+    }
+    inserts.append(&mut resources);
+
+    let sized = Vec::from_iter(components.iter().map(|(_, spans, size, _)| (spans, *size)));
+    let groups = group(spawned.len(), &sized, Vec::new(), budget(archive)?)?;
+    let mut columns = Vec::new();
+    for (column, (member, spans, _, read)) in components.iter().enumerate() {
+        let groups = Vec::from_iter(groups.iter().filter(|group| group.has(column)));
+        columns.push(source.read(member, |manager| read(manager, spans, &groups, &mut report))?);
+    }
+    let unknown = Unknown::copy(archive, unknown, spawned.iter().map(|&entity| entity.into()))?;
+    Ok((Staged { groups, columns, inserts }, Loaded { report, unknown, entities }))
+}
+
+/// An archive, and what its entities become.
+struct Source<'a> {
+    archive: &'a Archive<'a>,
+    entities: &'a EntityMap,
+    spawned: &'a [Entity],
+}
+
+impl Source<'_> {
+    /// Reads a member with the right map in its context.
+    fn read<R>(&self, member: &Member, read: impl FnOnce(Manager<'_>) -> Result<R>) -> Result<R> {
+        let manager = self.archive.manager(&member.name)?;
+        let carried = member.references.as_ref().map(|references| self.entities.for_carried(references, self.spawned));
+        let carried = carried.transpose()?;
+        let mut settings = manager.settings().clone();
+        settings.context.lend(carried.as_ref().unwrap_or(self.entities));
+        read(manager.under(&settings))
+    }
+}
+
+impl Staged {
+    #[allow(unsafe_code)]
+    fn apply(mut self, world: &mut World, spawned: &[Entity]) {
+        let ids = Vec::from_iter(self.columns.iter().map(|column| column.register(world)));
+        // All exist before any hook runs, so that a hook can follow a reference.
+        for &entity in spawned {
+            world.spawn_empty_at(entity).expect("the id was allocated for this");
+        }
+        let mut scratch = BundleScratch::default();
+        for group in self.groups.iter().filter(|group| !group.columns.is_empty()) {
+            for position in group.ranges.iter().cloned().flatten() {
+                // A hook may have despawned it.
+                let Ok(mut entity) = world.get_entity_mut(spawned[position]) else {
+                    group.columns.iter().for_each(|&column| self.columns[column].drop_next());
+                    continue;
+                };
+                // One bundle, so that no required component is made only to be replaced.
+                let mut bundle = scratch.writer();
+                for &column in &group.columns {
+                    // SAFETY: this column gave this id for this world.
+                    unsafe { self.columns[column].move_next(ids[column], &mut bundle) };
+                }
+                // SAFETY: every id in the bundle is of the entity's world.
+                unsafe { bundle.write(&mut entity) };
+            }
+        }
+        self.inserts.into_iter().for_each(|insert| insert(world));
+    }
+}
+
+pub(super) fn component<T: Component, C: Codec<T>>(
+    manager: Manager<'_>,
+    spans: &Spans,
+    groups: &[&Group],
+    report: &mut Report,
+) -> Result<Box<dyn Components>> {
+    let mut column = Column::<T, C>::open(manager, spans, report)?;
+    let mut components = crate::bytes::allocate(spans.rows)?;
+    for range in groups.iter().flat_map(|group| &group.ranges) {
+        column.take(range, |component| components.push(component))?;
+    }
+    Ok(Box::new(components.into_iter()))
+}
+
+/// Bevy's own hooks build the targets, so the two sides agree whatever the archive holds.
+pub(super) fn relationship<R: Relationship + Relayout>(
+    manager: Manager<'_>,
+    runs: &[Run],
+    spawned: &[Entity],
+    report: &mut Report,
+) -> Result<Insert> {
+    let spans = Spans::new(runs, spawned.len())?;
+    let (mut column, mut links) = (Column::<R, Direct>::open(manager, &spans, report)?, Vec::new());
+    for positions in runs.iter().filter_map(|run| run.positions()) {
+        let mut sources = spawned[positions.clone()].iter().copied();
+        column.take(&positions, |link| links.extend(sources.next().map(|source| (source, link))))?;
+    }
+    if is_cyclic_hierarchy::<R>(links.iter().map(|(source, link)| (*source, link.get()))) {
+        return Err(Error::damaged("an entity is its own ancestor").in_field(manager.name()));
+    }
+    Ok(Box::new(move |world| {
+        for (source, link) in links {
+            if world.get_entity(link.get()).is_ok()
+                && let Ok(mut source) = world.get_entity_mut(source)
+            {
+                source.insert(link);
+            }
+        }
+    }))
+}
+
+pub(super) fn resource<R: Resource, C: Codec<R>>(manager: Manager<'_>, report: &mut Report) -> Result<Insert> {
+    let (row, changes) = manager.upgraded::<C::Row>().map_err(|error| error.in_field(manager.name()))?;
+    report.append(changes);
+    Ok(Box::new(move |world| world.insert_resource(C::unwrap(row))))
+}

@@ -1,0 +1,124 @@
+//! From stored entity ids to the entities that a load spawns.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bevy_ecs_0_20::entity::{Entity, EntityGeneration, EntityIndex};
+
+use crate::ecs::EntityId;
+use crate::ecs::table::{Reference, damaged};
+use crate::error::{Error, Result};
+use crate::visit::{Numbers, Scalar, Visitor};
+use crate::{Context, Manager};
+
+/// The entity that a load spawned for each saved one.
+///
+/// Lend it with [`Archive::context`](crate::Archive::context) to map each `Entity` in a manager of
+/// your own that was saved with the world. Without it, an `Entity` loads as the id that was stored.
+#[derive(Debug)]
+pub struct EntityMap {
+    /// Sorted by id. No hash is taken of ids that a file chose.
+    pairs: Vec<(EntityId, Entity)>,
+    dangling: Mutex<BTreeMap<EntityId, Entity>>,
+    /// How many dead entities the maps of one load have handed out.
+    dead: Arc<AtomicU32>,
+}
+
+impl EntityMap {
+    /// What a saved entity became, or `None` if it was not saved.
+    pub fn get(&self, saved: impl Into<EntityId>) -> Option<Entity> {
+        let saved = saved.into();
+        self.pairs.binary_search_by_key(&saved, |&(id, _)| id).ok().map(|index| self.pairs[index].1)
+    }
+
+    /// Every saved entity, in order of id, with what it became.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (EntityId, Entity)> {
+        self.pairs.iter().copied()
+    }
+
+    pub(super) fn new(ids: &[EntityId], spawned: &[Entity]) -> Result<EntityMap> {
+        EntityMap::of(ids.iter().copied().zip(spawned.iter().copied()).collect(), Arc::default())
+    }
+
+    /// The map for a member that was written under other ids than the entity table.
+    pub(super) fn for_carried(&self, references: &[Reference], spawned: &[Entity]) -> Result<EntityMap> {
+        let pairs = references.iter().map(|reference| (reference.id, spawned[reference.position as usize]));
+        EntityMap::of(pairs.collect(), Arc::clone(&self.dead))
+    }
+
+    fn of(mut pairs: Vec<(EntityId, Entity)>, dead: Arc<AtomicU32>) -> Result<EntityMap> {
+        pairs.sort_by_key(|&(id, _)| id);
+        match pairs.array_windows().find(|[(a, _), (b, _)]| a.index == b.index) {
+            Some([(id, _), _]) => Err(damaged(format_args!("entity {} is listed twice", id.index))),
+            None => Ok(EntityMap { pairs, dangling: Mutex::default(), dead }),
+        }
+    }
+
+    /// Each dangling id gets a dead entity of its own, since two of them may be keys of one map.
+    fn resolve(&self, id: EntityId) -> Entity {
+        if id == Entity::PLACEHOLDER.into() {
+            return Entity::PLACEHOLDER;
+        }
+        self.get(id).unwrap_or_else(|| {
+            let mut dangling = self.dangling.lock().unwrap_or_else(PoisonError::into_inner);
+            *dangling.entry(id).or_insert_with(|| dead_entity(self.dead.fetch_add(1, Ordering::Relaxed)))
+        })
+    }
+}
+
+/// A world would need four billion entities at once to reach these indices. They vary because
+/// Bevy's hasher picks a bucket by the index alone.
+fn dead_entity(number: u32) -> Entity {
+    const INDICES: u32 = 1 << 20;
+    let index = EntityIndex::from_raw_u32(Entity::PLACEHOLDER.index_u32() - number % INDICES);
+    let generation = EntityGeneration::from_bits(1 + number / INDICES);
+    Entity::from_index_and_generation(index.expect("it is at most the placeholder's"), generation)
+}
+
+pub(super) fn load_entity(id: EntityId, context: &Context<'_>) -> Result<Entity> {
+    if let Ok(map) = context.get::<EntityMap>() {
+        return Ok(map.resolve(id));
+    }
+    let index = EntityIndex::from_raw_u32(id.index);
+    let index = index.ok_or_else(|| Error::custom(format_args!("no entity of Bevy has index {}", id.index)))?;
+    Ok(Entity::from_index_and_generation(index, EntityGeneration::from_bits(id.generation)))
+}
+
+/// The entities of a table that a manager mentions; all of them, if this build cannot read it.
+pub(super) fn references(manager: Manager<'_>, entities: &[EntityId]) -> Vec<Reference> {
+    let mut mentions = Mentions::default();
+    let is_read = manager.value().and_then(|value| value.visit(&mut mentions)).is_ok();
+    mentions.found.sort_unstable();
+    let all = entities.iter().zip(0..).map(|(&id, position)| Reference { id, position });
+    all.filter(|reference| !is_read || mentions.found.binary_search(&reference.id).is_ok()).collect()
+}
+
+/// Collects each stored [`EntityId`], which the name of its second field gives away.
+#[derive(Default)]
+struct Mentions {
+    found: Vec<EntityId>,
+    previous: u32,
+    is_generation: bool,
+}
+
+impl Visitor for Mentions {
+    fn field(&mut self, name: &str) -> Result<()> {
+        self.is_generation = name == "entity_generation";
+        Ok(())
+    }
+
+    fn scalar(&mut self, value: Scalar<'_>) -> Result<()> {
+        if let Scalar::U32(number) = value {
+            if std::mem::take(&mut self.is_generation) {
+                self.found.push(EntityId { index: self.previous, generation: number });
+            }
+            self.previous = number;
+        }
+        Ok(())
+    }
+
+    fn numbers(&mut self, _: Numbers<'_>) -> Result<()> {
+        Ok(())
+    }
+}

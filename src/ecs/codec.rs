@@ -1,0 +1,119 @@
+//! Storing types that do not derive: those of the ECS crates, and components with an adapter.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ptr;
+
+use crate::types::{Adapter, Relayout, With};
+
+/// How a component or resource `T` is stored.
+pub(super) trait Codec<T>: 'static {
+    type Row: Relayout;
+
+    fn wrap(values: &[T]) -> &[Self::Row];
+    fn unwrap(row: Self::Row) -> T;
+}
+
+/// Stores a type as itself.
+pub(super) enum Direct {}
+
+impl<T: Relayout> Codec<T> for Direct {
+    type Row = T;
+
+    fn wrap(values: &[T]) -> &[T] {
+        values
+    }
+
+    fn unwrap(row: T) -> T {
+        row
+    }
+}
+
+/// Stores a type through the adapter `A`.
+pub(super) struct Adapted<A>(PhantomData<A>);
+
+impl<T: 'static, A: Adapter<T>> Codec<T> for Adapted<A> {
+    type Row = With<T, A>;
+
+    fn wrap(values: &[T]) -> &[With<T, A>] {
+        // SAFETY: `With` is transparent over `T`.
+        unsafe { &*(ptr::from_ref(values) as *const [With<T, A>]) }
+    }
+
+    fn unwrap(row: With<T, A>) -> T {
+        row.0
+    }
+}
+
+/// Implements `Relayout` for another crate's type, as `$stored`.
+macro_rules! stored_as {
+    (
+        [$($generics:tt)*] $type:ty, $stored:ty,
+        |$value:pat_param| $store:expr, |$loaded:pat_param, $context:pat_param| $load:expr $(, $default:expr)?
+    ) => {
+        #[allow(unsafe_code)]
+        const _: () = {
+            use $crate::blob::{Checked, Reader, Serializer, Validator};
+            use $crate::types::{Adapter, Archived, Relayout, With};
+            use $crate::visit::{Visitor, Walk};
+            use $crate::{Context, Result, schema::Shape, upgrade::Old};
+
+            enum Convert {}
+
+            impl<$($generics)*> Adapter<$type> for Convert {
+                type Stored = $stored;
+
+                #[inline]
+                fn store($value: &$type, _: &Context<'_>) -> Result<$stored> {
+                    Ok($store)
+                }
+
+                #[inline]
+                fn load($loaded: $stored, $context: &Context<'_>) -> Result<$type> {
+                    $load
+                }
+            }
+
+            // SAFETY: every stored byte is left to `With`, which leaves it to the stored type.
+            unsafe impl<$($generics)*> Relayout for $type {
+                type Archived = Archived<$stored>;
+                const SHAPE: &'static Shape = &Shape::via::<Self>(With::<Self, Convert>::SHAPE).fallible();
+
+                #[inline]
+                unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                    // SAFETY: the caller's contract.
+                    unsafe { With::<Self, Convert>::__write(With::from_ref(this), slot, out) }
+                }
+
+                #[inline]
+                unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                    // SAFETY: the caller's contract.
+                    unsafe { <$stored>::__check(at, validator) }
+                }
+
+                #[inline]
+                fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                    With::<Self, Convert>::__read(stored, reader).map(|with| with.0)
+                }
+
+                fn __compare(a: &Self::Archived, b: &Self::Archived) -> std::cmp::Ordering {
+                    <$stored>::__compare(a, b)
+                }
+
+                fn __upgrade(old: Old<'_>) -> Result<Self> {
+                    old.inner::<With<Self, Convert>>().map(|with| with.0)
+                }
+
+                fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut Walk<'_, V>) -> Result<()> {
+                    With::<Self, Convert>::__visit(With::from_ref(this), walk)
+                }
+
+                $(fn __default() -> Option<fn() -> Self> {
+                    Some($default)
+                })?
+            }
+        };
+    };
+}
+
+pub(super) use stored_as;
