@@ -1,0 +1,8 @@
+//! Whole worlds, saved and loaded.
+#![cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+
+#[cfg(feature = "bevy-0_20")]
+mod bevy;
+#[cfg(feature = "hecs-0_11")]
+mod hecs;
+mod tools;
