@@ -34,6 +34,8 @@ mod archive;
 mod blob;
 mod bytes;
 mod context;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub mod ecs;
 mod error;
 mod limits;
 #[cfg(doctest)]

@@ -5,6 +5,8 @@ mod file;
 mod format;
 mod manager;
 mod reader;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+mod rows;
 mod sniff;
 mod view;
 mod writer;
@@ -14,6 +16,8 @@ use std::path::Path;
 pub use compress::Compression;
 pub use manager::Manager;
 pub use reader::Archive;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub(crate) use rows::Rows;
 pub use view::View;
 pub use writer::Writer;
 

@@ -5,6 +5,8 @@ mod check;
 mod convert;
 mod copier;
 mod read;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+mod slices;
 mod text;
 mod write;
 
