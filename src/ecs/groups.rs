@@ -21,10 +21,6 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn len(&self) -> usize {
-        self.ranges.iter().map(Range::len).sum()
-    }
-
     pub fn has(&self, column: usize) -> bool {
         self.columns.binary_search(&column).is_ok()
     }

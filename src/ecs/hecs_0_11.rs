@@ -144,7 +144,7 @@ impl Registry {
             for &column in &group.columns {
                 types.add_dynamic(columns[column].2.info);
             }
-            let builder = types.into_batch(group.len() as u32);
+            let builder = types.into_batch(group.ranges.iter().map(|range| range.len() as u32).sum());
             (group, builder)
         }));
 
