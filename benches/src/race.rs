@@ -17,6 +17,7 @@ const MAX_ROUNDS: usize = 101;
 pub struct Race<'a> {
     title: String,
     repeats: u32,
+    min_rounds: usize,
     contenders: Vec<Contender<'a>>,
 }
 
@@ -40,12 +41,17 @@ pub struct Results {
 impl<'a> Race<'a> {
     /// A race with no contenders yet.
     pub fn new(title: impl Into<String>) -> Race<'a> {
-        Race { title: title.into(), repeats: 1, contenders: Vec::new() }
+        Race { title: title.into(), repeats: 1, min_rounds: MIN_ROUNDS, contenders: Vec::new() }
     }
 
     /// For short work: times this many runs in a row. All results but the last are dropped on the clock.
     pub fn repeats(self, repeats: u32) -> Race<'a> {
         Race { repeats, ..self }
+    }
+
+    /// For long work: stops after this many rounds.
+    pub fn rounds(self, min_rounds: usize) -> Race<'a> {
+        Race { min_rounds, ..self }
     }
 
     /// Adds a contender whose result `is_right` judges. The result is dropped off the clock.
@@ -82,16 +88,17 @@ impl<'a> Race<'a> {
     pub fn run(mut self) -> Results {
         println!("\n{}", self.title);
         let mut rows = Vec::new();
-        for Contender { name, time, check } in &mut self.contenders {
+        for Contender { name, check, .. } in &mut self.contenders {
             assert!(check().is_some(), "{name} gave a wrong result the first time");
-            time(self.repeats);
             rows.push((name.clone(), 0.0, check().unwrap_or_else(|| panic!("{name} gave a wrong result"))));
         }
         let mut times = vec![Vec::new(); rows.len()];
         let start = Instant::now();
-        for _ in (0..MAX_ROUNDS).take_while(|&round| round < MIN_ROUNDS || start.elapsed() < PATIENCE) {
+        for _ in (0..MAX_ROUNDS).take_while(|&round| round < self.min_rounds || start.elapsed() < PATIENCE) {
             for (contender, times) in self.contenders.iter_mut().zip(&mut times) {
-                times.push((contender.time)(self.repeats));
+                // Untimed, so that each finds the heap as it leaves it, and not as its neighbour did.
+(contender.time)(1);
+times.push((contender.time)(self.repeats));
             }
         }
         for ((name, seconds, usage), times) in rows.iter_mut().zip(&mut times) {
@@ -129,11 +136,13 @@ impl Results {
 #[derive(Debug, Default)]
 pub struct Table {
     rows: Vec<String>,
+    races: Vec<Results>,
 }
 
 impl Table {
     /// Adds the ratio of two contenders' times, which should be at most `target`.
     pub fn compare(&mut self, results: &Results, ours: &str, theirs: &str, target: Option<f64>) {
+        self.races.push(results.clone());
         let work = format!("{}{}", results.title, ours.strip_prefix("relayout").unwrap_or(&format!(", {ours}")));
         let [a, b] = [ours, theirs].map(|name| Duration::from_secs_f64(results.seconds(name)));
         self.add(
@@ -143,6 +152,23 @@ impl Table {
             results.seconds(ours) / results.seconds(theirs),
             target,
         );
+    }
+
+    /// Adds how relayout's time and memory grow from one race to another of ten times the rows.
+    pub fn growth(&mut self, work: &str, [few, many]: [&Results; 2], beside: &str) {
+        let time = |name: &str| many.seconds(name) / few.seconds(name);
+        let memory = |name: &str| many.usage(name).peak as f64 / few.usage(name).peak as f64;
+        for (what, ours, theirs) in
+            [("time", time("relayout"), time(beside)), ("memory", memory("relayout"), memory(beside))]
+        {
+            let work = format!("{work}, {what} at ten times the rows");
+            self.add(&work, &format!("{ours:.1} ×"), &format!("{beside}: {theirs:.1} ×"), ours / theirs, None);
+        }
+    }
+
+    /// A race that was compared, by its title.
+    pub fn race(&self, title: &str) -> Option<&Results> {
+        self.races.iter().find(|results| results.title == title)
     }
 
     /// Adds any ratio, which should be at most `target`.

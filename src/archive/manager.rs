@@ -10,7 +10,7 @@ use crate::blob::{Accessed, access};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{over_budget, too_big};
-use crate::schema::{Body, Digest, NodeId, Schema};
+use crate::schema::{Body, Described, Digest, NodeId, Schema};
 use crate::types::Relayout;
 use crate::upgrade::{Origin, Settings};
 use crate::value::{Raw, Value, validate};
@@ -128,8 +128,8 @@ impl<'a> Manager<'a> {
 
     /// Validates it as a `T`, whose digest it has.
     #[inline]
-    pub(super) fn access<T: Relayout>(&self, check_content: bool) -> Result<Accessed<'a, T>> {
-        self.check_schema()?;
+    pub(super) fn access<T: Relayout>(&self, own: &Described, check_content: bool) -> Result<Accessed<'a, T>> {
+        self.check_schema(Some(own))?;
         let (blob, budget) = self.open(check_content)?;
         access::<T>(blob, self.settings.limits.depth, budget).map_err(|_| self.fault())
     }
@@ -146,7 +146,8 @@ impl<'a> Manager<'a> {
         Ok(Value::new(root, Origin { settings: self.settings, budget, session: None }))
     }
 
-    fn check_schema(&self) -> Result<()> {
+    /// Bytes that equal those of `known` have its checksum, which is quicker to find out.
+    fn check_schema(&self, known: Option<&Described>) -> Result<()> {
         let unknown = self.entry().flags & REQUIRED_FLAGS;
         if unknown != 0 {
             let message = format_args!("it has flags ({unknown:#04x}) that need a newer version of relayout");
@@ -156,7 +157,10 @@ impl<'a> Manager<'a> {
             .map(drop)
             .or_else(|error| self.compression().map(drop).ok_or(error))?;
         self.settings.limits.check_schema(self.schema_bytes().len())?;
-        if crc32fast::hash(self.schema_bytes()) != self.entry().schema_checksum {
+        let known = known.filter(|known| known.bytes == self.schema_bytes());
+        if known.map_or_else(|| crc32fast::hash(self.schema_bytes()), |known| known.checksum)
+            != self.entry().schema_checksum
+        {
             return Err(Error::damaged("its schema is damaged: the checksum is wrong"));
         }
         Ok(())
@@ -166,7 +170,7 @@ impl<'a> Manager<'a> {
         if let Some(schema) = self.slot.schema.get() {
             return self.settings.limits.check_schema(self.schema_bytes().len()).map(|()| schema);
         }
-        self.check_schema()?;
+        self.check_schema(None)?;
         let schema = Schema::parse(self.schema_bytes())?;
         if schema.digest() != self.digest() {
             return Err(Error::damaged("its schema does not have the digest that the directory gives"));

@@ -13,7 +13,7 @@ use crate::blob::{Accessed, Reader};
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::{Limits, over_budget};
-use crate::schema::{Digest, digest};
+use crate::schema::{Described, Digest, described};
 use crate::types::Relayout;
 use crate::upgrade::{Policy, Report, Settings, upgrade};
 use crate::value::Value;
@@ -180,9 +180,11 @@ impl<'a> Archive<'a> {
     ///
     /// Fails as [`load`](Archive::load) does.
     pub fn view<T: Relayout>(&self, name: &str) -> Result<View<'_, T>> {
-        let manager = self.manager(name)?;
-        let view = if manager.digest() == digest::<T>() {
-            manager.access::<T>(!matches!(self.storage, Storage::Mapped(_))).map(|found| View::in_place(found.root))
+        let (manager, own) = (self.manager(name)?, described(T::SHAPE));
+        let view = if manager.digest() == own.digest {
+            manager
+                .access::<T>(&own, !matches!(self.storage, Storage::Mapped(_)))
+                .map(|found| View::in_place(found.root))
         } else {
             manager
                 .briefly(|manager| self.upgrade(manager, self.settings.policy))
@@ -205,9 +207,10 @@ impl<'a> Archive<'a> {
     /// Loads a manager under a policy, and reports what the upgrade did. Fails as
     /// [`load`](Archive::load) does.
     pub fn load_with<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
+        let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
-            if manager.digest() == digest::<T>() {
-                self.loadable::<T>(manager)
+            if manager.digest() == own.digest {
+                self.loadable::<T>(manager, &own)
                     .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
             } else {
                 self.upgrade(manager, policy)
@@ -222,9 +225,10 @@ impl<'a> Archive<'a> {
     /// Its allocations are reused when nothing can fail after validation: the digests match, and
     /// there is no adapter, no `from_context`, and no set or map whose keys might compare equal.
     pub fn load_into<T: Relayout>(&self, name: &str, value: &mut T) -> Result<Report> {
+        let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
-            if manager.digest() == digest::<T>() {
-                self.loadable::<T>(manager).and_then(|(found, reader)| {
+            if manager.digest() == own.digest {
+                self.loadable::<T>(manager, &own).and_then(|(found, reader)| {
                     if found.fallible {
                         *value = T::__read(found.root, &reader)?;
                     } else {
@@ -273,8 +277,12 @@ impl<'a> Archive<'a> {
 
     /// Validates a manager that has the digest of `T`, and sees that it fits in the memory limit.
     #[inline]
-    fn loadable<'s, T: Relayout>(&'s self, manager: Manager<'s>) -> Result<(Accessed<'s, T>, Reader<'s>)> {
-        let found = manager.access::<T>(true)?;
+    fn loadable<'s, T: Relayout>(
+        &'s self,
+        manager: Manager<'s>,
+        own: &Described,
+    ) -> Result<(Accessed<'s, T>, Reader<'s>)> {
+        let found = manager.access::<T>(own, true)?;
         if found.memory > found.budget {
             return Err(over_budget(found.budget));
         }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::ptr;
 
+use super::sweep::{Part, Sweep};
 use super::{Number, Outcome};
 use crate::schema::{Form, Measure, Num, Shape};
 
@@ -119,6 +120,22 @@ impl Copier {
         (0..len).step_by(rows).map(move |start| start..len.min(start + rows))
     }
 
+    /// The same work as one pass of wide moves, if it is that simple. Only for a source whose bytes
+    /// are all initialised, and a target whose other fields are written afterwards.
+    pub fn sweep(&self) -> Option<Sweep> {
+        let mut parts = Vec::with_capacity(self.steps.len());
+        for &Step { from, to, work } in &self.steps {
+            let (copied, written) = match work {
+                Work::Copy(len) => (len, len),
+                Work::Zero(len) => (0, len),
+                Work::Convert(a, b) if !a.is_signed() && !b.is_float() && a.always_fits(b) => (a.size(), b.size()),
+                Work::Convert(..) => return None,
+            };
+            parts.push(Part { from, to, copied, written });
+        }
+        Sweep::new(self.from_size, self.to_size, parts)
+    }
+
     /// Copies `len` rows, for a copier with no conversion.
     ///
     /// # Safety
@@ -128,6 +145,18 @@ impl Copier {
             // SAFETY: the block is within the caller's rows.
             let finished = unsafe { self.run(from, to, block) };
             debug_assert!(finished);
+        }
+    }
+
+    /// [`copy`](Copier::copy), for a source of stored rows.
+    ///
+    /// # Safety
+    /// That of [`run`](Copier::run), and every byte of the source is initialised.
+    pub unsafe fn load(&self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's contract; the copy takes the rows that the sweep left.
+        unsafe {
+            let done = self.sweep().map_or(0, |sweep| sweep.run(from, to, 0..len, len));
+            self.copy(from.add(done * self.from_size), to.add(done * self.to_size), len - done);
         }
     }
 

@@ -7,6 +7,7 @@ mod copier;
 mod read;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod slices;
+mod sweep;
 mod text;
 mod write;
 
@@ -15,6 +16,7 @@ pub use check::{Checked, Invalid, Validator};
 pub(crate) use convert::{Number, Outcome};
 pub(crate) use copier::Copier;
 pub use read::Reader;
+pub(crate) use sweep::Sweep;
 pub(crate) use text::{inline_text_len, is_inline_ascii, is_short_ascii};
 pub use write::Serializer;
 pub(crate) use write::Sink;

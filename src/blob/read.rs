@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
         {
             // SAFETY: there is room for the rows, and a loading copier writes all their numbers.
             unsafe {
-                copier.copy(stored.as_ptr().cast(), spare.cast(), stored.len());
+                copier.load(stored.as_ptr().cast(), spare.cast(), stored.len());
                 rows.set_len(start + stored.len());
             }
             return Ok(());

@@ -6,7 +6,7 @@ use std::any::TypeId;
 use super::fill::Input;
 use super::plan::*;
 use super::run::Run;
-use crate::blob::Copier;
+use crate::blob::{Copier, Sweep};
 use crate::error::Result;
 use crate::schema::{Body, Form, Leaf, Maker, Shape};
 use crate::types::Relayout;
@@ -19,6 +19,8 @@ const MAX_VISITS: usize = 1024;
 /// The steps under one list, flattened. Together they write every number of a row.
 pub(crate) struct RowProgram {
     copier: Copier,
+    /// Its faster form, unless that would spoil `bases`.
+    sweep: Option<Sweep>,
     /// Structs that start as their `Default`, outermost first. The copier then overwrites them.
     bases: Vec<Made>,
     /// Fields that come from a default.
@@ -78,7 +80,10 @@ impl Run<'_> {
         let mut done = 0;
         for block in copier.blocks(len) {
             // SAFETY: `from` holds `len` stored rows, and the caller has room for as many.
-            let copy = || unsafe { copier.run(from, to, block.clone()) };
+            let copy = || unsafe {
+                let swept = program.sweep.as_ref().map_or(block.start, |sweep| sweep.run(from, to, block.clone(), len));
+                swept == block.end || copier.run(from, to, swept..block.end)
+            };
             let make = |made: &Made| {
                 let first = to.wrapping_add(block.start * copier.to_size + made.offset);
                 // SAFETY: each row of the block has a value of that type at that offset, and a
@@ -105,8 +110,10 @@ impl Run<'_> {
     fn compile(&self, step: StepId) -> Option<RowProgram> {
         let Step { node, shape, .. } = self.plan.steps[step];
         let copier = Copier::new(self.raw(node, 0).info().measure.size, shape.native_size);
-        let mut program = RowProgram { copier, bases: Vec::new(), defaults: Vec::new(), notes: Vec::new(), visits: 0 };
+        let mut program =
+            RowProgram { copier, sweep: None, bases: Vec::new(), defaults: Vec::new(), notes: Vec::new(), visits: 0 };
         self.add(&mut program, step, 0, 0)?;
+        program.sweep = program.copier.sweep().filter(|_| program.bases.is_empty());
         // The generated code names the row that a forbidden loss is in.
         (!program.notes.iter().any(|&note| self.forbids(&self.plan.notes[note]))).then_some(program)
     }

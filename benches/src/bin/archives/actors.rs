@@ -1,14 +1,14 @@
 //! Rows with strings, enums and lists.
 
-use relayout::{Archive, Relayout};
+use relayout::Relayout;
 use relayout_bench::workloads::{Actor, Item, Mood, actors};
 use relayout_bench::{Race, Table};
-use rkyv::rancor::Failure;
+
 use savefile::prelude::Savefile;
 
 use crate::contenders::*;
 
-const ROWS: usize = 100_000;
+pub const ROWS: usize = 100_000;
 
 /// [`Actor`] with a field added.
 #[derive(PartialEq, Relayout, Savefile, serde::Deserialize)]
@@ -33,29 +33,15 @@ pub fn run(table: &mut Table) {
     let rows = actors(ROWS);
     let (saved, grown) = (Saved::new(&rows), grown(&rows));
 
-    let mut race = Race::new("actors: save");
-    add_saves(&mut race, &rows, &saved);
-    table.compare(&race.run(), UNCHECKED, "rkyv", Some(1.0));
-
-    let mut race = Race::new("actors: validate for a view");
-    let is_last = |id: &u32| *id == rows[ROWS - 1].id;
-    for (name, bytes) in saved.ours() {
-        let view = || Archive::from_bytes(bytes).unwrap().view::<Vec<Actor>>("root").unwrap()[ROWS - 1].id.into();
-        race.add(name, view, is_last);
+    for results in save_view_load("actors", &rows, 1) {
+        table.compare(&results, UNCHECKED, "rkyv", Some(1.0));
     }
-    race.add(
-        "rkyv",
-        || rkyv::access::<rkyv::Archived<Vec<Actor>>, Failure>(&saved.rkyv).unwrap()[ROWS - 1].id.into(),
-        is_last,
-    );
-    table.compare(&race.run(), UNCHECKED, "rkyv", Some(1.0));
 
-    let mut race = Race::new("actors: load");
-    add_loads(&mut race, &rows, &saved);
-    let into = "relayout with `load_into`";
+    let mut race = Race::new("actors: `load_into`, beside the others' load");
+    let into = "relayout, checksum on";
     add_our_load_into(&mut race, into, &saved.checked, rows.iter().rev().cloned().collect(), &rows);
+    add_loads(&mut race, &rows, &saved);
     let results = race.run();
-    table.compare(&results, UNCHECKED, "rkyv", Some(1.0));
     table.compare(&results, into, results.fastest(PEERS), Some(0.6));
 
     let mut race = Race::new("actors: add a field");
@@ -76,13 +62,5 @@ pub fn scaling(table: &mut Table) {
         race.add("clone", || rows.clone(), |clone| *clone == rows);
         race.run()
     });
-    let growth = |name| many.seconds(name) / few.seconds(name);
-    let (ours, clone) = (growth(CHECKED), growth("clone"));
-    table.add(
-        "actors: add a field, time at ten times the rows",
-        &format!("{ours:.1} ×"),
-        &format!("clone: {clone:.1} ×"),
-        ours / clone,
-        None,
-    );
+    table.growth("actors: add a field", [&few, &many], "clone");
 }

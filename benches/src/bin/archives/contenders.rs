@@ -1,7 +1,7 @@
 //! How each library saves and loads, in its fastest honest set-up.
 
 use relayout::{Archive, Bytes, Relayout, Writer};
-use relayout_bench::Race;
+use relayout_bench::{Race, Results};
 use rkyv::api::high::{HighDeserializer, HighSerializer, HighValidator};
 use rkyv::bytecheck::CheckBytes;
 use rkyv::rancor::Failure;
@@ -53,6 +53,17 @@ impl Saved {
             bitcode: bitcode::encode(value),
             message_pack: rmp_serde::to_vec_named(value).unwrap(),
         }
+    }
+
+    /// Each contender's bytes, by its name.
+    pub fn all(&self) -> [(&'static str, &[u8]); 5] {
+        [
+            (CHECKED, &self.checked),
+            ("rkyv", &self.rkyv),
+            ("savefile", &self.savefile),
+            ("bitcode", &self.bitcode),
+            ("MessagePack", &self.message_pack),
+        ]
     }
 
     /// Our two archives, by the name of their contender.
@@ -136,4 +147,22 @@ pub fn add_loads<'a, T: Storable>(race: &mut Race<'a>, value: &'a T, saved: &'a 
         move |_, loaded| is_right(loaded),
     );
     race.add("MessagePack", || rmp_serde::from_slice(&saved.message_pack).unwrap(), is_right);
+}
+
+/// Runs the races of saving, of validating for a view, and of loading.
+pub fn save_view_load<T: Storable>(name: &str, value: &T, repeats: u32) -> [Results; 3] {
+    let saved = Saved::new(value);
+    let [mut save, mut view, mut load] =
+        ["save", "validate for a view", "load"].map(|work| Race::new(format!("{name}: {work}")).repeats(repeats));
+    add_saves(&mut save, value, &saved);
+    for (name, bytes) in saved.ours() {
+        view.add(
+            name,
+            || Archive::from_bytes(bytes).unwrap().view::<T>("root").is_ok_and(|view| view.is_in_place()),
+            |ok| *ok,
+        );
+    }
+    view.add("rkyv", || rkyv::access::<rkyv::Archived<T>, Failure>(&saved.rkyv).is_ok(), |ok| *ok);
+    add_loads(&mut load, value, &saved);
+    [save, view, load].map(Race::run)
 }

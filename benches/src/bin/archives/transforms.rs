@@ -1,13 +1,13 @@
 //! A million plain rows.
 
 use relayout_bench::workloads::{Edited, Reordered, Transform, transforms};
-use relayout_bench::{Race, Table};
+use relayout_bench::{Race, Results, Table, allocator};
 use rkyv::rancor::Failure;
 
 use crate::contenders::*;
 
 pub const ROWS: usize = 1_000_000;
-const REORDERED: &str = "relayout, reordered";
+pub const REORDERED: &str = "relayout, reordered";
 const REORDERED_UNCHECKED: &str = "relayout, reordered, no checksum";
 const BY_HAND: &str = "rkyv, migrated by hand";
 
@@ -38,15 +38,43 @@ pub fn copy(table: &mut Table) {
 }
 
 pub fn load(table: &mut Table) {
-    let rows = transforms(ROWS);
-    let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
-    let mut race = Race::new("transforms: load into a new `Vec`");
-    add_loads(&mut race, &rows, &saved);
-    add_our_load(&mut race, REORDERED, &saved.checked, &reordered);
-    let results = race.run();
+    let results = new_vec("transforms: load into a new `Vec`");
     for name in [CHECKED, REORDERED] {
         table.compare(&results, name, results.fastest(PEERS), Some(0.5));
     }
+}
+
+fn new_vec(title: &str) -> Results {
+    let rows = transforms(ROWS);
+    let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
+    let mut race = Race::new(title);
+    add_loads(&mut race, &rows, &saved);
+    add_our_load(&mut race, REORDERED, &saved.checked, &reordered);
+    add_our_load(&mut race, REORDERED_UNCHECKED, &saved.unchecked, &reordered);
+    race.run()
+}
+
+/// Shows how much of the lead is owed to huge pages, by giving them to the peers too.
+pub fn huge_pages(table: &mut Table) {
+    allocator::set_huge_pages(true);
+    let results = new_vec("transforms: load into a new `Vec`, huge pages for all");
+    for name in [UNCHECKED, REORDERED_UNCHECKED] {
+        table.compare(&results, name, results.fastest(PEERS), Some(1.1));
+    }
+    table.compare(&four_edits("transforms: four edits, huge pages for all", ROWS, 1), UNCHECKED, BY_HAND, Some(1.1));
+    allocator::set_huge_pages(false);
+}
+
+pub fn scaling(table: &mut Table) {
+    let [few, many] = [ROWS, 10 * ROWS].map(|len| {
+        let rows = transforms(len);
+        let (bytes, edited) = (relayout::to_bytes(&rows).unwrap(), Vec::from_iter(rows.iter().map(Edited::from)));
+        let mut race = Race::new(format!("{len} transforms: four edits"));
+        add_our_load(&mut race, CHECKED, &bytes, &edited);
+        race.add("clone", || rows.clone(), |clone| *clone == rows);
+        race.run()
+    });
+    table.growth("transforms: four edits", [&few, &many], "clone");
 }
 
 pub fn upgrade(table: &mut Table) {
@@ -58,7 +86,7 @@ pub fn upgrade(table: &mut Table) {
     table.compare(&results, UNCHECKED, BY_HAND, Some(2.0));
 }
 
-fn four_edits(title: &str, len: usize, repeats: u32) -> relayout_bench::Results {
+fn four_edits(title: &str, len: usize, repeats: u32) -> Results {
     let rows = transforms(len);
     let (edited, saved) = (Vec::from_iter(rows.iter().map(Edited::from)), Saved::new(&rows));
     let mut race = Race::new(title).repeats(repeats);

@@ -1,0 +1,79 @@
+//! Archives in files, which are in the page cache.
+#![allow(unsafe_code)]
+
+use std::fs::{self, File};
+use std::io::BufReader;
+
+use relayout::Archive;
+use relayout_bench::workloads::{Reordered, Transform, transforms};
+use relayout_bench::{Race, Table, allocator};
+use rkyv::rancor::Failure;
+
+use crate::contenders::*;
+use crate::transforms::{REORDERED, ROWS};
+
+fn map(path: &std::path::Path) -> memmap2::Mmap {
+    // SAFETY: nothing else knows the temporary folder.
+    unsafe { memmap2::Mmap::map(&File::open(path).unwrap()) }.unwrap()
+}
+
+pub fn view(table: &mut Table) {
+    for (len, label) in [(ROWS, "transforms"), (10 * ROWS, "10 million transforms")] {
+        let (folder, rows) = (tempfile::tempdir().unwrap(), transforms(len));
+        let (ours, theirs) = (folder.path().join("ours"), folder.path().join("theirs"));
+        relayout::save(&ours, &rows).unwrap();
+        fs::write(&theirs, rkyv::to_bytes::<Failure>(&rows).unwrap()).unwrap();
+        File::open(&theirs).unwrap().sync_all().unwrap();
+
+        let mut race = Race::new(format!("{label}: open, map, view, read a row")).repeats(20);
+        let is_right = |x: &f32| *x == rows[len / 2].position[0];
+        let view = || {
+            // SAFETY: nothing else knows the temporary folder.
+            let archive = unsafe { Archive::map(&ours) }.unwrap();
+            archive.view::<Vec<Transform>>("root").unwrap()[len / 2].position[0].into()
+        };
+        race.add(CHECKED, view, is_right);
+        let access = || {
+            rkyv::access::<rkyv::Archived<Vec<Transform>>, Failure>(&map(&theirs)).unwrap()[len / 2].position[0].into()
+        };
+        race.add("rkyv", access, is_right);
+        table.compare(&race.run(), CHECKED, "rkyv", Some(3.0));
+    }
+}
+
+pub fn load(table: &mut Table) {
+    let (folder, rows) = (tempfile::tempdir().unwrap(), transforms(ROWS));
+    let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
+    let path = |name: &str| folder.path().join(name);
+    for (name, bytes) in saved.all() {
+        fs::write(path(name), bytes).unwrap();
+        File::open(path(name)).unwrap().sync_all().unwrap();
+    }
+
+    // The peers map their files or read them straight into the rows, whichever is faster for them.
+    let mut race = Race::new("transforms: from a file to a `Vec`");
+    let is_right = |loaded: &Vec<Transform>| *loaded == rows;
+    race.add(CHECKED, || relayout::load(path(CHECKED)).unwrap(), is_right);
+    race.add(REORDERED, || relayout::load::<Vec<Reordered>>(path(CHECKED)).unwrap(), |loaded| *loaded == reordered);
+    race.add("rkyv", || rkyv::from_bytes::<_, Failure>(&map(&path("rkyv"))).unwrap(), is_right);
+    let savefile = || savefile::load_noschema(&mut BufReader::new(File::open(path("savefile")).unwrap()), 0).unwrap();
+    race.add("savefile", savefile, is_right);
+    race.add_reusing(
+        "bitcode",
+        bitcode::Buffer::new(),
+        |buffer| buffer.decode(&map(&path("bitcode"))).unwrap(),
+        |_, loaded| is_right(loaded),
+    );
+    race.add("MessagePack", || rmp_serde::from_slice(&map(&path("MessagePack"))).unwrap(), is_right);
+    let results = race.run();
+    for name in [CHECKED, REORDERED] {
+        table.compare(&results, name, results.fastest(PEERS), Some(0.8));
+    }
+
+    let megabytes = |bytes: usize| format!("{:.2} MB", bytes as f64 / 1e6);
+    let (peak, both) = (results.usage(CHECKED).peak, saved.checked.len() + size_of_val(&rows[..]));
+    let beside = format!("archive and value: {}", megabytes(both));
+    table.add("memory: load from a file", &megabytes(peak), &beside, peak as f64 / both as f64, Some(1.1));
+    let peak = allocator::measure(|| relayout::save(path("saved"), &reordered).unwrap()).1.peak;
+    table.add("memory: save to a file", &megabytes(peak), "8 MiB", peak as f64 / f64::from(8 << 20), Some(1.0));
+}
