@@ -23,6 +23,13 @@ impl<'a> Context<'a> {
         })
     }
 
+    /// Lends one more value, for the calls that take a context of their own.
+    #[must_use]
+    pub fn with<T: Any + Sync>(mut self, value: &'a T) -> Context<'a> {
+        self.lend(value);
+        self
+    }
+
     pub(crate) fn lend(&mut self, value: &'a (dyn Any + Sync)) {
         self.lent.push(value);
     }

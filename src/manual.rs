@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     archives "archives.md";
+    hot_reload "hot-reload.md";
     safety "safety.md";
     testing "testing.md";
     types "types.md";

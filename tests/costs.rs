@@ -38,7 +38,8 @@ struct Tall([Option<Box<Tall>>; 1], u8);
 #[test]
 fn tall_types_fit_the_stack() {
     #[derive(Relayout)]
-    struct Taller([[[[[[Option<Box<Taller>>; 1]; 1]; 1]; 1]; 1]; 1], u8);
+    struct Taller(Thrice<Thrice<Option<Box<Taller>>>>, u8);
+    type Thrice<T> = [[[T; 1]; 1]; 1];
     on_small_stack(|| {
         let (bytes, depth) = deepest(|inner| Tall([inner.map(Box::new)], 0));
         assert_eq!(depth, 257);

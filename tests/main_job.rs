@@ -242,3 +242,43 @@ fn threads_may_share_what_holds_no_borrow_of_a_load() {
     });
     assert_eq!(len.unwrap(), 18);
 }
+
+#[test]
+fn a_default_that_fails_midway_leaks_no_row() {
+    use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+    static LIVE: AtomicIsize = AtomicIsize::new(0);
+
+    #[derive(Relayout)]
+    struct Counted(#[relayout(skip, default = LIVE.fetch_add(1, Relaxed))] isize);
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            LIVE.fetch_sub(1, Relaxed);
+        }
+    }
+    fn counted(context: &relayout::Context<'_>) -> relayout::Result<Counted> {
+        match context.get::<AtomicIsize>()?.fetch_sub(1, Relaxed) {
+            1.. => Ok(Counted(LIVE.fetch_add(1, Relaxed))),
+            _ => Err(relayout::Error::custom("none left")),
+        }
+    }
+    #[derive(Relayout)]
+    struct Old {
+        name: String,
+        kept: Counted,
+    }
+    #[derive(Relayout)]
+    struct New {
+        kept: Counted,
+        #[relayout(from_context = counted)]
+        added: Counted,
+        name: String,
+    }
+    let row = |n: u32| Old { name: n.to_string().repeat(9), kept: Counted(LIVE.fetch_add(1, Relaxed)) };
+    let bytes = relayout::to_bytes(&Vec::from_iter((0..500).map(row))).unwrap();
+    let load = |left| Archive::from_bytes(&bytes).unwrap().context(&AtomicIsize::new(left)).load::<Vec<New>>("root");
+
+    assert!(load(333).is_err_and(|error| error.path().ends_with("].added")));
+    assert_eq!(LIVE.load(Relaxed), 0);
+    let rows = load(500).unwrap();
+    assert_eq!((LIVE.load(Relaxed), &*rows[499].name), (1000, &*"499".repeat(9)));
+}

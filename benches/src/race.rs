@@ -97,8 +97,8 @@ impl<'a> Race<'a> {
         for _ in (0..MAX_ROUNDS).take_while(|&round| round < self.min_rounds || start.elapsed() < PATIENCE) {
             for (contender, times) in self.contenders.iter_mut().zip(&mut times) {
                 // Untimed, so that each finds the heap as it leaves it, and not as its neighbour did.
-(contender.time)(1);
-times.push((contender.time)(self.repeats));
+                (contender.time)(1);
+                times.push((contender.time)(self.repeats));
             }
         }
         for ((name, seconds, usage), times) in rows.iter_mut().zip(&mut times) {

@@ -16,26 +16,32 @@ use crate::error::{Error, ErrorKind, Result};
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// Reads a whole archive. The header comes first, so a big file of another kind costs nothing.
-pub(super) fn read(path: &Path) -> Result<Bytes> {
+/// Reads a whole archive, and returns it with its offset in the buffer. The header comes first, so a
+/// big file of another kind costs nothing.
+pub(super) fn read(path: &Path) -> Result<(Bytes, usize)> {
+    const CACHE_LINE: usize = 64;
+    const STEP: usize = 256 << 10;
     let failed = |error| Error::io("read", path, error);
     let (mut file, len) = open(path)?;
-    let mut bytes = Bytes::new();
-    read_up_to(&mut file, &mut bytes, HEADER_LEN, failed)?;
-    let header = Header::parse(&bytes).map_err(|error| error.in_file(path))?;
+    let (mut start, mut bytes) = (Bytes::new(), Bytes::new());
+    read_up_to(&mut file, &mut start, HEADER_LEN, failed)?;
+    let header = Header::parse(&start).map_err(|error| error.in_file(path))?;
+    // A pipe has no length to check the header against, so there the buffer grows with what arrives.
     if let Some(len) = len {
         header.check_len(len).map_err(|error| error.in_file(path))?;
-        bytes.reserve(usize::try_from(len).unwrap_or(usize::MAX))?;
+        bytes.reserve(usize::try_from(len).unwrap_or(usize::MAX).saturating_add(CACHE_LINE))?;
     }
-    // A pipe has no length to check the header against, so the buffer grows with what arrives.
-    const STEP: usize = 256 << 10;
-    while bytes.len() as u64 <= header.total_len {
-        let left = usize::try_from(header.total_len - bytes.len() as u64).unwrap_or(STEP);
-        if !read_up_to(&mut file, &mut bytes, left.clamp(1, STEP), failed)? {
+    // Some processors copy from the page cache several times slower to an address that is just past
+    // a page boundary, which is where a large allocation starts.
+    let offset = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+    bytes.extend_zeroed(offset)?;
+    bytes.extend(&start)?;
+    while let Some(left) = header.total_len.checked_sub((bytes.len() - offset) as u64) {
+        if !read_up_to(&mut file, &mut bytes, left.clamp(1, STEP as u64) as usize, failed)? {
             break;
         }
     }
-    Ok(bytes)
+    Ok((bytes, offset))
 }
 
 /// Appends `count` bytes, or returns false at the end of the file.

@@ -52,7 +52,8 @@ pub struct Archive<'a> {
 /// Aligned bytes.
 enum Storage<'a> {
     Borrowed(&'a [u8]),
-    Owned(Bytes),
+    /// The archive starts at this offset.
+    Owned(Bytes, usize),
     Mapped(Mmap),
 }
 
@@ -61,7 +62,7 @@ impl Storage<'_> {
     fn bytes(&self) -> &[u8] {
         match self {
             Storage::Borrowed(bytes) => bytes,
-            Storage::Owned(bytes) => bytes,
+            Storage::Owned(bytes, offset) => &bytes[*offset..],
             Storage::Mapped(map) => map,
         }
     }
@@ -73,7 +74,8 @@ impl<'a> Archive<'a> {
     /// Fails with [`Io`](ErrorKind::Io), or as [`from_bytes`](Archive::from_bytes) does.
     pub fn open(path: impl AsRef<Path>) -> Result<Archive<'a>> {
         let path = path.as_ref();
-        Archive::from_owned(file::read(path)?).map_err(|error| error.in_file(path))
+        let (bytes, offset) = file::read(path)?;
+        Archive::new(Storage::Owned(bytes, offset)).map_err(|error| error.in_file(path))
     }
 
     /// Maps a file, so that only the pages that are read are loaded. An in-place
@@ -98,7 +100,7 @@ impl<'a> Archive<'a> {
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Archive<'a>> {
         let mut archive = Archive::new(Storage::Borrowed(bytes))?;
         if !bytes.as_ptr().addr().is_multiple_of(ALIGN) {
-            archive.storage = Storage::Owned(Bytes::copy_of(bytes)?);
+            archive.storage = Storage::Owned(Bytes::copy_of(bytes)?, 0);
         }
         Ok(archive)
     }
@@ -106,7 +108,7 @@ impl<'a> Archive<'a> {
     /// Takes a buffer, for an archive that borrows nothing. Fails as
     /// [`from_bytes`](Archive::from_bytes) does.
     pub fn from_owned(bytes: Bytes) -> Result<Archive<'a>> {
-        Archive::new(Storage::Owned(bytes))
+        Archive::new(Storage::Owned(bytes, 0))
     }
 
     fn new(storage: Storage<'a>) -> Result<Archive<'a>> {

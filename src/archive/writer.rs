@@ -1,7 +1,7 @@
 //! Writes an archive to memory or to a file.
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -42,8 +42,9 @@ pub struct Writer<'a> {
     file: Option<Replacement>,
     /// The bytes that are in the file.
     written: u64,
-    /// Each manager's position in the archive, and its entry.
-    managers: BTreeMap<Box<str>, (usize, Entry)>,
+    managers: Vec<(Box<str>, Entry)>,
+    /// The names past the first few, which are quicker to search as they are.
+    later_names: BTreeSet<Box<str>>,
     last_type: Option<Arc<Described>>,
     broken: bool,
     checksums: bool,
@@ -53,6 +54,7 @@ pub struct Writer<'a> {
 
 /// The start of the names that are kept for the library's own managers.
 const RESERVED: &str = "relayout.";
+const FEW: usize = 8;
 
 /// Writes a blob, and returns what loading it costs against the memory limit.
 pub(crate) type WriteBlob<'w> = &'w mut dyn FnMut(Serializer<'_>) -> Result<u64>;
@@ -70,7 +72,8 @@ impl<'a> Writer<'a> {
             buffer,
             file: None,
             written: 0,
-            managers: BTreeMap::new(),
+            managers: Vec::new(),
+            later_names: BTreeSet::new(),
             last_type: None,
             broken: false,
             checksums: true,
@@ -130,7 +133,7 @@ impl<'a> Writer<'a> {
     /// know. Call it last.
     pub fn keep_rest(&mut self, old: &Archive<'_>) -> Result<()> {
         for manager in old.managers() {
-            if !self.managers.contains_key(manager.name()) {
+            if !self.has(manager.name()) {
                 self.keep(manager)?;
             }
         }
@@ -156,17 +159,16 @@ impl<'a> Writer<'a> {
         self.begin()?;
         let directory_at = self.written + self.buffer.len() as u64;
         let start = self.buffer.len();
-        let mut in_order: Vec<_> = self.managers.iter().collect();
-        in_order.sort_unstable_by_key(|(_, (position, _))| position);
-        in_order.iter().try_for_each(|(name, (_, entry))| entry.write(name, &mut self.buffer))?;
+        self.managers.iter().try_for_each(|(name, entry)| entry.write(name, &mut self.buffer))?;
 
-        let digest = || Digest::of_archive(self.managers.iter().map(|(name, (_, entry))| (&**name, entry.digest)));
+        self.managers.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        let digest = || Digest::of_archive(self.managers.iter().map(|(name, entry)| (&**name, entry.digest)));
         let header = Header {
             managers: self.managers.len(),
             total_len: self.written + self.buffer.len() as u64,
             directory_at,
-            digest: match (&in_order[..], &self.last_type) {
-                ([(name, _)], Some(described)) if &***name == ROOT => *described.lone_digest.get_or_init(digest),
+            digest: match (&self.managers[..], &self.last_type) {
+                ([(name, _)], Some(described)) if **name == *ROOT => *described.lone_digest.get_or_init(digest),
                 _ => digest(),
             },
             directory_checksum: crc32fast::hash(&self.buffer[start..]),
@@ -217,7 +219,7 @@ impl<'a> Writer<'a> {
     /// Has `put` write one manager, and takes it back out if that fails.
     fn attempt(&mut self, name: &str, put: impl FnOnce(&mut Self) -> Result<Entry>) -> Result<()> {
         self.begin()?;
-        if self.managers.contains_key(name) {
+        if self.has(name) {
             return Err(Error::new(
                 ErrorKind::Misuse,
                 format_args!("the archive already has a manager named `{name}`"),
@@ -232,7 +234,8 @@ impl<'a> Writer<'a> {
         self.broken = true;
         match put(self) {
             Ok(entry) => {
-                self.managers.insert(name.into(), (self.managers.len(), entry));
+                self.later_names.extend((self.managers.len() >= FEW).then(|| name.into()));
+                self.managers.push((name.into(), entry));
                 self.broken = false;
                 Ok(())
             }
@@ -241,6 +244,10 @@ impl<'a> Writer<'a> {
                 Err(error.in_field(name))
             }
         }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.managers.iter().take(FEW).any(|(taken, _)| **taken == *name) || self.later_names.contains(name)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -328,6 +335,6 @@ impl Default for Writer<'_> {
 
 impl fmt::Debug for Writer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Writer").field("managers", &self.managers.keys()).finish_non_exhaustive()
+        f.debug_struct("Writer").field("managers", &self.managers.len()).finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ use std::any::{Any, TypeId};
 use super::{Leaf, Measure, Num, Seq, Style, tag_size};
 use crate::error::Result;
 use crate::types::Relayout;
-use crate::upgrade::{Fill, Filled, fill_default};
+use crate::upgrade::{Fill, Filled, drop_at, fill_default, fill_stored};
 use crate::value::Value;
 
 /// Writes values of one type, from a default or a hook.
@@ -27,6 +27,8 @@ pub struct Shape {
     pub(crate) revision: u32,
     /// A hash of all that the schema takes from this type, short of following a pointer.
     pub(crate) stamp: u64,
+    /// A struct that is nothing but its stored fields, at the offsets that they give.
+    pub(crate) whole: bool,
     /// Every native byte is a stored number or padding, and dropping it does nothing.
     pub(crate) plain: bool,
     /// Plain, with the stored size and every number at its stored offset.
@@ -35,6 +37,10 @@ pub struct Shape {
     pub(crate) dense: bool,
     /// Reading valid bytes can fail, short of following a pointer.
     pub(crate) fallible: bool,
+    /// Reads values that are stored in this layout.
+    pub(crate) read: Maker,
+    /// `drop_in_place`
+    pub(crate) drop: unsafe fn(*mut u8),
     pub(crate) default: TypeDefault,
     /// Added fields may be taken from the type's default.
     pub(crate) lends_default: bool,
@@ -67,7 +73,7 @@ pub(crate) struct TypeDefault {
 pub struct Field {
     pub(crate) name: &'static str,
     pub(crate) shape: &'static Shape,
-    /// Meaningful in plain structs only.
+    /// Meaningful in whole structs only.
     pub(crate) native_offset: usize,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) default: Option<Maker>,
@@ -106,10 +112,13 @@ impl Shape {
             boxed_size: 0,
             revision: 0,
             stamp,
+            whole: false,
             plain: false,
             exact: false,
             dense: false,
             fallible: false,
+            read: fill_stored::<T>,
+            drop: drop_at::<T>,
             default: TypeDefault { exists: has_default::<T>, make: fill_default::<T> },
             lends_default: false,
             generic: false,
@@ -186,6 +195,7 @@ impl Shape {
         let (stamp, fallible) = sum_up(mix_text(3, name), style, fields);
         Shape {
             name,
+            whole,
             plain,
             exact: plain && exact && size_of::<T>() == stored.size,
             dense: plain && dense && payload == stored.size,

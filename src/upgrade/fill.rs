@@ -30,6 +30,8 @@ pub(super) struct Input<'a> {
     pub rows: usize,
     /// The stored value and its revision, for a hook.
     pub old: Option<(Value<'a>, u32)>,
+    /// The first of the stored values, and the bytes from each to the next, for [`fill_stored`].
+    pub stored: Option<(*const u8, usize)>,
 }
 
 /// Proof that a [`Fill`] was answered.
@@ -37,7 +39,7 @@ pub struct Filled(());
 
 impl<'a> Input<'a> {
     pub fn new(reader: &'a Reader<'a>) -> Self {
-        Input { reader, rows: 0, old: None }
+        Input { reader, rows: 0, old: None, stored: None }
     }
 
     /// Has `maker` make one value.
@@ -50,10 +52,11 @@ impl<'a> Input<'a> {
         Ok(unsafe { value.assume_init() })
     }
 
-    /// Has `maker` write many values. After an error, some may be written; none is dropped.
+    /// Has `maker` write many values. After an error, none is left.
     ///
     /// # Safety
-    /// The invariant of [`Fill`].
+    /// The invariant of [`Fill`]. If `maker` is [`fill_stored`], `stored` gives `count` valid
+    /// archived values of its type.
     #[inline]
     pub unsafe fn fill(self, maker: Maker, id: TypeId, to: *mut u8, stride: usize, count: usize) -> Result<Filled> {
         maker(Fill { to, stride, count, id, input: self })
@@ -72,11 +75,23 @@ impl<'a> Fill<'a> {
             match make(context) {
                 // SAFETY: the invariant, and the assertion that `T` is the type.
                 Ok(value) => unsafe { to.cast::<T>().write(value) },
-                Err(error) => return Err(error.in_user_code()),
+                Err(error) => {
+                    // SAFETY: that many were written just above.
+                    unsafe { self.unwind(self.count - left, drop_at::<T>) };
+                    return Err(error.in_user_code());
+                }
             }
             (to, left) = (to.wrapping_add(self.stride), left - 1);
         }
         Ok(Filled(()))
+    }
+
+    /// # Safety
+    /// The first `written` values are, and `drop` is for their type.
+    #[cold]
+    unsafe fn unwind(&self, written: usize, drop: unsafe fn(*mut u8)) {
+        // SAFETY: the caller's contract.
+        (0..written).for_each(|index| unsafe { drop(self.to.add(index * self.stride)) });
     }
 
     /// Answers with a new column, whose elements come from `element`.
@@ -112,4 +127,21 @@ impl<'a> Fill<'a> {
 
 pub(crate) fn fill_default<T: Relayout>(fill: Fill<'_>) -> Result<Filled> {
     fill.with(|_| Fill::default_of(T::__default()))
+}
+
+pub(crate) fn fill_stored<T: Relayout>(fill: Fill<'_>) -> Result<Filled> {
+    let (reader, (mut next, stride)) = (fill.input.reader, fill.input.stored.expect("the caller gives stored values"));
+    fill.with(|_| {
+        // SAFETY: the contract of `Input::fill`, and `with` calls this once for each value.
+        let stored = unsafe { &*next.cast() };
+        next = next.wrapping_add(stride);
+        T::__read(stored, reader)
+    })
+}
+
+/// # Safety
+/// That of `drop_in_place`, for a `T`.
+pub(crate) unsafe fn drop_at<T>(value: *mut u8) {
+    // SAFETY: the caller's contract.
+    unsafe { value.cast::<T>().drop_in_place() };
 }

@@ -12,8 +12,8 @@ mod rule;
 mod run;
 mod session;
 
-pub(crate) use fill::fill_default;
 pub use fill::{Fill, Filled};
+pub(crate) use fill::{drop_at, fill_default, fill_stored};
 pub(crate) use forecast::{Finding, Verdict, forecast};
 pub use old::Old;
 pub use report::{Action, Change, DefaultFrom, Hint, HintKind, Report};

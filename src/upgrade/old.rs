@@ -196,7 +196,7 @@ impl<'a> Old<'a> {
             return reader.rows(self.run.archived::<T>(same, elements.first, elements.len));
         }
         let mut list = reader.allocate(elements.len)?;
-        if const { T::SHAPE.plain } {
+        if const { T::SHAPE.plain || T::SHAPE.whole } {
             self.run.copy_rows(elements.op, step, elements.first, elements.len, &mut list)?;
         }
         for index in list.len()..elements.len {

@@ -1,7 +1,6 @@
-//! Upgrades plain rows with the block copier.
+//! Upgrades the rows of a list a block at a time, field by field, straight into their places:
+//! numbers with the copier, and other unchanged fields and defaults in a loop of their own each.
 #![allow(unsafe_code)]
-
-use std::any::TypeId;
 
 use super::fill::Input;
 use super::plan::*;
@@ -16,25 +15,27 @@ const MIN_ROWS: usize = 4;
 /// How many steps of a plan one row may take.
 const MAX_VISITS: usize = 1024;
 
-/// The steps under one list, flattened. Together they write every number of a row.
+/// The steps under one list, flattened. Together they write every field of a row.
 pub(crate) struct RowProgram {
     copier: Copier,
     /// Its faster form, unless that would spoil `bases`.
     sweep: Option<Sweep>,
-    /// Structs that start as their `Default`, outermost first. The copier then overwrites them.
+    /// Plain structs that start as their `Default`, outermost first. The copier then overwrites them.
     bases: Vec<Made>,
-    /// Fields that come from a default.
-    defaults: Vec<Made>,
+    /// Fields that are read whole, or come from a default.
+    fields: Vec<Made>,
     /// What each row counts for.
     notes: Vec<NoteId>,
     visits: usize,
 }
 
-/// A value of the type `id` at `offset` in each native row.
+/// A value of `shape` at `offset` in each native row.
 struct Made {
     maker: Maker,
-    id: TypeId,
+    shape: &'static Shape,
     offset: usize,
+    /// Where it is in each stored row, if it is read from there.
+    stored: usize,
 }
 
 impl Run<'_> {
@@ -84,21 +85,29 @@ impl Run<'_> {
                 let swept = program.sweep.as_ref().map_or(block.start, |sweep| sweep.run(from, to, block.clone(), len));
                 swept == block.end || copier.run(from, to, swept..block.end)
             };
+            let first = |made: &Made| to.wrapping_add(block.start * copier.to_size + made.offset);
             let make = |made: &Made| {
-                let first = to.wrapping_add(block.start * copier.to_size + made.offset);
-                // SAFETY: each row of the block has a value of that type at that offset, and a
-                // plain value may be overwritten or forgotten.
-                unsafe {
-                    Input::new(&self.session.reader).fill(made.maker, made.id, first, copier.to_size, block.len())
-                }
-                .is_ok()
+                let stored = (from.wrapping_add(block.start * copier.from_size + made.stored), copier.from_size);
+                let input = Input { stored: Some(stored), ..Input::new(&self.session.reader) };
+                // SAFETY: each row of the block has a place for that type at that offset, which holds
+                // nothing to drop. A maker that reads was chosen for a stored field of its layout.
+                unsafe { input.fill(made.maker, made.shape.id, first(made), copier.to_size, block.len()) }.is_ok()
             };
             // No default may be evaluated for a block that is then given up.
             if try_first && !copy() {
                 break;
             }
-            // A default that fails is left to the generated code too, which names its row and field.
-            if !(program.bases.iter().all(make) && copy() && program.defaults.iter().all(make)) {
+            // A block that fails is left to the generated code too, which names the row and field.
+            if !(program.bases.iter().all(make) && copy()) {
+                break;
+            }
+            if let Some(failed) = program.fields.iter().position(|made| !make(made)) {
+                for (made, row) in
+                    program.fields[..failed].iter().flat_map(|made| (0..block.len()).map(move |row| (made, row)))
+                {
+                    // SAFETY: this field was written, and its row is given up.
+                    unsafe { (made.shape.drop)(first(made).add(row * copier.to_size)) };
+                }
                 break;
             }
             done = block.end;
@@ -111,7 +120,7 @@ impl Run<'_> {
         let Step { node, shape, .. } = self.plan.steps[step];
         let copier = Copier::new(self.raw(node, 0).info().measure.size, shape.native_size);
         let mut program =
-            RowProgram { copier, sweep: None, bases: Vec::new(), defaults: Vec::new(), notes: Vec::new(), visits: 0 };
+            RowProgram { copier, sweep: None, bases: Vec::new(), fields: Vec::new(), notes: Vec::new(), visits: 0 };
         self.add(&mut program, step, 0, 0)?;
         program.sweep = program.copier.sweep().filter(|_| program.bases.is_empty());
         // The generated code names the row that a forbidden loss is in.
@@ -121,15 +130,19 @@ impl Run<'_> {
     fn add(&self, program: &mut RowProgram, step: StepId, from: usize, to: usize) -> Option<()> {
         let step = &self.plan.steps[step];
         program.visits += 1;
-        if !step.shape.plain || step.migrate.is_some() || program.visits > MAX_VISITS {
+        if step.migrate.is_some() || program.visits > MAX_VISITS {
             return None;
         }
         program.notes.extend(step.note);
         match (&step.op, step.shape.form) {
-            (Op::Same, _) => program.copier.add_shape(step.shape, from, to),
+            (Op::Same, _) if step.shape.plain => program.copier.add_shape(step.shape, from, to),
+            (Op::Same, _) if !step.shape.fallible => {
+                program.fields.push(Made { maker: step.shape.read, shape: step.shape, offset: to, stored: from });
+                Some(())
+            }
             (Op::Unwrap(next), _) => self.add(program, *next, from, to),
-            (Op::Number(op), _) => program.copier.add_conversion(from, to, op.from, op.to),
-            (Op::Fields(op), _) => self.add_fields(program, step.shape, op, from, to),
+            (Op::Number(op), _) if step.shape.plain => program.copier.add_conversion(from, to, op.from, op.to),
+            (Op::Fields(op), _) if step.shape.whole => self.add_fields(program, step.shape, op, from, to),
             (Op::Elements(op), Form::Array(element, len)) => (0..len).try_for_each(|index| {
                 let (offset, step) = match (&op.source, self.raw(step.node, 0).body()) {
                     (Elements::Fields(fields), _) => *fields.get(index)?,
@@ -144,10 +157,22 @@ impl Run<'_> {
         }
     }
 
-    fn add_fields(&self, program: &mut RowProgram, shape: &Shape, op: &FieldsOp, from: usize, to: usize) -> Option<()> {
+    fn add_fields(
+        &self,
+        program: &mut RowProgram,
+        shape: &'static Shape,
+        op: &FieldsOp,
+        from: usize,
+        to: usize,
+    ) -> Option<()> {
         program.notes.extend(op.notes.iter().chain(op.dropped.iter().map(|dropped| &dropped.removed)));
         if op.fields.iter().any(|op| matches!(op.source, Source::Default(Fallback::Struct))) {
-            program.bases.push(Made { maker: shape.default.make, id: shape.id, offset: to });
+            program.bases.push(shape.plain.then_some(Made {
+                maker: shape.default.make,
+                shape,
+                offset: to,
+                stored: 0,
+            })?);
         }
         for FieldOp { field, source, note, .. } in &op.fields {
             program.notes.extend(note);
@@ -155,11 +180,11 @@ impl Run<'_> {
             match *source {
                 Source::Stored { offset: stored, step } => self.add(program, step, from + stored, offset)?,
                 Source::Default(Fallback::Struct) => {}
-                Source::Default(Fallback::Type(_)) if defaults_to_zero(shape) => {
+                Source::Default(Fallback::Type(_)) if shape.plain && defaults_to_zero(shape) => {
                     program.copier.add_zero(offset, shape.native_size)?;
                 }
-                Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) => {
-                    program.defaults.push(Made { maker, id: shape.id, offset });
+                Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) if shape.boxed_size == 0 => {
+                    program.fields.push(Made { maker, shape, offset, stored: 0 });
                 }
                 _ => return None,
             }
