@@ -10,6 +10,8 @@ macro_rules! pages {
 
 pages! {
     archives "archives.md";
+    #[cfg(feature = "bevy-0_20")] bevy "bevy.md";
+    #[cfg(feature = "hecs-0_11")] hecs "hecs.md";
     hot_reload "hot-reload.md";
     safety "safety.md";
     testing "testing.md";

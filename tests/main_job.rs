@@ -280,5 +280,6 @@ fn a_default_that_fails_midway_leaks_no_row() {
     assert!(load(333).is_err_and(|error| error.path().ends_with("].added")));
     assert_eq!(LIVE.load(Relaxed), 0);
     let rows = load(500).unwrap();
+    assert!(rows.iter().all(|row| row.kept.0 != row.added.0));
     assert_eq!((LIVE.load(Relaxed), &*rows[499].name), (1000, &*"499".repeat(9)));
 }

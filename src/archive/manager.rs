@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::compress;
 use super::format::{Entry, HAS_CHECKSUM, Located, REQUIRED_FLAGS};
-use crate::blob::{Accessed, access};
+use crate::blob::{Accessed, Reader, access};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{over_budget, too_big};
@@ -132,6 +132,17 @@ impl<'a> Manager<'a> {
         self.check_schema(Some(own))?;
         let (blob, budget) = self.open(check_content)?;
         access::<T>(blob, self.settings.limits.depth, budget).map_err(|_| self.fault())
+    }
+
+    /// [`access`](Manager::access), and a reader for a load that fits in the memory limit.
+    #[inline]
+    pub(super) fn loadable<T: Relayout>(&self, own: &Described) -> Result<(Accessed<'a, T>, Reader<'a>)> {
+        let found = self.access::<T>(own, true)?;
+        if found.memory > found.budget {
+            return Err(over_budget(found.budget));
+        }
+        let reader = Reader::new(&self.settings.context, found.budget);
+        Ok((found, reader))
     }
 
     /// Why the typed validator said no.

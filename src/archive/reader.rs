@@ -9,11 +9,11 @@ use memmap2::Mmap;
 use super::format::Header;
 use super::manager::{Manager, Slot};
 use super::{View, file};
-use crate::blob::{Accessed, Reader};
+
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::limits::{Limits, over_budget};
-use crate::schema::{Described, Digest, described};
+use crate::limits::Limits;
+use crate::schema::{Digest, described};
 use crate::types::Relayout;
 use crate::upgrade::{Policy, Report, Settings, upgrade};
 use crate::value::Value;
@@ -212,7 +212,8 @@ impl<'a> Archive<'a> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
             if manager.digest() == own.digest {
-                self.loadable::<T>(manager, &own)
+                manager
+                    .loadable::<T>(&own)
                     .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
             } else {
                 self.upgrade(manager, policy)
@@ -230,7 +231,7 @@ impl<'a> Archive<'a> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
             if manager.digest() == own.digest {
-                self.loadable::<T>(manager, &own).and_then(|(found, reader)| {
+                manager.loadable::<T>(&own).and_then(|(found, reader)| {
                     if found.fallible {
                         *value = T::__read(found.root, &reader)?;
                     } else {
@@ -275,21 +276,6 @@ impl<'a> Archive<'a> {
             Err(_) => return None,
         };
         Some(self.nth(index))
-    }
-
-    /// Validates a manager that has the digest of `T`, and sees that it fits in the memory limit.
-    #[inline]
-    fn loadable<'s, T: Relayout>(
-        &'s self,
-        manager: Manager<'s>,
-        own: &Described,
-    ) -> Result<(Accessed<'s, T>, Reader<'s>)> {
-        let found = manager.access::<T>(own, true)?;
-        if found.memory > found.budget {
-            return Err(over_budget(found.budget));
-        }
-        let reader = Reader::new(&self.settings.context, found.budget);
-        Ok((found, reader))
     }
 
     fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {

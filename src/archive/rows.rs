@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::Manager;
 use crate::blob::Reader;
 use crate::error::Result;
-use crate::limits::over_budget;
-use crate::schema::digest;
+
+use crate::schema::described;
 use crate::types::Relayout;
 use crate::upgrade::{Report, Settings, upgrade};
 
@@ -35,15 +35,13 @@ impl<'a> Manager<'a> {
 
     /// Validates it, and upgrades it if it is not a `Vec<T>`.
     pub(crate) fn open_rows<T: Relayout>(&self) -> Result<(Rows<'a, T>, Report)> {
-        if self.digest() != digest::<Vec<T>>() {
+        let own = described(Vec::<T>::SHAPE);
+        if self.digest() != own.digest {
             let (rows, report) = self.upgraded::<Vec<T>>()?;
             return Ok((Rows::Upgraded(rows.into_iter().map(Some).collect()), report));
         }
-        let found = self.access::<Vec<T>>(true)?;
-        if found.memory > found.budget {
-            return Err(over_budget(found.budget));
-        }
-        Ok((Rows::InPlace(found.root, Reader::new(&self.settings.context, found.budget)), Report::default()))
+        let (found, reader) = self.loadable::<Vec<T>>(&own)?;
+        Ok((Rows::InPlace(found.root, reader), Report::default()))
     }
 }
 

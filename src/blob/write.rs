@@ -70,6 +70,11 @@ impl<'a> Serializer<'a> {
     /// Writes the whole blob. Returns what loading it costs against the memory limit.
     pub(crate) fn root<T: Relayout>(mut self, value: &T) -> Result<u64> {
         self.boxed(value)?;
+        self.finish()
+    }
+
+    /// Ends a blob whose root has been written.
+    pub(super) fn finish(mut self) -> Result<u64> {
         let budget = self.limits.budget(self.position());
         if self.cost > budget {
             return Err(over_budget(budget));
