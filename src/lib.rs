@@ -43,6 +43,8 @@ mod manual;
 mod registry;
 pub mod reload;
 mod schema;
+#[cfg(feature = "serde")]
+mod serde;
 pub mod testing;
 mod types;
 mod upgrade;
@@ -61,7 +63,9 @@ pub use limits::Limits;
 pub use registry::{Persist, Registry};
 #[doc = include_str!("../docs/derive.md")]
 pub use relayout_derive::Relayout;
-pub use schema::{Digest, Schema, clear_cache, digest};
+pub use schema::{Digest, Schema, Type, TypeFields, clear_cache, digest};
+#[cfg(feature = "serde")]
+pub use serde::{FromSerde, from_serde};
 #[cfg(feature = "serde")]
 pub use types::Serde;
 pub use types::{Adapter, Archived, AsIs, Relayout};

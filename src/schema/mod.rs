@@ -7,6 +7,7 @@ mod kind;
 mod measure;
 mod parse;
 mod print;
+mod reflect;
 mod shape;
 
 pub use cache::clear_cache;
@@ -17,6 +18,7 @@ pub use kind::Style;
 pub(crate) use kind::{Leaf, MAX_VARIANTS, Num, Seq, code, tag_size};
 pub(crate) use measure::Measure;
 pub(crate) use parse::Input;
+pub use reflect::{Type, TypeFields};
 pub(crate) use shape::Form;
 pub use shape::{Field, Maker, Migrate, Shape, Variant};
 

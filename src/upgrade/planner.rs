@@ -3,6 +3,9 @@
 //! The stored schema is untrusted, so planning works through a queue and never recurses, and all
 //! its work is paid for from a fixed allowance.
 
+#[cfg(feature = "serde")]
+mod document;
+
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};

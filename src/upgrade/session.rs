@@ -1,5 +1,8 @@
 //! The state of one load, which its hooks share.
 
+#[cfg(feature = "serde")]
+mod document;
+
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

@@ -18,6 +18,26 @@ use crate::types::Relayout;
 /// [`end`](Visitor::end). A live value and its stored [`Value`](crate::Value) give the same
 /// events: boxes and cells are not seen, skipped fields are left out, an adapter's stored type
 /// stands in for its value, and sets and maps come in stored order.
+///
+/// ```
+/// use relayout::visit::{Scalar, Visitor, visit};
+///
+/// struct Strings(Vec<String>);
+///
+/// impl Visitor for Strings {
+///     fn scalar(&mut self, value: Scalar<'_>) -> relayout::Result<()> {
+///         if let Scalar::Str(text) = value {
+///             self.0.push(text.to_owned());
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let mut found = Strings(Vec::new());
+/// visit(&(7u8, Some("Ada".to_owned())), &mut found)?;
+/// assert_eq!(found.0, ["Ada"]);
+/// # Ok::<(), relayout::Error>(())
+/// ```
 pub trait Visitor {
     /// A value with no parts.
     fn scalar(&mut self, value: Scalar<'_>) -> Result<()>;
@@ -45,6 +65,39 @@ pub trait Visitor {
         Ok(())
     }
 }
+
+macro_rules! forward {
+    ($($pointer:ty),*) => {$(
+        impl<V: Visitor + ?Sized> Visitor for $pointer {
+            #[inline]
+            fn scalar(&mut self, value: Scalar<'_>) -> Result<()> {
+                (**self).scalar(value)
+            }
+
+            #[inline]
+            fn numbers(&mut self, values: Numbers<'_>) -> Result<()> {
+                (**self).numbers(values)
+            }
+
+            #[inline]
+            fn begin(&mut self, group: Group<'_>) -> Result<()> {
+                (**self).begin(group)
+            }
+
+            #[inline]
+            fn field(&mut self, name: &str) -> Result<()> {
+                (**self).field(name)
+            }
+
+            #[inline]
+            fn end(&mut self) -> Result<()> {
+                (**self).end()
+            }
+        }
+    )*};
+}
+
+forward!(&mut V, Box<V>);
 
 /// Walks a live value, with static dispatch for a concrete visitor and dynamic dispatch for a
 /// `dyn Visitor`.
@@ -86,6 +139,32 @@ macro_rules! numbers {
         }
 
         impl<'a> Numbers<'a> {
+            /// How many numbers there are.
+            #[inline]
+            pub fn len(self) -> usize {
+                match self {
+                    $(Numbers::$name(values) => values.len(),)*
+                }
+            }
+
+            /// Whether there are none.
+            #[inline]
+            pub fn is_empty(self) -> bool {
+                self.len() == 0
+            }
+
+            /// The numbers as little-endian bytes, for a binary target to copy whole.
+            #[inline]
+            #[allow(unsafe_code)]
+            pub fn as_bytes(self) -> &'a [u8] {
+                match self {
+                    // SAFETY: these are the bytes of the slice, and numbers have no padding.
+                    $(Numbers::$name(values) => unsafe {
+                        std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values))
+                    },)*
+                }
+            }
+
             /// Calls `each` with every number, until it fails.
             #[inline]
             pub fn try_for_each(self, mut each: impl FnMut(Scalar<'a>) -> Result<()>) -> Result<()> {

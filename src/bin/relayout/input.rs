@@ -1,0 +1,82 @@
+//! Maps a file, or a copy of a stream.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use memmap2::Mmap;
+use relayout::{Archive, ErrorKind, Limits, Manager, Value};
+
+use crate::failure::{Failure, Outcome};
+use crate::progress;
+
+/// The bytes of one argument.
+pub struct Input {
+    /// What messages call it.
+    pub name: String,
+    map: Mmap,
+    limits: Limits,
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+impl Input {
+    pub fn open(path: &Path, limits: Limits) -> Outcome<Input> {
+        progress::begin("reading");
+        let name = if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() };
+        match map(path) {
+            Ok(map) => Ok(Input { name, map, limits }),
+            Err(error) => Err(Failure::trouble(format_args!("cannot read {name}: {error}"))),
+        }
+    }
+
+    /// Checks the header and the directory, and touches no other page.
+    pub fn archive(&self) -> Outcome<Archive<'_>> {
+        Archive::from_bytes(&self.map).map(|archive| archive.limits(self.limits)).map_err(|error| self.fault(&error))
+    }
+
+    /// Checks a manager and lends its value. An archive keeps what it unpacks, so a large
+    /// compressed manager is read through an archive of its own.
+    pub fn with_value<R>(&self, manager: Manager<'_>, read: impl FnOnce(Value<'_>) -> Outcome<R>) -> Outcome<R> {
+        let is_large = manager.compression() != Some("none") && manager.unpacked_len() > 64 << 10;
+        let own = is_large.then(|| self.archive()).transpose()?;
+        let value = own.as_ref().map_or_else(|| manager.value(), |own| own.value(manager.name()));
+        read(value.map_err(|error| self.fault(&error))?)
+    }
+
+    pub fn fault(&self, error: &relayout::Error) -> Failure {
+        Failure::in_file(&self.name, error)
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(path: &Path) -> io::Result<Mmap> {
+    let file = match (!is_stdin(path)).then(|| File::open(path)).transpose()? {
+        Some(file) if file.metadata()?.is_file() => file,
+        Some(stream) => spool(stream)?,
+        None => spool(io::stdin())?,
+    };
+    // SAFETY: nothing else can reach a spooled copy. For any other file, the help and the manual ask
+    // that nothing writes to it in place meanwhile; a save by relayout replaces it instead.
+    unsafe { Mmap::map(&file) }
+}
+
+/// Copies a stream to a temporary file with no name, so that it takes no memory.
+fn spool(mut stream: impl Read) -> io::Result<File> {
+    let in_copy = |error: io::Error| io::Error::other(format!("cannot keep a temporary copy: {error}"));
+    let (mut copy, mut piece) = (tempfile::tempfile().map_err(in_copy)?, Vec::new());
+    let mut is_first = true;
+    while stream.by_ref().take(256 << 10).read_to_end(&mut piece)? > 0 {
+        copy.write_all(&piece).map_err(in_copy)?;
+        progress::advance(piece.len());
+        // The start is enough to refuse a stream of something else, which may have no end.
+        if is_first && Archive::from_bytes(&piece).is_err_and(|error| error.kind() == ErrorKind::NotAnArchive) {
+            break;
+        }
+        is_first = false;
+        piece.clear();
+    }
+    Ok(copy)
+}

@@ -1,0 +1,140 @@
+//! Writes a fitted document as a blob.
+
+use crate::bytes::Bytes;
+use crate::error::Result;
+use crate::limits::{over_budget, too_big};
+use crate::schema::{Body, NodeId, Record, Schema, tag_size};
+
+/// The longest string that the layout can hold.
+const MAX_TEXT: usize = (1 << 30) - 1;
+
+/// A value that has been checked against its type. Boxes are not seen.
+pub(super) enum Item {
+    /// The little-endian bytes of any other leaf. Zeros make a `None`, too.
+    Bits([u8; 16]),
+    Text(Box<str>),
+    /// The elements of an array or list, or the one value of a `Some`.
+    Rows(Box<[Item]>),
+    /// The number of a set of fields, and their values.
+    Record(u32, Box<[Item]>),
+}
+
+/// `limit` is the most bytes that the blob may take: a short `null` can stand for a large value.
+pub(super) fn write(root: Item, schema: &Schema, limit: u64) -> Result<Bytes> {
+    let mut writer = BlobWriter { schema, out: Bytes::new(), limit, spent: 0 };
+    writer.block(std::slice::from_ref(&root), NodeId::ROOT)?;
+    Ok(writer.out)
+}
+
+struct BlobWriter<'a> {
+    schema: &'a Schema,
+    out: Bytes,
+    limit: u64,
+    spent: u64,
+}
+
+/// Values that wait for what they point to, since that comes first in a blob.
+struct Block {
+    bytes: Vec<u8>,
+    links: Vec<Link>,
+}
+
+struct Link {
+    /// Where the pointer is in its block.
+    at: usize,
+    /// The place in that block that it counts from.
+    base: usize,
+    /// A place in the blob.
+    target: usize,
+}
+
+impl Block {
+    fn put(&mut self, at: usize, bytes: &[u8]) {
+        self.bytes[at..at + bytes.len()].copy_from_slice(bytes);
+    }
+}
+
+impl BlobWriter<'_> {
+    /// Returns where the values start.
+    fn block(&mut self, items: &[Item], node: NodeId) -> Result<usize> {
+        let measure = self.schema.node(node).measure;
+        self.spend((measure.size as u64).saturating_mul(items.len() as u64).saturating_add(measure.align as u64))?;
+        let mut block = Block { bytes: vec![0; measure.size * items.len()], links: Vec::new() };
+        self.rows(items, node, 0, &mut block)?;
+        self.place(block, measure.align)
+    }
+
+    fn place(&mut self, mut block: Block, align: usize) -> Result<usize> {
+        let start = self.out.len().next_multiple_of(align);
+        for Link { at, base, target } in std::mem::take(&mut block.links) {
+            block.put(at, &(target.wrapping_sub(start + base) as u32).to_le_bytes());
+        }
+        self.out.extend_zeroed(start - self.out.len())?;
+        self.out.extend(&block.bytes).map(|()| start)
+    }
+
+    fn spend(&mut self, bytes: u64) -> Result<()> {
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent > self.limit { Err(over_budget(self.limit)) } else { Ok(()) }
+    }
+
+    fn rows(&mut self, items: &[Item], node: NodeId, mut at: usize, block: &mut Block) -> Result<()> {
+        for item in items {
+            self.value(item, node, at, block)?;
+            at += self.schema.node(node).measure.size;
+        }
+        Ok(())
+    }
+
+    fn value(&mut self, item: &Item, node: NodeId, at: usize, block: &mut Block) -> Result<()> {
+        let stored = self.schema.node(node);
+        match (&stored.body, item) {
+            (Body::Boxed(inner), _) => self.pointer(std::slice::from_ref(item), *inner, at, block),
+            (_, Item::Bits(bits)) => {
+                block.put(at, &bits[..stored.measure.size.min(bits.len())]);
+                Ok(())
+            }
+            (_, Item::Text(text)) => self.text(text, at, block),
+            (Body::Option(inner), Item::Rows(only)) => {
+                block.put(at, &[1]);
+                self.rows(only, *inner, at + self.schema.payload_offset(*inner), block)
+            }
+            (Body::Array(element, _), Item::Rows(items)) => self.rows(items, *element, at, block),
+            (Body::Seq(_, element), Item::Rows(items)) => {
+                block.put(at + 4, &(items.len() as u32).to_le_bytes());
+                self.pointer(items, *element, at, block)
+            }
+            (Body::Struct(record), Item::Record(_, items)) => self.fields(items, record, at, block),
+            (Body::Enum(cases), Item::Record(set, items)) => {
+                let tag = *set as usize;
+                block.put(at, &tag.to_le_bytes()[..tag_size(cases.len())]);
+                self.fields(items, &cases[tag].record, at, block)
+            }
+            _ => unreachable!("the items and the schema are made together"),
+        }
+    }
+
+    fn pointer(&mut self, items: &[Item], node: NodeId, at: usize, block: &mut Block) -> Result<()> {
+        self.block(items, node).map(|target| block.links.push(Link { at, base: at, target }))
+    }
+
+    fn fields(&mut self, items: &[Item], record: &Record, at: usize, block: &mut Block) -> Result<()> {
+        for (item, member) in items.iter().zip(&record.members) {
+            self.value(item, member.node, at + member.offset, block)?;
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, text: &str, at: usize, block: &mut Block) -> Result<()> {
+        if text.len() <= 8 {
+            block.put(at, &[0xff; 8]);
+            block.put(at, text.as_bytes());
+            return Ok(());
+        }
+        let len = u32::try_from(text.len()).ok().filter(|_| text.len() <= MAX_TEXT).ok_or_else(|| too_big(MAX_TEXT))?;
+        self.spend(len.into())?;
+        block.put(at, &(len & 0x3f | 0x80 | (len & !0x3f) << 2).to_le_bytes());
+        block.links.push(Link { at: at + 4, base: at, target: self.out.len() });
+        self.out.extend(text.as_bytes())
+    }
+}

@@ -1,0 +1,120 @@
+//! Stored values to any serde format, and any self-describing format back to a type.
+//!
+//! The way back borrows the upgrade pass: a document is read into a tree, fitted to the type, and
+//! written as a blob under a schema that has just the fields it named.
+
+mod blob;
+mod fit;
+mod float;
+mod leaf;
+mod schema;
+mod tree;
+mod write;
+
+use std::any::Any;
+
+use serde::Deserializer;
+
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::types::Relayout;
+use crate::upgrade::{Action, Origin, Policy, Report, Settings};
+use crate::value::validate;
+
+/// Loads a `T` from a self-describing serde format, such as the dump of a [`Value`](crate::Value).
+///
+/// Fields are matched by name, with the defaults, aliases, adapters and hooks of an upgrade under
+/// [`Policy::Standard`]. The data is taken to be at today's revision, so nothing is migrated.
+///
+/// Fails with [`Incompatible`](crate::ErrorKind::Incompatible), naming the path, if the data does
+/// not fit or has a field that `T` lacks, which may be a misspelling. [`FromSerde`] reports such a
+/// field instead. Any other loss is logged as a warning.
+///
+/// ```
+/// #[derive(relayout::Relayout)]
+/// struct Actor {
+///     #[relayout(alias = "hp")]
+///     health: u16,
+///     #[relayout(default = 1.0)]
+///     speed: f32,
+/// }
+///
+/// let mut json = serde_json::Deserializer::from_str(r#"[{"hp": 9}, {"health": 5, "speed": 2}]"#);
+/// let actors: Vec<Actor> = relayout::from_serde(&mut json)?;
+/// assert_eq!((actors[0].health, actors[0].speed, actors[1].speed), (9, 1.0, 2.0));
+/// # Ok::<(), relayout::Error>(())
+/// ```
+pub fn from_serde<'de, T: Relayout>(deserializer: impl Deserializer<'de>) -> Result<T> {
+    let (value, report) = FromSerde::new().read(deserializer, true)?;
+    report.log_losses();
+    Ok(value)
+}
+
+/// [`from_serde`] with a policy, limits and a context, and with a report.
+///
+/// ```
+/// #[derive(relayout::Relayout)]
+/// struct Actor { health: u16 }
+///
+/// let json = serde_json::json!([{"health": 9, "mana": 3}]);
+/// let (_, report) = relayout::FromSerde::new().load::<Vec<Actor>>(&json)?;
+/// assert_eq!(report.losses().next().unwrap().path, "[].mana");
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct FromSerde<'a> {
+    settings: Settings<'a>,
+}
+
+impl<'a> FromSerde<'a> {
+    /// The standard policy, the default limits and an empty context.
+    pub fn new() -> FromSerde<'a> {
+        FromSerde::default()
+    }
+
+    /// Sets the policy. It decides on missing and unknown fields; a value of the wrong sort is an
+    /// error under every policy.
+    #[must_use]
+    pub fn policy(mut self, policy: Policy) -> FromSerde<'a> {
+        self.settings.policy = policy;
+        self
+    }
+
+    /// Sets the limits. The parsed document, which is held in memory, counts as the manager.
+    #[must_use]
+    pub fn limits(mut self, limits: Limits) -> FromSerde<'a> {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Lends a value to hooks, adapters and defaults, which find it by its type.
+    #[must_use]
+    pub fn context<T: Any + Sync>(mut self, value: &'a T) -> FromSerde<'a> {
+        self.settings.context.lend(value);
+        self
+    }
+
+    /// Loads a `T`, and reports what was renamed, added and dropped.
+    ///
+    /// Fails with [`Incompatible`](crate::ErrorKind::Incompatible) if the deserializer fails or
+    /// the data does not fit, or with [`Limit`](crate::ErrorKind::Limit).
+    pub fn load<'de, T: Relayout>(&self, deserializer: impl Deserializer<'de>) -> Result<(T, Report)> {
+        self.read(deserializer, false)
+    }
+
+    fn read<'de, T: Relayout>(&self, deserializer: impl Deserializer<'de>, deny_unknown: bool) -> Result<(T, Report)> {
+        let (settings, limits) = (&self.settings, &self.settings.limits);
+        let (tree, size) = tree::read(deserializer, limits)?;
+        let (item, drafts) = fit::fit(tree, T::SHAPE, limits, deny_unknown)?;
+        let schema = drafts.finish(limits)?;
+        let budget = limits.budget(size);
+        let bytes = blob::write(item, &schema, budget.min(limits.manager_bytes as u64))?;
+        // Fitting has bounded the depth, by the type's measures and not by the made-up schema's.
+        let (root, budget) = validate(&schema, &bytes, u32::MAX, budget)?;
+        let (value, report) = Origin { settings, budget, session: None }.load_document(root)?;
+        if let Some(unread) = report.losses().find(|change| deny_unknown && change.action == Action::Removed) {
+            return Err(Error::custom("no field has this name, and no hook read it").in_field(&unread.path));
+        }
+        Ok((value, report))
+    }
+}

@@ -1,0 +1,11 @@
+//! The `relayout` command, run as a process.
+#![cfg(feature = "cli")]
+
+mod diff;
+mod dump;
+mod inspect;
+mod large;
+mod python;
+#[path = "../common/sample.rs"]
+mod sample;
+mod support;
