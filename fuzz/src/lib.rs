@@ -3,10 +3,12 @@
 //! The test `fuzz_replay` includes this file as a module, so paths here start with `super`.
 
 pub mod container;
+pub mod document;
 mod edits;
 mod forge;
 mod model;
 mod observe;
+pub mod path;
 pub mod round_trip;
 pub mod typed;
 pub mod upgrade;
@@ -32,6 +34,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "upgrade", run: upgrade::run, seeds: upgrade::seeds },
     Target { name: "value", run: value::run, seeds: value::seeds },
     Target { name: "round_trip", run: round_trip::run, seeds: round_trip::seeds },
+    Target { name: "path", run: path::run, seeds: path::seeds },
+    Target { name: "document", run: document::run, seeds: document::seeds },
 ];
 
 /// Writes a target's seeds into the folder that `RELAYOUT_FUZZ_SEEDS` names, if it is set.

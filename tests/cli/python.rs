@@ -13,7 +13,8 @@ fn python(folder: &Folder, script: &str) {
         let needs = "this test needs python3 and its msgpack package";
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{needs}");
         // Not `eprintln!`, which the harness would hide.
-        return writeln!(std::io::stderr(), "\nSKIPPED {}: {needs}", std::panic::Location::caller()).unwrap();
+        let notice = format!("\nSKIPPED {}: {needs}\n", std::panic::Location::caller());
+        return std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     let ran = Command::new("python3").current_dir(&folder.0).args(["-c", script, BINARY]).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
