@@ -14,9 +14,12 @@ pages! {
     #[cfg(feature = "hecs-0_11")] hecs "hecs.md";
     hot_reload "hot-reload.md";
     safety "safety.md";
+    #[cfg(feature = "serde")]
+    serde "serde.md";
     testing "testing.md";
     types "types.md";
     upgrading "upgrading.md";
+    visitors "visitors.md";
 }
 
 #[doc = include_str!("../README.md")]
