@@ -11,7 +11,7 @@ use rkyv::string::ArchivedString;
 use rkyv::validation::ArchiveContext;
 use rkyv::validation::archive::ArchiveValidator;
 
-use super::{inline_text_len, is_inline_ascii, is_short_ascii, memory_of, work_of};
+use super::{inline_text_len, is_inline_ascii, is_short_ascii, long_text_len, memory_of, work_of};
 use crate::types::Relayout;
 
 /// The bytes are not a valid value, or pass a limit.
@@ -150,7 +150,7 @@ impl<'a> Validator<'a> {
                 return Ok(());
             }
         } else {
-            let len = (word as u32 & 0x3f | (word as u32 & !0xff) >> 2) as usize;
+            let len = long_text_len(word as u32);
             let first = at.wrapping_offset((word >> 32) as i32 as isize);
             self.charge(len as u64);
             let layout = Layout::array::<u8>(len).map_err(|_| Invalid)?;

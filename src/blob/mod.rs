@@ -17,7 +17,7 @@ pub(crate) use convert::{Number, Outcome};
 pub(crate) use copier::Copier;
 pub use read::Reader;
 pub(crate) use sweep::Sweep;
-pub(crate) use text::{inline_text_len, is_inline_ascii, is_short_ascii};
+pub(crate) use text::{inline_text_len, is_inline_ascii, is_short_ascii, long_text_len, text_of};
 pub use write::Serializer;
 pub(crate) use write::Sink;
 

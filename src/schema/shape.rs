@@ -239,6 +239,23 @@ impl Shape {
         Shape { revision, migrate, from_old, stamp: mix(self.stamp, revision as u64), ..self }
     }
 
+    /// Whether it has a `migrate` hook, or a field with a `from_old` hook.
+    pub(crate) const fn has_hooks(&self) -> bool {
+        let (mut fields, mut variants): (&[Field], &[Variant]) = match self.form {
+            Form::Struct(_, fields) => (fields, &[]),
+            Form::Enum(variants) => (&[], variants),
+            _ => (&[], &[]),
+        };
+        loop {
+            match (fields, variants) {
+                ([Field { from_old: Some(_), .. }, ..], _) => return true,
+                ([_, rest @ ..], _) => fields = rest,
+                ([], [next, rest @ ..]) => (fields, variants) = (next.fields, rest),
+                ([], []) => return self.migrate.is_some(),
+            }
+        }
+    }
+
     /// The shape that decides how this one is stored.
     pub(crate) const fn resolved(&'static self) -> &'static Shape {
         match self.form {

@@ -12,6 +12,7 @@ use rkyv::string::ArchivedString;
 use rkyv::time::ArchivedDuration;
 
 use super::prelude::*;
+use crate::blob::text_of;
 
 /// `$wire` is the primitive that is stored. The closures go from a value to it, from the archived
 /// form to it, and from it to a value if there is one.
@@ -144,7 +145,7 @@ macro_rules! text {
 
             #[inline]
             fn __read(stored: &ArchivedString, reader: &Reader<'_>) -> Result<Self> {
-                let text = stored.as_str();
+                let text = text_of(stored);
                 reader.charge(text.len() as u64)?;
                 Ok($make(text))
             }
@@ -185,7 +186,7 @@ text!(String, as_text, String::from, distinct: true,
     #[inline]
     fn __read_into(this: &mut Self, stored: &ArchivedString, _: &Reader<'_>) -> Result<()> {
         this.clear();
-        this.push_str(stored.as_str());
+        this.push_str(text_of(stored));
         Ok(())
     }
 );

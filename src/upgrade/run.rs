@@ -77,8 +77,14 @@ impl<'a> Run<'a> {
         let old = self.enter(step, at)?;
         match old.step.op {
             Op::Same => self.same(old.step, old.at),
-            Op::Replace(hook, revision) => self.session.scope(|| self.replace(old, hook, revision)),
-            _ if old.step.migrate.is_some() || old.fields.is_some_and(|op| op.hooked) => self.hooked(old),
+            Op::Replace(hook, revision) if const { T::SHAPE.from_old.is_some() } => {
+                self.session.scope(|| self.replace(old, hook, revision))
+            }
+            _ if const { T::SHAPE.has_hooks() }
+                && (old.step.migrate.is_some() || old.fields.is_some_and(|op| op.hooked)) =>
+            {
+                self.hooked(old)
+            }
             _ => {
                 self.drop_fields(old)?;
                 T::__upgrade(old)

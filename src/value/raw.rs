@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use crate::blob::{Number, inline_text_len};
+use crate::blob::{Number, inline_text_len, long_text_len};
 use crate::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
 use crate::visit::Scalar;
 
@@ -130,7 +130,7 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn text_out_of_line(self) -> Option<(usize, usize)> {
         let word = self.u32(0);
-        let len = (word & 0x3f | (word & !0xff) >> 2) as usize;
+        let len = long_text_len(word);
         (word & 0xc0 == 0x80).then(|| (self.at.wrapping_add(self.u32(4).cast_signed() as usize), len))
     }
 
