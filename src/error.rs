@@ -40,7 +40,7 @@ pub enum ErrorKind {
 
 impl Error {
     /// An [`Incompatible`](ErrorKind::Incompatible) error with your own message, for hooks,
-    /// adapters and visitors. The path of the value is added on the way out.
+    /// adapters and visitors. Out of a hook or an adapter, it gains the path of the value.
     pub fn custom(message: impl Display) -> Error {
         Error::new(ErrorKind::Incompatible, message)
     }
@@ -195,7 +195,9 @@ pub(crate) struct Escaped<'a>(pub &'a str);
 impl Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for c in self.0.chars() {
-            if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            if c.is_control()
+                || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            {
                 write!(f, "{}", c.escape_default())?;
             } else {
                 f.write_char(c)?;

@@ -55,6 +55,21 @@ pub(super) struct Planner<'a> {
 
 impl Plan {
     pub(crate) fn new(schema: &Schema, node: NodeId, shape: &'static Shape, policy: Policy) -> Result<Plan> {
+        let mut planner = Planner::run(schema, node, shape, policy, Planner::op)?;
+        planner.apply_hooks();
+        Ok(planner.plan)
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// Works through the queue. `op` plans each step whose layouts differ.
+    fn run(
+        schema: &'a Schema,
+        node: NodeId,
+        shape: &'static Shape,
+        policy: Policy,
+        op: fn(&mut Self, StepId, NodeId, &'static Shape) -> Result<Op>,
+    ) -> Result<Self> {
         let mut planner = Planner {
             schema,
             lenient: policy == Policy::Lenient,
@@ -68,12 +83,11 @@ impl Plan {
         let mut id = 0;
         while let Some(&Step { node, shape, .. }) = planner.plan.steps.get(id) {
             if matches!(planner.plan.steps[id].op, Op::Same) && !planner.same(node, shape)? {
-                planner.plan.steps[id].op = planner.op(id, node, shape)?;
+                planner.plan.steps[id].op = op(&mut planner, id, node, shape)?;
             }
             id += 1;
         }
-        planner.apply_hooks();
-        Ok(planner.plan)
+        Ok(planner)
     }
 }
 

@@ -10,7 +10,7 @@ pub(crate) use validate::validate;
 
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::schema::{Body, Leaf, Record, Seq};
+use crate::schema::{Body, Leaf, Record};
 use crate::upgrade::Origin;
 use crate::visit::Scalar;
 
@@ -66,16 +66,7 @@ impl<'a> Value<'a> {
 
     /// What sort of thing it is.
     pub fn kind(&self) -> Kind {
-        match *self.raw.body() {
-            Body::Leaf(_) | Body::Boxed(_) => Kind::Scalar,
-            Body::Option(_) => Kind::Option,
-            Body::Array(..) => Kind::Array,
-            Body::Seq(Seq::List, _) => Kind::List,
-            Body::Seq(seq, _) if seq.is_map() => Kind::Map,
-            Body::Seq(..) => Kind::Set,
-            Body::Struct(_) => Kind::Struct,
-            Body::Enum(_) => Kind::Enum,
-        }
+        self.raw.body().kind()
     }
 
     /// Its type as Rust-like text, for display only: types of one layout share one name.

@@ -8,9 +8,7 @@
 //!   never used, and each names a plain struct of the same fields, after one in place of the tag.
 //! - A variant that was met with several sets of fields is repeated, with a NUL and a number after its name.
 
-use std::collections::BTreeMap;
-
-use super::{Edge, Planner, Role};
+use super::Planner;
 use crate::error::Result;
 use crate::schema::{Body, Case, Field, Form, NodeId, Record, Schema, Shape, Style};
 use crate::upgrade::Policy;
@@ -18,30 +16,16 @@ use crate::upgrade::plan::*;
 
 impl Plan {
     pub(crate) fn for_document(schema: &Schema, node: NodeId, shape: &'static Shape, policy: Policy) -> Result<Plan> {
-        let mut planner = Planner {
-            schema,
-            lenient: policy == Policy::Lenient,
-            plan: Plan { steps: Vec::new(), notes: Vec::new() },
-            edges: Vec::new(),
-            hookable: Vec::new(),
-            shared: BTreeMap::new(),
-            spent: 0,
-        };
-        planner.child(Place::ROOT, node, shape, Edge::part(Role::Free))?;
-        let mut id = 0;
-        while let Some(&Step { node, shape, .. }) = planner.plan.steps.get(id) {
-            if !planner.same(node, shape)? {
-                planner.plan.steps[id].op = match (&schema.node(node).body, shape.form) {
-                    (Body::Struct(_), Form::Struct(style, fields)) => planner.record(id, style, fields)?,
-                    (Body::Enum(cases), Form::Struct(style, fields)) => planner.mixed(id, cases, style, fields)?,
-                    (Body::Enum(cases), Form::Enum(variants)) => {
-                        planner.variants(id, &Vec::from_iter(cases.iter().map(unnumbered)), variants)?
-                    }
-                    _ => planner.op(id, node, shape)?,
-                };
+        let planner = Planner::run(schema, node, shape, policy, |planner, id, node, shape| {
+            match (&planner.schema.node(node).body, shape.form) {
+                (Body::Struct(_), Form::Struct(style, fields)) => planner.record(id, style, fields),
+                (Body::Enum(cases), Form::Struct(style, fields)) => planner.mixed(id, cases, style, fields),
+                (Body::Enum(cases), Form::Enum(variants)) => {
+                    planner.variants(id, &Vec::from_iter(cases.iter().map(unnumbered)), variants)
+                }
+                _ => planner.op(id, node, shape),
             }
-            id += 1;
-        }
+        })?;
         // A field that is present already has today's type, so no hook takes it over.
         Ok(planner.plan)
     }
