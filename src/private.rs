@@ -16,7 +16,7 @@ pub use crate::blob::{Checked, Cursor, Invalid, Reader, Serializer, Validator};
 pub use crate::schema::{Field, Maker, Migrate, Shape, Style, Variant};
 pub use crate::types::With;
 pub use crate::upgrade::{Fill, Filled, Old};
-pub use crate::visit::Walk;
+pub use crate::visit::live::Walk;
 
 /// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).default_fn()`.
 /// The impl on `Probe<T>` needs no autoref, so it wins wherever its bound is known to hold.

@@ -72,7 +72,8 @@ impl<M: Persist + ?Sized> Registry<M> {
     }
 
     /// Registers a manager. If one of this name is being carried, that is loaded into it under
-    /// [`Policy::Standard`](crate::Policy::Standard), and the report is of that load.
+    /// [`Policy::Standard`](crate::Policy::Standard), and the report is of that load. That load has
+    /// no context and the default limits: register a type that needs them before [`restore`](Registry::restore).
     ///
     /// Fails with [`Misuse`](ErrorKind::Misuse) if the name is registered already or
     /// [`Writer::add`] would refuse it, and as [`Archive::load`] does. The registry is then unchanged.

@@ -17,7 +17,6 @@ const MAX_ROUNDS: usize = 101;
 pub struct Race<'a> {
     title: String,
     repeats: u32,
-    min_rounds: usize,
     contenders: Vec<Contender<'a>>,
 }
 
@@ -41,17 +40,12 @@ pub struct Results {
 impl<'a> Race<'a> {
     /// A race with no contenders yet.
     pub fn new(title: impl Into<String>) -> Race<'a> {
-        Race { title: title.into(), repeats: 1, min_rounds: MIN_ROUNDS, contenders: Vec::new() }
+        Race { title: title.into(), repeats: 1, contenders: Vec::new() }
     }
 
     /// For short work: times this many runs in a row. All results but the last are dropped on the clock.
     pub fn repeats(self, repeats: u32) -> Race<'a> {
         Race { repeats, ..self }
-    }
-
-    /// For long work: stops after this many rounds.
-    pub fn rounds(self, min_rounds: usize) -> Race<'a> {
-        Race { min_rounds, ..self }
     }
 
     /// Adds a contender whose result `is_right` judges. The result is dropped off the clock.
@@ -94,7 +88,7 @@ impl<'a> Race<'a> {
         }
         let mut times = vec![Vec::new(); rows.len()];
         let start = Instant::now();
-        for _ in (0..MAX_ROUNDS).take_while(|&round| round < self.min_rounds || start.elapsed() < PATIENCE) {
+        for _ in (0..MAX_ROUNDS).take_while(|&round| round < MIN_ROUNDS || start.elapsed() < PATIENCE) {
             for (contender, times) in self.contenders.iter_mut().zip(&mut times) {
                 // Untimed, so that each finds the heap as it leaves it, and not as its neighbour did.
                 (contender.time)(1);

@@ -108,7 +108,7 @@ impl<'a> Manager<'a> {
 
     /// Reads it for a result that borrows nothing, so that what is unpacked for that is not kept.
     #[inline]
-    pub(super) fn briefly<R>(self, read: impl FnOnce(Manager<'_>) -> R) -> R {
+    pub(crate) fn briefly<R>(self, read: impl FnOnce(Manager<'_>) -> R) -> R {
         let is_packed = self.entry().encoding != compress::RAW && self.slot.unpacked.get().is_none();
         let scratch = is_packed.then(|| Box::new(Slot::new(self.slot.located.clone())));
         read(Manager { slot: scratch.as_deref().unwrap_or(self.slot), ..self })

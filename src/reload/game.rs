@@ -36,11 +36,14 @@ macro_rules! export_game {
         /// Only a `relayout::reload::Host` may call it.
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn relayout_reload(version: u32, request: *mut ::core::ffi::c_void) -> u32 {
-            // The closure puts off the user's expression until panics are caught.
-            #[allow(clippy::redundant_closure, clippy::redundant_closure_call)]
-            let new = || ($new)();
+            // A safe function of its own, so that the user's expression is in no unsafe context,
+            // and runs only once panics are caught.
+            #[allow(clippy::redundant_closure_call)]
+            fn __relayout_new() -> $crate::Result<impl $crate::reload::Game> {
+                ($new)()
+            }
             // SAFETY: the caller's contract.
-            unsafe { $crate::reload::__serve(version, request, new) }
+            unsafe { $crate::reload::__serve(version, request, __relayout_new) }
         }
     };
 }

@@ -143,7 +143,7 @@ impl Run<'_> {
             (Op::Unwrap(next), _) => self.add(program, *next, from, to),
             (Op::Number(op), _) if step.shape.plain => program.copier.add_conversion(from, to, op.from, op.to),
             (Op::Fields(op), _) if step.shape.whole => self.add_fields(program, step.shape, op, from, to),
-            (Op::Elements(op), Form::Array(element, len)) => (0..len).try_for_each(|index| {
+            (Op::Elements(op), Form::Array(element, len @ 1..)) => (0..len).try_for_each(|index| {
                 let (offset, step) = match (&op.source, self.raw(step.node, 0).body()) {
                     (Elements::Fields(fields), _) => *fields.get(index)?,
                     (&Elements::Rows(step), &Body::Array(stored, stored_len)) if stored_len == len => {

@@ -1,11 +1,11 @@
 //! One stream of events for a live value or a stored one, for writing to any target.
 
-mod live;
+pub(crate) mod live;
 mod stored;
 
 use std::time::Duration;
 
-pub use live::Walk;
+pub(crate) use live::Walk;
 
 use crate::context::Context;
 use crate::error::Result;
@@ -233,6 +233,7 @@ pub enum Group<'a> {
 
 /// The fields of a struct or variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fields {
     /// None, as in `()` or a unit struct.
     Unit,

@@ -343,3 +343,18 @@ fn the_golden_world_is_written_and_read() {
     open(golden).verify().unwrap();
     assert_eq!(describe(&load(&registry(), golden).0), VILLAGE);
 }
+
+#[test]
+fn unknown_members_share_one_memory_limit() {
+    #[derive(Resource, Relayout)]
+    struct Terrain<const N: usize>(Vec<u8>);
+    let (mut world, mut known) = (village(), registry());
+    world.insert_resource(Terrain::<0>(vec![0; 600_000]));
+    world.insert_resource(Terrain::<1>(vec![0; 600_000]));
+    let load = |bytes: Bytes| {
+        let archive = open(&bytes).limits(relayout::Limits::new().memory(1 << 20, 0));
+        registry().load(&mut World::new(), &archive).map(drop).map_err(|error| error.kind())
+    };
+    assert_eq!(load(save(known.resource::<Terrain<0>>("near").unwrap(), &world)), Ok(()));
+    assert_eq!(load(save(known.resource::<Terrain<1>>("far").unwrap(), &world)), Err(ErrorKind::Limit));
+}

@@ -75,6 +75,7 @@ fn rule_15_lists_arrays_and_sets_convert_element_by_element() {
     keeps([1u32, 2], [1u32, 2, 0, 0], &[": converted", " x2: extended"]);
     loses(vec![1u32, 2, 3, 4], [1u32, 2], &[": converted", "LOSS  x2: elements past"], "", "load it as a `Vec`");
     loses(vec![1u32, 1], BTreeSet::from([1u32]), &[": converted", "LOSS : duplicate"], "", "duplicate elements");
+    loses([1u32, 2], [0u32; 0], &[": converted", "LOSS  x2: elements past"], "", "load it as a `Vec`");
     refuses::<[Id; 2]>(vec![1u32], "[1]", "has no default");
 }
 

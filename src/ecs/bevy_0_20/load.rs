@@ -18,6 +18,7 @@ use crate::ecs::column::{Column, Spans};
 use crate::ecs::groups::{Group, group};
 use crate::ecs::table::{Ecs, Member, Run, Table, budget};
 use crate::error::{Error, Result};
+use crate::limits::over_budget;
 use crate::{Archive, Manager, Relayout, Report};
 
 /// Reads the manager of one type.
@@ -96,6 +97,7 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
     let source = Source { archive, entities: &entities, spawned };
     let mut report = Report::default();
     let (mut components, mut inserts, mut resources, mut unknown) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (budget, mut spent) = (budget(archive)?, 0u64);
     for member in &table.members {
         match (registry.types.get(&member.name).map(|registered| registered.read), &member.runs) {
             (Some(Read::Component(size, read)), Some(runs)) => {
@@ -114,7 +116,15 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
             }
             (None, _) => {
                 let (mut member, manager) = (member.clone(), archive.manager(&member.name)?);
-                member.references.get_or_insert_with(|| references(manager, &table.entities));
+                if member.references.is_none() {
+                    // Each costs a scan of the entities, and one that cannot be read refers to them all.
+                    let found = member.references.insert(references(manager, &table.entities));
+                    let cost = (size_of_val(&found[..]) + table.entities.len()) as u64;
+                    spent = spent.saturating_add(cost).saturating_add(manager.unpacked_len().min(i32::MAX as u64));
+                    if spent > budget {
+                        return Err(over_budget(budget).in_field(&member.name));
+                    }
+                }
                 unknown.push(member);
             }
         }
@@ -122,7 +132,7 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
     inserts.append(&mut resources);
 
     let sized = Vec::from_iter(components.iter().map(|(_, spans, size, _)| (spans, *size)));
-    let groups = group(spawned.len(), &sized, Vec::new(), budget(archive)?)?;
+    let groups = group(spawned.len(), &sized, Vec::new(), budget)?;
     let mut columns = Vec::new();
     for (column, (member, spans, _, read)) in components.iter().enumerate() {
         let groups = Vec::from_iter(groups.iter().filter(|group| group.has(column)));
@@ -155,6 +165,7 @@ impl Staged {
     #[allow(unsafe_code)]
     fn apply(mut self, world: &mut World, spawned: &[Entity]) {
         let ids = Vec::from_iter(self.columns.iter().map(|column| column.register(world)));
+        let world_id = world.id();
         // All exist before any hook runs, so that a hook can follow a reference.
         for &entity in spawned {
             world.spawn_empty_at(entity).expect("the id was allocated for this");
@@ -162,6 +173,7 @@ impl Staged {
         let mut scratch = BundleScratch::default();
         for group in self.groups.iter().filter(|group| !group.columns.is_empty()) {
             for position in group.ranges.iter().cloned().flatten() {
+                assert!(world.id() == world_id, "a hook replaced the world while it was being loaded");
                 // A hook may have despawned it.
                 let Ok(mut entity) = world.get_entity_mut(spawned[position]) else {
                     group.columns.iter().for_each(|&column| self.columns[column].drop_next());
@@ -170,7 +182,7 @@ impl Staged {
                 // One bundle, so that no required component is made only to be replaced.
                 let mut bundle = scratch.writer();
                 for &column in &group.columns {
-                    // SAFETY: this column gave this id for this world.
+                    // SAFETY: this column gave this id for this world, which is still the same one.
                     unsafe { self.columns[column].move_next(ids[column], &mut bundle) };
                 }
                 // SAFETY: every id in the bundle is of the entity's world.

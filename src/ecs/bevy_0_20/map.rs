@@ -88,7 +88,7 @@ pub(super) fn load_entity(id: EntityId, context: &Context<'_>) -> Result<Entity>
 /// The entities of a table that a manager mentions; all of them, if this build cannot read it.
 pub(super) fn references(manager: Manager<'_>, entities: &[EntityId]) -> Vec<Reference> {
     let mut mentions = Mentions::default();
-    let is_read = manager.value().and_then(|value| value.visit(&mut mentions)).is_ok();
+    let is_read = manager.briefly(|manager| manager.value().and_then(|value| value.visit(&mut mentions))).is_ok();
     mentions.found.sort_unstable();
     let all = entities.iter().zip(0..).map(|(&id, position)| Reference { id, position });
     all.filter(|reference| !is_read || mentions.found.binary_search(&reference.id).is_ok()).collect()

@@ -4,8 +4,9 @@ use std::fmt::Write as _;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
-use relayout_bench::{Race, Table};
+use relayout_bench::Table;
 
 const STRUCTS: usize = 200;
 
@@ -63,19 +64,31 @@ pub fn compile(table: &mut Table) {
             "rkyv::from_bytes::<T, rkyv::rancor::Error>(bytes).and_then(|v| rkyv::to_bytes(&v))",
         ),
     ];
-    for (title, is_used, target) in
-        [("200 derived structs", false, Some(1.5)), ("the same, each saved and loaded", true, None)]
+    // So that no timed build includes the dependencies.
+    build(&game, "empty", "fn main() {}");
+    for (title, is_used, rounds, target) in
+        [("200 derived structs", false, 3, Some(1.5)), ("the same, each saved and loaded", true, 1, None)]
     {
-        let mut race = Race::new(format!("compiling {title}, dev build")).rounds(3);
-        for (name, derives, round_trip) in contenders {
-            let (source, game) = (source(derives, is_used.then_some(round_trip)), &game);
-            race.add(
-                name,
-                move || build(game, &format!("with_{name}"), &source),
-                |program| Command::new(program).status().unwrap().success(),
-            );
+        let title = format!("compiling {title}, dev build");
+        println!("\n{title}");
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..rounds {
+            for ((name, derives, round_trip), times) in contenders.into_iter().zip(&mut times) {
+                let start = Instant::now();
+                let program = build(&game, &format!("with_{name}"), &source(derives, is_used.then_some(round_trip)));
+                times.push(start.elapsed());
+                println!("  {name:<44} {:>10.2?}", start.elapsed());
+                assert!(Command::new(program).status().unwrap().success());
+            }
         }
-        table.compare(&race.run(), "relayout", "rkyv", target);
+        let [ours, theirs] = times.map(|mut times| *times.select_nth_unstable(rounds / 2).1);
+        table.add(
+            &title,
+            &format!("{ours:.1?}"),
+            &format!("rkyv: {theirs:.1?}"),
+            ours.div_duration_f64(theirs),
+            target,
+        );
     }
 }
 
