@@ -40,6 +40,8 @@ mod error;
 mod limits;
 #[cfg(doctest)]
 mod manual;
+#[cfg(feature = "packet")]
+pub mod packet;
 mod registry;
 pub mod reload;
 mod schema;

@@ -13,6 +13,7 @@ pages! {
     #[cfg(feature = "bevy-0_20")] bevy "bevy.md";
     #[cfg(feature = "hecs-0_11")] hecs "hecs.md";
     hot_reload "hot-reload.md";
+    #[cfg(feature = "packet")] packets "packets.md";
     safety "safety.md";
     #[cfg(feature = "serde")]
     serde "serde.md";

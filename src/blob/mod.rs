@@ -20,6 +20,8 @@ pub(crate) use sweep::Sweep;
 pub(crate) use text::{inline_text_len, is_inline_ascii, is_short_ascii, long_text_len, text_of};
 pub use write::Serializer;
 pub(crate) use write::Sink;
+#[cfg(feature = "packet")]
+pub(crate) use write::scratch::Scratch;
 
 use crate::limits::EMPTY_VALUE_COST;
 use crate::types::Relayout;

@@ -4,6 +4,9 @@
 //! their children go out, and are appended afterwards with their pointers mended. The bytes are
 //! those of rkyv's two-pass writer; one pass reads each value once, so an adapter runs once.
 
+#[cfg(feature = "packet")]
+pub mod scratch;
+
 use std::{ptr, slice};
 
 use super::{Copier, memory_of, work_of};

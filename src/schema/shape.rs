@@ -81,7 +81,7 @@ pub struct Field {
     /// The index of the sibling whose rows `default` is asked to match.
     pub(crate) len_of: Option<usize>,
     pub(crate) from_old: Option<Maker>,
-    #[allow(dead_code, reason = "it has no effect on an archive")]
+    #[cfg_attr(not(feature = "packet"), expect(dead_code, reason = "it has no effect on an archive"))]
     pub(crate) step: Option<f64>,
 }
 

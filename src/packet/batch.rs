@@ -1,0 +1,282 @@
+//! The messages of one batch: add some, learn the exact size, keep or undo them, and write once.
+
+use super::bits::{BitWriter, bit_len, with_bit_instructions};
+use super::coder::{Writer, write_plain};
+use super::flatten::Cell;
+use super::form::{Column, Cost, Form, Tally};
+use super::section;
+
+/// The code of the number of messages, less one.
+pub(super) const COUNT: Column = Column::varying(32, 4);
+
+/// No batch of one message takes more bytes than this for each cell.
+pub(super) const MAX_BYTES_PER_CELL: usize = 10;
+
+const NONE: u32 = u32::MAX;
+const BUCKET_BITS: u32 = 9;
+/// Bounds the search for a string. One that is missed is only spelt out again.
+const MAX_PROBES: usize = 16;
+
+/// A column that has values in this batch.
+#[derive(Clone)]
+struct Slot {
+    column: u32,
+    tally: Tally,
+    form: Form,
+    cost: Cost,
+}
+
+/// A string that was spelt out in this batch.
+struct Word {
+    hash: u64,
+    /// Where its length and bytes start in the values.
+    start: usize,
+    number: u32,
+    /// The word before it in its bucket.
+    next: u32,
+}
+
+/// How far a batch has got.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    messages: u32,
+    slots: usize,
+    values: usize,
+    words: usize,
+    cost: Cost,
+}
+
+pub(super) struct Batch {
+    columns: Vec<Column>,
+    /// For each column, its slot.
+    slot_of: Vec<u32>,
+    /// The same, but only for the columns that changed since the last mark.
+    changed_slot_of: Vec<u32>,
+    changed: Vec<u32>,
+    slots: Vec<Slot>,
+    /// The older slots that changed, as they were at the last mark.
+    saved: Vec<Slot>,
+    /// In the order of the stream, with the number of each string in place of its hash.
+    values: Vec<Cell>,
+    words: Vec<Word>,
+    buckets: Vec<u32>,
+    messages: u32,
+    cost: Cost,
+    mark: Mark,
+    writers: Vec<Writer>,
+    stream: Vec<u64>,
+}
+
+impl Batch {
+    pub fn new(columns: &[Column]) -> Batch {
+        Batch {
+            columns: columns.to_vec(),
+            slot_of: vec![NONE; columns.len()],
+            changed_slot_of: vec![NONE; columns.len()],
+            changed: Vec::new(),
+            slots: Vec::new(),
+            saved: Vec::new(),
+            values: Vec::new(),
+            words: Vec::new(),
+            buckets: vec![NONE; 1 << BUCKET_BITS],
+            messages: 0,
+            cost: Cost::default(),
+            mark: Mark::default(),
+            writers: Vec::new(),
+            stream: Vec::new(),
+        }
+    }
+
+    /// Adds a message with another head than its own.
+    pub fn add_as(&mut self, head: Cell, body: &[Cell]) {
+        self.add(&[head], 0);
+        self.add(body, 1);
+    }
+
+    /// Adds the cells of some messages, on trial until [`keep`](Batch::keep) or [`undo`](Batch::undo).
+    pub fn add(&mut self, mut cells: &[Cell], messages: u32) {
+        self.messages += messages;
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                // The cells before `done` are tallied, and not yet copied.
+                let mut done = 0;
+                while let Some(&cell) = {
+                    done = tally(&mut self.slots, &self.changed_slot_of, cells, done);
+                    cells.get(done)
+                } {
+                    if cell.spelling == 0 {
+                        self.change(cell.column, cell.value);
+                        continue;
+                    }
+                    self.values.extend_from_slice(&cells[..done]);
+                    (cells, done) = (&cells[done + 1..], 0);
+                    if self.refer(cell, &cells[..cell.spelling as usize]) {
+                        cells = &cells[cell.spelling as usize..];
+                    }
+                }
+                self.values.extend_from_slice(cells);
+            },
+        );
+    }
+
+    fn record(&mut self, column: u32, value: i64) {
+        let mut slot = self.changed_slot_of[column as usize];
+        if slot == NONE {
+            slot = self.change(column, value);
+        }
+        let cell = Cell { value, column, spelling: 0 };
+        self.slots[slot as usize].tally.add(&[cell]);
+        self.values.push(cell);
+    }
+
+    #[cold]
+    fn change(&mut self, column: u32, value: i64) -> u32 {
+        let slot = &mut self.slot_of[column as usize];
+        if *slot == NONE {
+            *slot = self.slots.len() as u32;
+            let tally = Tally::new(self.columns[column as usize], value);
+            self.slots.push(Slot { column, tally, form: Form::Plain, cost: Cost::default() });
+        } else {
+            self.saved.push(self.slots[*slot as usize].clone());
+        }
+        self.changed.push(column);
+        self.changed_slot_of[column as usize] = *slot;
+        *slot
+    }
+
+    /// Records the number of an equal string in the same column, if there is one, and else 0.
+    fn refer(&mut self, cell: Cell, spelling: &[Cell]) -> bool {
+        let (hash, lengths) = (cell.value.cast_unsigned(), self.slot_of[cell.column as usize + 1]);
+        let first = self.buckets[bucket(hash)];
+        let chain = std::iter::successors(self.words.get(first as usize), |word| self.words.get(word.next as usize));
+        let is_equal = |word: &&Word| {
+            word.hash == hash
+                && self.values[word.start..].iter().zip(spelling).filter(|(a, b)| a == b).count() == spelling.len()
+        };
+        let number = chain.take(MAX_PROBES).find(is_equal).map_or(0, |word| word.number);
+        self.record(cell.column, number.into());
+        if number == 0 {
+            let earlier = self.slots.get(lengths as usize).map_or(0, |slot| slot.tally.count);
+            self.buckets[bucket(hash)] = self.words.len() as u32;
+            self.words.push(Word { hash, start: self.values.len(), number: earlier + 1, next: first });
+        }
+        number != 0
+    }
+
+    /// The exact size in bits, with the messages on trial.
+    pub fn measure(&mut self) -> u64 {
+        for &column in &self.changed {
+            let slot = &mut self.slots[self.slot_of[column as usize] as usize];
+            let (form, cost) = slot.tally.cheapest();
+            self.cost.plain = self.cost.plain - slot.cost.plain + cost.plain;
+            self.cost.formed = self.cost.formed - slot.cost.formed + cost.formed;
+            (slot.form, slot.cost) = (form, cost);
+        }
+        self.bits()
+    }
+
+    /// The size in bits when last measured; 0 if it is empty.
+    pub fn bits(&self) -> u64 {
+        self.bits_with(self.cost.plain.min(self.cost.formed))
+    }
+
+    /// The size in bits with no forms, when last measured.
+    pub fn plain_bits(&self) -> u64 {
+        self.bits_with(self.cost.plain)
+    }
+
+    fn bits_with(&self, columns: u64) -> u64 {
+        let more = self.messages.checked_sub(1);
+        more.map_or(0, |more| u64::from(section::BITS) + COUNT.plain_bits(bit_len(more.into())) + columns)
+    }
+
+    /// Keeps the messages on trial, which were measured.
+    pub fn keep(&mut self) {
+        self.forget_changes();
+        let (slots, values, words) = (self.slots.len(), self.values.len(), self.words.len());
+        self.mark = Mark { messages: self.messages, slots, values, words, cost: self.cost };
+    }
+
+    /// Takes back the messages on trial.
+    pub fn undo(&mut self) {
+        for saved in &self.saved {
+            self.slots[self.slot_of[saved.column as usize] as usize].clone_from(saved);
+        }
+        self.forget_changes();
+        for slot in &self.slots[self.mark.slots..] {
+            self.slot_of[slot.column as usize] = NONE;
+        }
+        self.slots.truncate(self.mark.slots);
+        for word in self.words.drain(self.mark.words..).rev() {
+            self.buckets[bucket(word.hash)] = word.next;
+        }
+        self.values.truncate(self.mark.values);
+        (self.messages, self.cost) = (self.mark.messages, self.mark.cost);
+    }
+
+    pub fn clear(&mut self) {
+        self.mark = Mark::default();
+        self.undo();
+    }
+
+    /// Frees what a very large message made it allocate.
+    pub fn shrink_to(&mut self, cells: usize) {
+        self.values.shrink_to(cells);
+        self.words.shrink_to(cells);
+    }
+
+    fn forget_changes(&mut self) {
+        self.changed.drain(..).for_each(|column| self.changed_slot_of[column as usize] = NONE);
+        self.saved.clear();
+    }
+
+    /// Appends the measured batch to `out`, in [`bits`](Batch::bits) bits.
+    pub fn write(&mut self, out: &mut Vec<u8>) {
+        self.write_as(self.cost.plain <= self.cost.formed, self.bits(), out);
+    }
+
+    /// Appends the measured batch to `out`, in [`plain_bits`](Batch::plain_bits) bits.
+    pub fn write_plain(&mut self, out: &mut Vec<u8>) {
+        self.write_as(true, self.plain_bits(), out);
+    }
+
+    fn write_as(&mut self, is_plain: bool, bits: u64, out: &mut Vec<u8>) {
+        let Some(more) = self.messages.checked_sub(1) else { return };
+        let mut stream = BitWriter::new(&mut self.stream, bits as usize);
+        stream.put(if is_plain { section::PLAIN_BATCH } else { section::FORMED_BATCH }, section::BITS);
+        write_plain(COUNT, more.into(), &mut stream);
+        self.writers.clear();
+        self.writers
+            .extend(self.slots.iter().map(|slot| Writer::new(slot.tally.column, (!is_plain).then_some(slot.form))));
+        let (writers, slot_of, cells) = (&mut self.writers[..], &self.slot_of[..], &self.values[..]);
+        stream.position = with_bit_instructions(
+            #[inline(always)]
+            || {
+                let (mut stream, mut cells) = (stream.reborrow(), cells);
+                while let Some(cell) = cells.first() {
+                    cells = &cells[writers[slot_of[cell.column as usize] as usize].write(cells, &mut stream)..];
+                }
+                stream.position
+            },
+        );
+        debug_assert_eq!(stream.position as u64, bits, "the written size is not the predicted one");
+        stream.finish(out);
+    }
+}
+
+/// Tallies the cells from `done` on, up to a string or a column that has not changed since the mark.
+#[inline(always)]
+fn tally(slots: &mut [Slot], changed_slot_of: &[u32], cells: &[Cell], done: usize) -> usize {
+    let mut rest = &cells[done..];
+    while let Some(cell @ Cell { spelling: 0, .. }) = rest.first()
+        && let Some(slot) = slots.get_mut(changed_slot_of[cell.column as usize] as usize)
+    {
+        rest = &rest[slot.tally.add(rest)..];
+    }
+    cells.len() - rest.len()
+}
+
+fn bucket(hash: u64) -> usize {
+    (hash >> (64 - BUCKET_BITS)) as usize
+}

@@ -1,0 +1,157 @@
+//! What the caller chooses for a connection, and for one message.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::upgrade::Policy;
+
+/// The settings of a [`Sender`](super::Sender) or a [`Receiver`](super::Receiver), whose `new`
+/// fails with [`Misuse`](ErrorKind::Misuse) if one is out of range.
+///
+/// Give both ends the same [`message_bytes`](Config::message_bytes) and
+/// [`partials`](Config::partials): the sender then makes nothing that the receiver refuses.
+///
+/// ```
+/// use relayout::packet::{Config, Sender};
+///
+/// const CHAT: u8 = 2;
+/// let config = Config::default().mtu(1000).weight(CHAT, 0.5).ordered(CHAT);
+/// let sender = Sender::<String>::new(config)?;
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub(super) mtu: usize,
+    pub(super) weights: Vec<(u8, f32)>,
+    pub(super) ordered: Vec<u8>,
+    pub(super) aging: f32,
+    pub(super) queue_messages: usize,
+    pub(super) queue_bytes: usize,
+    pub(super) message_bytes: usize,
+    pub(super) partials: usize,
+    pub(super) partial_bytes: usize,
+    pub(super) partial_age: u64,
+    pub(super) policy: Policy,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            mtu: 1200,
+            weights: Vec::new(),
+            ordered: Vec::new(),
+            aging: 1.0,
+            queue_messages: 1 << 18,
+            queue_bytes: 64 << 20,
+            message_bytes: 1 << 20,
+            partials: 64,
+            partial_bytes: 8 << 20,
+            partial_age: 1 << 14,
+            policy: Policy::Standard,
+        }
+    }
+}
+
+impl Config {
+    /// Sets the most bytes in a packet that is sent, header included: 64 to 65,535. Default 1200.
+    #[must_use]
+    pub fn mtu(self, bytes: usize) -> Config {
+        Config { mtu: bytes, ..self }
+    }
+
+    /// Multiplies the priorities on a channel by a finite number above zero. Default 1.
+    #[must_use]
+    pub fn weight(mut self, channel: u8, weight: f32) -> Config {
+        self.weights.retain(|entry| entry.0 != channel);
+        self.weights.push((channel, weight));
+        self
+    }
+
+    /// Makes the messages of a channel leave in the order of their pushes, whatever their
+    /// priorities and sizes. They arrive so if the transport keeps packets in order.
+    #[must_use]
+    pub fn ordered(mut self, channel: u8) -> Config {
+        self.ordered.push(channel);
+        self
+    }
+
+    /// Sets the priority that a message gains with each flush that it waits. Default 1; with 0, a
+    /// low priority can starve.
+    #[must_use]
+    pub fn aging(self, per_flush: f32) -> Config {
+        Config { aging: per_flush, ..self }
+    }
+
+    /// Caps the sender's queue. A queued message takes 16 bytes for each number in it, or its
+    /// encoded size if it is to be fragmented. Default 262,144 messages and 64 MiB; at most 1 GiB.
+    #[must_use]
+    pub fn queue(self, messages: usize, bytes: usize) -> Config {
+        Config { queue_messages: messages, queue_bytes: bytes, ..self }
+    }
+
+    /// Caps the decoded size of one message, and of all the messages in one packet. That is about
+    /// their size in an archive, plus 16 bytes each. Default 1 MiB; at most 64 MiB.
+    #[must_use]
+    pub fn message_bytes(self, bytes: usize) -> Config {
+        Config { message_bytes: bytes, ..self }
+    }
+
+    /// Caps the messages that are partly sent or received, and their memory, which is 9/8 of their
+    /// encoded size. Past either cap, a receiver drops the one that has been idle longest. Default
+    /// 64 messages and 8 MiB; at least 1 and twice the MTU.
+    #[must_use]
+    pub fn partials(self, messages: usize, bytes: usize) -> Config {
+        Config { partials: messages, partial_bytes: bytes, ..self }
+    }
+
+    /// Makes a receiver drop a partial message after this many packets with no fragment of it.
+    /// Default 16,384.
+    #[must_use]
+    pub fn partial_age(self, packets: u64) -> Config {
+        Config { partial_age: packets, ..self }
+    }
+
+    /// Sets the policy under which a receiver upgrades the messages of another build.
+    #[must_use]
+    pub fn policy(self, policy: Policy) -> Config {
+        Config { policy, ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let rules = [
+            ((64..=65_535).contains(&self.mtu), "`mtu` must be from 64 to 65,535"),
+            (self.weights.iter().all(|(_, w)| w.is_finite() && *w > 0.0), "a `weight` must be finite and above zero"),
+            (self.aging.is_finite() && self.aging >= 0.0, "`aging` must be finite and not negative"),
+            (self.queue_messages > 0, "`queue` must allow a message"),
+            ((1..=1 << 30).contains(&self.queue_bytes), "`queue` must allow from 1 byte to 1 GiB"),
+            ((1..=64 << 20).contains(&self.message_bytes), "`message_bytes` must be from 1 byte to 64 MiB"),
+            (self.partials > 0, "`partials` must allow a message"),
+            (self.partial_bytes / 2 >= self.mtu, "`partials` must allow twice the bytes of the MTU"),
+        ];
+        match rules.into_iter().find(|(holds, _)| !holds) {
+            Some((_, rule)) => Err(Error::new(ErrorKind::Misuse, format_args!("in `Config`, {rule}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// How one message waits in the queue. Neither setting affects a message once its first fragment
+/// has left.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub(super) key: Option<u64>,
+    pub(super) flushes: Option<u32>,
+}
+
+impl Options {
+    /// Makes the message replace the queued one with this key on its channel. It takes over the
+    /// time that the other has waited, so that a value that changes on every tick is still sent.
+    #[must_use]
+    pub fn key(self, key: u64) -> Options {
+        Options { key: Some(key), ..self }
+    }
+
+    /// Drops the message if none of the next `flushes` flushes sends it. Pushing fails if that is 0.
+    #[must_use]
+    pub fn expires_after(self, flushes: u32) -> Options {
+        Options { flushes: Some(flushes), ..self }
+    }
+}

@@ -1,0 +1,75 @@
+//! The packets of one flush.
+
+use std::iter::FusedIterator;
+
+/// Names a pushed message to its sender. It never repeats, a later push has a greater one, and it
+/// is not sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MessageId(pub(super) u64);
+
+/// One packet to send.
+#[derive(Clone, Copy, Debug)]
+pub struct Packet<'a> {
+    bytes: &'a [u8],
+    messages: &'a [MessageId],
+}
+
+impl<'a> Packet<'a> {
+    /// The whole datagram.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The messages that it holds, whole or in part: those that are lost if it is.
+    pub fn messages(&self) -> &'a [MessageId] {
+        self.messages
+    }
+}
+
+/// The packets of a [`flush`](super::Sender::flush), in the order to send them.
+#[derive(Clone, Debug)]
+#[must_use = "the messages have left the queue, and are lost unless these packets are sent"]
+pub struct Packets<'a> {
+    outbox: &'a Outbox,
+    next: usize,
+    start: (usize, usize),
+}
+
+impl<'a> Iterator for Packets<'a> {
+    type Item = Packet<'a>;
+
+    fn next(&mut self) -> Option<Packet<'a>> {
+        let Outbox { bytes, messages, ends } = self.outbox;
+        let (start, end) = (self.start, *ends.get(self.next)?);
+        (self.next, self.start) = (self.next + 1, end);
+        Some(Packet { bytes: &bytes[start.0..end.0], messages: &messages[start.1..end.1] })
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.outbox.ends.len() - self.next;
+        (left, Some(left))
+    }
+}
+
+impl ExactSizeIterator for Packets<'_> {}
+impl FusedIterator for Packets<'_> {}
+
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    pub bytes: Vec<u8>,
+    pub messages: Vec<MessageId>,
+    /// Where each packet ends in both.
+    pub ends: Vec<(usize, usize)>,
+}
+
+impl Outbox {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.messages.clear();
+        self.ends.clear();
+    }
+
+    pub fn packets(&self) -> Packets<'_> {
+        Packets { outbox: self, next: 0, start: (0, 0) }
+    }
+}

@@ -1,0 +1,192 @@
+//! The receiving end.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::bits::low_bits;
+use super::config::Config;
+use super::decode::{Decoder, fault};
+use super::fragment::{Fragment, MAX_PIECES, unpack};
+use super::protocol::Protocol;
+use super::reassembly::Reassembly;
+use super::section;
+use crate::blob::{Reader, access};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::schema::{Digest, digest};
+use crate::types::Relayout;
+use crate::upgrade::{Origin, Report, Settings, upgrade};
+use crate::value::{Value, validate};
+
+/// The list around the messages takes one level.
+const DEPTH: u32 = Limits::DEFAULT_DEPTH + 1;
+/// Native values may take this many times `Config::message_bytes`: a set of bytes takes 19.
+const MEMORY_FACTOR: u64 = 32;
+
+/// Turns the packets of one [`Sender`](super::Sender) into messages. The [module](super) has an
+/// example.
+pub struct Receiver<T> {
+    core: Core,
+    /// The sender's type has another layout than `T`.
+    upgrades: bool,
+    report: Report,
+    message: PhantomData<fn() -> T>,
+}
+
+impl<T: Relayout> Receiver<T> {
+    /// A receiver for a sender of the same type and steps. It fails as [`Sender::new`](super::Sender::new) does.
+    pub fn new(config: Config) -> Result<Receiver<T>> {
+        Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE)?, config)
+    }
+
+    /// A receiver for the sender, perhaps of another build, that gave this
+    /// [`description`](super::Sender::description). Its messages are upgraded to `T` as an archive's
+    /// values are, under [`Config::policy`].
+    ///
+    /// Fails if a setting is out of range, or the description is damaged, too new or past a limit.
+    ///
+    /// ```
+    /// use relayout::Relayout;
+    /// use relayout::packet::{Config, Receiver, Sender};
+    ///
+    /// #[derive(Relayout)]
+    /// struct Old { damage: u8 }
+    /// #[derive(Relayout, Debug, PartialEq)]
+    /// struct New { damage: u32, critical: bool }
+    ///
+    /// let mut sender = Sender::<Old>::new(Config::default())?;
+    /// let mut receiver = Receiver::<New>::for_peer(Config::default(), sender.description())?;
+    /// sender.push(0, 1.0, &Old { damage: 9 })?;
+    /// let packet = sender.flush(1200).next().unwrap();
+    /// assert_eq!(receiver.receive(packet.bytes())?, [(0, New { damage: 9, critical: false })]);
+    /// # Ok::<(), relayout::Error>(())
+    /// ```
+    pub fn for_peer(config: Config, description: &[u8]) -> Result<Receiver<T>> {
+        Receiver::with(Protocol::parse(description)?, config)
+    }
+
+    fn with(protocol: Protocol, config: Config) -> Result<Receiver<T>> {
+        config.check()?;
+        let upgrades = protocol.schema.digest() != digest::<Vec<T>>();
+        let core = Core { protocol, config, decoder: Decoder::default(), reassembly: Reassembly::default() };
+        Ok(Receiver { core, upgrades, report: Report::default(), message: PhantomData })
+    }
+
+    /// The channels and messages that a packet holds or completes, in the order they were packed.
+    ///
+    /// A fragment that comes twice is ignored; other messages that come twice are given twice.
+    ///
+    /// Fails with [`Damaged`](ErrorKind::Damaged) if the packet was altered or is of another
+    /// protocol, with [`Limit`](ErrorKind::Limit) if it passes a cap, and with
+    /// [`Incompatible`](ErrorKind::Incompatible) if an upgrade or adapter refuses one of its
+    /// messages. None of its messages is then given, and the receiver stays usable.
+    pub fn receive(&mut self, packet: &[u8]) -> Result<Vec<(u8, T)>> {
+        let mut messages = Vec::new();
+        let budget = MEMORY_FACTOR * self.core.config.message_bytes as u64;
+        let settings =
+            Settings { policy: self.core.config.policy, limits: Limits::new().depth(DEPTH), ..Settings::default() };
+        let mut report = Report::default();
+        self.core.receive(packet, &mut |protocol, Decoder { blob, channels, .. }| {
+            let validated = || validate(&protocol.schema, blob, DEPTH, budget);
+            let batch: Vec<T> = if self.upgrades {
+                let (root, budget) = validated()?;
+                let value = Value::new(root, Origin { settings: &settings, budget, session: None });
+                let (batch, changes) = upgrade(value, settings.policy, "")?;
+                report.append(changes);
+                batch
+            } else {
+                let reason = |_| validated().err().unwrap_or_else(|| fault("a message is not of its type"));
+                let accessed = access::<Vec<T>>(blob, DEPTH, budget).map_err(reason)?;
+                Relayout::__read(accessed.root, &Reader::new(&settings.context, accessed.budget))?
+            };
+            messages.extend(channels.iter().copied().zip(batch));
+            Ok(())
+        })?;
+        self.report = report;
+        Ok(messages)
+    }
+
+    /// What the upgrade did to the messages of the last packet that was received without an error.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// How many messages have arrived in part.
+    pub fn partials(&self) -> usize {
+        self.core.reassembly.len()
+    }
+
+    /// The digest of the protocol that it accepts: its sender's [`digest`](super::Sender::digest).
+    pub fn digest(&self) -> Digest {
+        self.core.protocol.digest
+    }
+}
+
+impl<T> fmt::Debug for Receiver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Receiver");
+        fields.field("digest", &self.core.protocol.digest).field("partials", &self.core.reassembly.len());
+        fields.finish_non_exhaustive()
+    }
+}
+
+/// Takes each decoded batch of a packet.
+type Deliver<'a> = &'a mut dyn FnMut(&Protocol, &Decoder) -> Result<()>;
+
+/// All of a receiver that is not generic.
+struct Core {
+    protocol: Protocol,
+    config: Config,
+    decoder: Decoder,
+    reassembly: Reassembly,
+}
+
+impl Core {
+    fn receive(&mut self, packet: &[u8], deliver: Deliver<'_>) -> Result<()> {
+        let checked = packet.split_first_chunk().filter(|(header, body)| **header == self.protocol.header(body));
+        let Some((_, mut rest @ [_, ..])) = checked else {
+            return Err(Error::damaged("the packet is damaged, or is of another protocol: the checksum is wrong"));
+        };
+        self.reassembly.begin_packet(&self.config);
+        let cap = self.config.message_bytes as u64;
+        let (mut left, mut pieces, mut after_batch) = (cap, 0, false);
+        while let Some(&first) = rest.first() {
+            match low_bits(first.into(), section::BITS) {
+                section::PLAIN_BATCH | section::FORMED_BATCH if after_batch => {
+                    return Err(fault("a batch follows another"));
+                }
+                section::PLAIN_BATCH | section::FORMED_BATCH => {
+                    (rest, after_batch) = (self.decoder.decode(&self.protocol.program, rest, &mut left)?, true);
+                    deliver(&self.protocol, &self.decoder)?;
+                }
+                section::FRAGMENT => {
+                    let fragment;
+                    ((fragment, rest), after_batch) = (Fragment::parse(rest)?, false);
+                    pieces += usize::from(!fragment.is_whole());
+                    if pieces > MAX_PIECES {
+                        return Err(fault("it holds pieces of too many messages"));
+                    }
+                    // The sender cannot know which packet will complete a message.
+                    let mut own = cap;
+                    if self.reassemble(&fragment, if fragment.is_whole() { &mut left } else { &mut own })? {
+                        deliver(&self.protocol, &self.decoder)?;
+                    }
+                }
+                _ => return Err(Error::new(ErrorKind::TooNew, "the packet needs a newer version of relayout")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Decodes the message that the fragment completes, and says whether there is one.
+    fn reassemble(&mut self, fragment: &Fragment<'_>, left: &mut u64) -> Result<bool> {
+        let Some(payload) = self.reassembly.add(fragment, &self.config)? else { return Ok(false) };
+        let batch = unpack(fragment.identity, payload, self.config.message_bytes)?;
+        let rest = self.decoder.decode(&self.protocol.program, &batch, left)?;
+        match (&mut self.decoder.channels[..], rest) {
+            ([channel @ 0], []) => *channel = fragment.identity.channel,
+            _ => return Err(fault("a fragmented message is not one message on channel 0")),
+        }
+        Ok(true)
+    }
+}
