@@ -9,6 +9,7 @@ mod forge;
 mod model;
 mod observe;
 pub mod path;
+pub mod receiver;
 pub mod round_trip;
 pub mod typed;
 pub mod upgrade;
@@ -36,6 +37,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "round_trip", run: round_trip::run, seeds: round_trip::seeds },
     Target { name: "path", run: path::run, seeds: path::seeds },
     Target { name: "document", run: document::run, seeds: document::seeds },
+    Target { name: "receiver", run: receiver::run, seeds: receiver::seeds },
 ];
 
 /// Writes a target's seeds into the folder that `RELAYOUT_FUZZ_SEEDS` names, if it is set.
