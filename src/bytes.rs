@@ -45,6 +45,7 @@ impl Bytes {
         Ok(copy)
     }
 
+    #[inline]
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }

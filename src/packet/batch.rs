@@ -1,9 +1,11 @@
 //! The messages of one batch: add some, learn the exact size, keep or undo them, and write once.
 
-use super::bits::{BitWriter, bit_len, with_bit_instructions};
+use super::bits::{BitWriter, Code, bit_len, with_bit_instructions};
+use super::cell::{Cell, Holds, spelling};
 use super::coder::{Writer, write_plain};
-use super::flatten::Cell;
 use super::form::{Column, Cost, Form, Tally};
+use super::grid::{Grid, write_grid};
+use super::program::Program;
 use super::section;
 
 /// The code of the number of messages, less one.
@@ -48,6 +50,8 @@ struct Mark {
 
 pub(super) struct Batch {
     columns: Vec<Column>,
+    /// The cells of a message that is all numbers. It has more only if a float cannot be rounded.
+    known_width: Option<usize>,
     /// For each column, its slot.
     slot_of: Vec<u32>,
     /// The same, but only for the columns that changed since the last mark.
@@ -56,7 +60,8 @@ pub(super) struct Batch {
     slots: Vec<Slot>,
     /// The older slots that changed, as they were at the last mark.
     saved: Vec<Slot>,
-    /// In the order of the stream, with the number of each string in place of its hash.
+    /// In the order of the stream, with the number of each string in place of its hash. The
+    /// spelling of a string that has a number is neither tallied nor written.
     values: Vec<Cell>,
     words: Vec<Word>,
     buckets: Vec<u32>,
@@ -64,13 +69,16 @@ pub(super) struct Batch {
     cost: Cost,
     mark: Mark,
     writers: Vec<Writer>,
+    codes: Vec<Code>,
     stream: Vec<u64>,
 }
 
 impl Batch {
-    pub fn new(columns: &[Column]) -> Batch {
+    pub fn new(program: &Program) -> Batch {
+        let (columns, message) = (&program.columns, &program.routines[0]);
         Batch {
-            columns: columns.to_vec(),
+            columns: columns.clone(),
+            known_width: message.is_numbers.then_some(1 + message.ops.len()),
             slot_of: vec![NONE; columns.len()],
             changed_slot_of: vec![NONE; columns.len()],
             changed: Vec::new(),
@@ -83,6 +91,7 @@ impl Batch {
             cost: Cost::default(),
             mark: Mark::default(),
             writers: Vec::new(),
+            codes: Vec::new(),
             stream: Vec::new(),
         }
     }
@@ -94,44 +103,44 @@ impl Batch {
     }
 
     /// Adds the cells of some messages, on trial until [`keep`](Batch::keep) or [`undo`](Batch::undo).
-    pub fn add(&mut self, mut cells: &[Cell], messages: u32) {
+    pub fn add(&mut self, cells: &[Cell], messages: u32) {
+        let mut done = self.values.len();
+        self.values.extend_from_slice(cells);
         self.messages += messages;
         with_bit_instructions(
             #[inline(always)]
             || {
-                // The cells before `done` are tallied, and not yet copied.
-                let mut done = 0;
-                while let Some(&cell) = {
-                    done = tally(&mut self.slots, &self.changed_slot_of, cells, done);
-                    cells.get(done)
-                } {
-                    if cell.spelling == 0 {
-                        self.change(cell.column, cell.value);
-                        continue;
+                if let Some(grid) = Grid::of(cells, messages, self.known_width) {
+                    for (index, cell) in grid.first_row().iter().enumerate() {
+                        self.changing(*cell).add_all(grid.column(index), messages);
                     }
-                    self.values.extend_from_slice(&cells[..done]);
-                    (cells, done) = (&cells[done + 1..], 0);
-                    if self.refer(cell, &cells[..cell.spelling as usize]) {
-                        cells = &cells[cell.spelling as usize..];
+                    return;
+                }
+                loop {
+                    done = tally(&mut self.slots, &self.changed_slot_of, &self.values, done);
+                    match self.values.get(done) {
+                        Some(Cell { holds: Holds::TEXT, .. }) => done = self.refer(done),
+                        Some(&cell) => _ = self.change(cell),
+                        None => return,
                     }
                 }
-                self.values.extend_from_slice(cells);
             },
         );
     }
 
-    fn record(&mut self, column: u32, value: i64) {
-        let mut slot = self.changed_slot_of[column as usize];
-        if slot == NONE {
-            slot = self.change(column, value);
-        }
-        let cell = Cell { value, column, spelling: 0 };
-        self.slots[slot as usize].tally.add(&[cell]);
-        self.values.push(cell);
+    /// The tally that `cell` is about to be added to.
+    #[inline(always)]
+    fn changing(&mut self, cell: Cell) -> &mut Tally {
+        let slot = match self.changed_slot_of[cell.column as usize] {
+            NONE => self.change(cell),
+            slot => slot,
+        };
+        &mut self.slots[slot as usize].tally
     }
 
     #[cold]
-    fn change(&mut self, column: u32, value: i64) -> u32 {
+    fn change(&mut self, cell: Cell) -> u32 {
+        let (column, (value, _)) = (cell.column, cell.split_first());
         let slot = &mut self.slot_of[column as usize];
         if *slot == NONE {
             *slot = self.slots.len() as u32;
@@ -145,34 +154,43 @@ impl Batch {
         *slot
     }
 
-    /// Records the number of an equal string in the same column, if there is one, and else 0.
-    fn refer(&mut self, cell: Cell, spelling: &[Cell]) -> bool {
+    /// Puts in place of the hash at `at` the number of an equal string in the same column, if there
+    /// is one, and else 0. Returns where to go on.
+    #[inline(always)]
+    fn refer(&mut self, at: usize) -> usize {
+        let (cell, spelling) = (self.values[at], spelling(&self.values[at..]));
         let (hash, lengths) = (cell.value.cast_unsigned(), self.slot_of[cell.column as usize + 1]);
         let first = self.buckets[bucket(hash)];
         let chain = std::iter::successors(self.words.get(first as usize), |word| self.words.get(word.next as usize));
-        let is_equal = |word: &&Word| {
-            word.hash == hash
-                && self.values[word.start..].iter().zip(spelling).filter(|(a, b)| a == b).count() == spelling.len()
-        };
-        let number = chain.take(MAX_PROBES).find(is_equal).map_or(0, |word| word.number);
-        self.record(cell.column, number.into());
-        if number == 0 {
-            let earlier = self.slots.get(lengths as usize).map_or(0, |slot| slot.tally.count);
-            self.buckets[bucket(hash)] = self.words.len() as u32;
-            self.words.push(Word { hash, start: self.values.len(), number: earlier + 1, next: first });
+        let is_equal = |word: &&Word| word.hash == hash && self.values[word.start..].starts_with(spelling);
+        let (number, end) =
+            (chain.take(MAX_PROBES).find(is_equal).map_or(0, |word| word.number), at + 1 + spelling.len());
+        let reference = Cell::number(cell.column, number.into());
+        self.changing(reference).add(&[reference]);
+        self.values[at].value = reference.value;
+        if number != 0 {
+            return end;
         }
-        number != 0
+        let earlier = self.slots.get(lengths as usize).map_or(0, |slot| slot.tally.count);
+        self.buckets[bucket(hash)] = self.words.len() as u32;
+        self.words.push(Word { hash, start: at + 1, number: earlier + 1, next: first });
+        at + 1
     }
 
     /// The exact size in bits, with the messages on trial.
     pub fn measure(&mut self) -> u64 {
-        for &column in &self.changed {
-            let slot = &mut self.slots[self.slot_of[column as usize] as usize];
-            let (form, cost) = slot.tally.cheapest();
-            self.cost.plain = self.cost.plain - slot.cost.plain + cost.plain;
-            self.cost.formed = self.cost.formed - slot.cost.formed + cost.formed;
-            (slot.form, slot.cost) = (form, cost);
-        }
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                for &column in &self.changed {
+                    let slot = &mut self.slots[self.slot_of[column as usize] as usize];
+                    let (form, cost) = slot.tally.cheapest();
+                    self.cost.plain = self.cost.plain - slot.cost.plain + cost.plain;
+                    self.cost.formed = self.cost.formed - slot.cost.formed + cost.formed;
+                    (slot.form, slot.cost) = (form, cost);
+                }
+            },
+        );
         self.bits()
     }
 
@@ -246,16 +264,17 @@ impl Batch {
         let mut stream = BitWriter::new(&mut self.stream, bits as usize);
         stream.put(if is_plain { section::PLAIN_BATCH } else { section::FORMED_BATCH }, section::BITS);
         write_plain(COUNT, more.into(), &mut stream);
-        self.writers.clear();
-        self.writers
-            .extend(self.slots.iter().map(|slot| Writer::new(slot.tally.column, (!is_plain).then_some(slot.form))));
-        let (writers, slot_of, cells) = (&mut self.writers[..], &self.slot_of[..], &self.values[..]);
+        let forms = self.slots.iter().map(|slot| (slot.tally.column, (!is_plain).then_some(slot.form)));
+        let (grid, cells) = (Grid::of(&self.values, self.messages, self.known_width), &self.values[..]);
         stream.position = with_bit_instructions(
             #[inline(always)]
             || {
-                let (mut stream, mut cells) = (stream.reborrow(), cells);
-                while let Some(cell) = cells.first() {
-                    cells = &cells[writers[slot_of[cell.column as usize] as usize].write(cells, &mut stream)..];
+                let mut stream = stream.reborrow();
+                // The slots of a grid are in the order of its columns.
+                if !grid.is_some_and(|grid| write_grid(grid, forms.clone(), &mut self.codes, &mut stream)) {
+                    self.writers.clear();
+                    self.writers.extend(forms.map(|(column, form)| Writer::new(column, form)));
+                    write_cells(&mut self.writers, &self.slot_of, cells, &mut stream);
                 }
                 stream.position
             },
@@ -269,12 +288,28 @@ impl Batch {
 #[inline(always)]
 fn tally(slots: &mut [Slot], changed_slot_of: &[u32], cells: &[Cell], done: usize) -> usize {
     let mut rest = &cells[done..];
-    while let Some(cell @ Cell { spelling: 0, .. }) = rest.first()
+    while let Some(cell) = rest.first()
+        && cell.holds != Holds::TEXT
         && let Some(slot) = slots.get_mut(changed_slot_of[cell.column as usize] as usize)
     {
         rest = &rest[slot.tally.add(rest)..];
     }
     cells.len() - rest.len()
+}
+
+#[inline(always)]
+fn write_cells(writers: &mut [Writer], slot_of: &[u32], mut cells: &[Cell], stream: &mut BitWriter<'_>) {
+    while let Some(cell) = cells.first() {
+        let writer = &mut writers[slot_of[cell.column as usize] as usize];
+        let count = match cell.holds {
+            Holds::TEXT => match writer.write(&[Cell::number(cell.column, cell.value)], stream) {
+                1 if cell.value != 0 => 1 + spelling(cells).len(),
+                count => count,
+            },
+            _ => writer.write(cells, stream),
+        };
+        cells = &cells[count..];
+    }
 }
 
 fn bucket(hash: u64) -> usize {

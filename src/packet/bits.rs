@@ -1,5 +1,7 @@
 //! Streams of bits, lowest first.
 
+use std::hint::select_unpredictable;
+
 /// The bits that `value` needs: 0 for 0.
 #[inline(always)]
 pub(super) fn bit_len(value: u64) -> u32 {
@@ -28,6 +30,13 @@ pub(super) fn with_bit_instructions<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Some bits of a stream.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Code {
+    pub bits: u64,
+    pub len: u32,
+}
+
 /// Writes a stream whose length is known in advance.
 pub(super) struct BitWriter<'a> {
     words: &'a mut [u64],
@@ -51,6 +60,22 @@ impl<'a> BitWriter<'a> {
     pub fn put(&mut self, value: u64, count: u32) {
         self.add_at(self.position, value);
         self.position += count as usize;
+    }
+
+    /// Appends codes of at most 64 bits. Unlike `put`, it never waits for its own last store.
+    #[inline(always)]
+    pub fn put_all(&mut self, codes: &[Code]) {
+        let mut position = self.position;
+        let mut word = self.words[position / 64];
+        for &Code { bits, len } in codes {
+            let (index, used) = (position / 64, position % 64);
+            word |= bits << used;
+            self.words[index] = word;
+            position += len as usize;
+            word = select_unpredictable(position / 64 == index, word, bits >> 1 >> (63 - used));
+        }
+        self.words[position / 64] = word;
+        self.position = position;
     }
 
     /// Adds to the number at `position`. The sum fits the bits that were set aside for it.

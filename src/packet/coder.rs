@@ -5,8 +5,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::bits::{BitReader, BitWriter, bit_len, low_bits};
-use super::flatten::{Cell, for_run};
+use super::bits::{BitReader, BitWriter, Code, bit_len, low_bits};
+use super::cell::{Cell, Holds, for_run};
 use super::form::{Column, DIGITS_BITS, Form, RICE_BITS, SELECTOR_BITS, fold_sign, number_bits, unzigzag};
 
 const CONSTANT: u64 = 0b001;
@@ -41,6 +41,7 @@ pub(super) struct Writer {
 enum Stage {
     Header,
     Plain,
+    Constant,
     Digits,
     Rice,
 }
@@ -54,9 +55,13 @@ impl Writer {
         Writer { column, form, stage, origin, follows, sign, bits, digits: 1, digits_left, base, scale, position }
     }
 
-    /// Writes the first of `cells`, and those after it that are of the same column. Returns how many.
+    /// Writes the first of `cells`, or the run of bytes that it starts. Returns how many cells that
+    /// was, which is 0 if only the header was written.
     #[inline(always)]
     pub fn write(&mut self, cells: &[Cell], out: &mut BitWriter<'_>) -> usize {
+        if self.stage == Stage::Constant {
+            return 1;
+        }
         if self.stage == Stage::Rice {
             let (mut origin, Writer { follows, sign, bits, .. }) = (self.origin, *self);
             let count = for_run(cells, |value| {
@@ -68,61 +73,84 @@ impl Writer {
         }
         if self.stage == Stage::Digits {
             let Writer { origin, bits, digits, base, mut digits_left, mut scale, mut position, .. } = *self;
-            let count = for_run(cells, |value| {
+            let count = if cells[0].holds == Holds::NUMBER {
                 let opens = digits_left == 0;
                 position = select_unpredictable(opens, out.position, position);
                 scale = select_unpredictable(opens, 1, scale.wrapping_mul(base));
                 digits_left = select_unpredictable(opens, digits, digits_left) - 1;
                 out.position += select_unpredictable(opens, bits as usize, 0);
-                out.add_at(position, value.wrapping_sub(origin).cast_unsigned() * scale);
-            });
+                out.add_at(position, cells[0].value.wrapping_sub(origin).cast_unsigned() * scale);
+                1
+            } else {
+                // Along a run of bytes, the processor does learn when a number opens.
+                let mut number = 0;
+                let count = for_run(cells, |value| {
+                    scale = scale.wrapping_mul(base);
+                    if digits_left == 0 {
+                        out.add_at(position, number);
+                        (position, number, scale, digits_left) = (out.position, 0, 1, digits);
+                        out.position += bits as usize;
+                    }
+                    (number, digits_left) =
+                        (number + value.wrapping_sub(origin).cast_unsigned() * scale, digits_left - 1);
+                });
+                out.add_at(position, number);
+                count
+            };
             (self.digits_left, self.scale, self.position) = (digits_left, scale, position);
             return count;
         }
         // On a copy, so that the stream's own fields can stay in registers.
         let mut copy = out.reborrow();
-        let count = self.write_slowly(cells[0].value, &mut copy);
+        let count = self.write_slowly(cells, &mut copy);
         out.position = copy.position;
         count
     }
 
-    /// Writes the header or a plain value, and returns how many values that was.
+    /// Writes the header or plain values, and returns how many cells that was.
     #[inline(never)]
-    fn write_slowly(&mut self, value: i64, out: &mut BitWriter<'_>) -> usize {
+    fn write_slowly(&mut self, cells: &[Cell], out: &mut BitWriter<'_>) -> usize {
         let column = self.column;
+        if self.stage == Stage::Plain {
+            return for_run(cells, |value| write_plain(column, column.magnitude(value), out));
+        }
+        write_header(column, self.form, out);
         match self.form {
-            _ if self.stage == Stage::Plain => {
-                write_plain(column, column.magnitude(value), out);
-                return 1;
-            }
-            Form::Plain => {
-                out.put(0, 1);
-                self.stage = Stage::Plain;
-            }
-            Form::Constant(value) => {
-                out.put(CONSTANT, SELECTOR_BITS);
-                write_plain(column, column.magnitude(value), out);
-                (self.stage, self.origin) = (Stage::Digits, value);
-            }
+            Form::Plain => self.stage = Stage::Plain,
+            Form::Constant(_) => self.stage = Stage::Constant,
             Form::Range { min, span, digits, bits } => {
-                out.put(RANGE, SELECTOR_BITS);
-                write_plain(column, column.magnitude(min), out);
-                write_plain(column, span, out);
-                out.put((digits - 1).into(), DIGITS_BITS);
                 *self = Writer { stage: Stage::Digits, origin: min, base: span.wrapping_add(1), digits, bits, ..*self };
             }
-            Form::Values(bits) => {
-                out.put(VALUES | u64::from(bits) << SELECTOR_BITS, SELECTOR_BITS + RICE_BITS);
-                (self.stage, self.bits) = (Stage::Rice, bits);
-            }
+            Form::Values(bits) => (self.stage, self.bits) = (Stage::Rice, bits),
             Form::Differences(bits) => {
-                out.put(DIFFERENCES | u64::from(bits) << SELECTOR_BITS, SELECTOR_BITS + RICE_BITS);
-                write_plain(column, column.magnitude(value), out);
-                *self = Writer { stage: Stage::Rice, origin: value, follows: -1, sign: 1, bits, ..*self };
+                let (first, rest) = cells[0].split_first();
+                write_plain(column, column.magnitude(first), out);
+                *self = Writer { stage: Stage::Rice, origin: first, follows: -1, sign: 1, bits, ..*self };
+                if let Some(rest) = rest {
+                    self.write(&[rest], out);
+                }
                 return 1;
             }
         }
         0
+    }
+}
+
+pub(super) fn write_header(column: Column, form: Form, out: &mut BitWriter<'_>) {
+    match form {
+        Form::Plain => out.put(0, 1),
+        Form::Constant(value) => {
+            out.put(CONSTANT, SELECTOR_BITS);
+            write_plain(column, column.magnitude(value), out);
+        }
+        Form::Range { min, span, digits, .. } => {
+            out.put(RANGE, SELECTOR_BITS);
+            write_plain(column, column.magnitude(min), out);
+            write_plain(column, span, out);
+            out.put((digits - 1).into(), DIGITS_BITS);
+        }
+        Form::Values(bits) => out.put(VALUES | u64::from(bits) << SELECTOR_BITS, SELECTOR_BITS + RICE_BITS),
+        Form::Differences(bits) => out.put(DIFFERENCES | u64::from(bits) << SELECTOR_BITS, SELECTOR_BITS + RICE_BITS),
     }
 }
 
@@ -187,18 +215,33 @@ impl Reader {
 }
 
 /// Pieces, lowest first. A bit says whether another follows, unless the width is used up.
-#[inline]
-pub(super) fn write_plain(column: Column, mut magnitude: u64, out: &mut BitWriter<'_>) {
+#[inline(always)]
+fn plain_pieces(column: Column, mut magnitude: u64, mut put: impl FnMut(u64, u32)) {
     let mut left = column.width;
     while left > column.piece {
         let more = magnitude >> column.piece != 0;
-        out.put(low_bits(magnitude, column.piece) | u64::from(more) << column.piece, column.piece + 1);
+        put(low_bits(magnitude, column.piece) | u64::from(more) << column.piece, column.piece + 1);
         if !more {
             return;
         }
         (magnitude, left) = (magnitude >> column.piece, left - column.piece);
     }
-    out.put(magnitude, left);
+    put(magnitude, left);
+}
+
+#[inline]
+pub(super) fn write_plain(column: Column, magnitude: u64, out: &mut BitWriter<'_>) {
+    plain_pieces(column, magnitude, |bits, len| out.put(bits, len));
+}
+
+/// Past 64 bits, only the length is right.
+#[inline(always)]
+pub(super) fn plain_code(column: Column, magnitude: u64) -> Code {
+    let mut code = Code::default();
+    plain_pieces(column, magnitude, |bits, len| {
+        code = Code { bits: code.bits | bits.wrapping_shl(code.len), len: code.len + len }
+    });
+    code
 }
 
 #[inline]
@@ -217,12 +260,26 @@ pub(super) fn read_plain(column: Column, input: &mut BitReader<'_>) -> u64 {
 
 /// A Rice code whose buckets double, so that an outlier costs only twice its length: a zero for
 /// each bit beyond the parameter, a one, and the bits that this leaves unknown.
+/// Returns how many zeros there are, and the rest.
+#[inline(always)]
+fn rice(parameter: u32, number: u64) -> (u32, Code) {
+    let len = bit_len(number);
+    let (zeros, len) = select_unpredictable(len > parameter, (len.wrapping_sub(parameter), len), (0, parameter + 1));
+    (zeros, Code { bits: (number << 1 | 1) & u64::MAX >> (64 - len), len })
+}
+
 #[inline(always)]
 fn write_rice(parameter: u32, number: u64, out: &mut BitWriter<'_>) {
-    let len = bit_len(number);
-    let count = len.max(parameter + 1);
-    out.position += len.saturating_sub(parameter) as usize;
-    out.put(low_bits(number << 1 | 1, count), count);
+    let (zeros, rest) = rice(parameter, number);
+    out.position += zeros as usize;
+    out.put(rest.bits, rest.len);
+}
+
+/// Past 64 bits, only the length is right.
+#[inline(always)]
+pub(super) fn rice_code(parameter: u32, number: u64) -> Code {
+    let (zeros, rest) = rice(parameter, number);
+    Code { bits: rest.bits.wrapping_shl(zeros), len: zeros + rest.len }
 }
 
 #[inline(always)]

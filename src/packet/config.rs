@@ -80,8 +80,9 @@ impl Config {
         Config { aging: per_flush, ..self }
     }
 
-    /// Caps the sender's queue. A queued message takes 16 bytes for each number in it, or its
-    /// encoded size if it is to be fragmented. Default 262,144 messages and 64 MiB; at most 1 GiB.
+    /// Caps the sender's queue. A queued message takes 16 bytes for each number in it and for each
+    /// 8 bytes of a string or byte list, or its encoded size if it is to be fragmented. Default
+    /// 262,144 messages and 64 MiB; at most 1 GiB.
     #[must_use]
     pub fn queue(self, messages: usize, bytes: usize) -> Config {
         Config { queue_messages: messages, queue_bytes: bytes, ..self }

@@ -98,7 +98,9 @@ impl Filler<'_> {
     /// After a miss: the less room is left, the less it is worth looking for something to fill it.
     fn is_done(&self) -> bool {
         let room = self.room();
-        is_negligible(room, self.limit) || self.passed > if room > self.limit / 32 { LOOKAHEAD } else { LOOKAHEAD / 32 }
+        is_negligible(room, self.limit)
+            || (self.shortest_miss <= self.core.queue.fewest_cells && !self.is_hopeful())
+            || self.passed > if room > self.limit / 32 { LOOKAHEAD } else { LOOKAHEAD / 32 }
     }
 
     fn is_empty(&self) -> bool {
@@ -115,11 +117,14 @@ impl Filler<'_> {
         self.space() - self.core.batch.bits().div_ceil(8) as usize
     }
 
+    fn is_hopeful(&self) -> bool {
+        self.misses < HOPEFUL_MISSES && self.room() > self.limit / 32
+    }
+
     #[inline]
     fn is_worth_trying(&self, entry: &Entry) -> bool {
-        let is_hopeful = || self.misses < HOPEFUL_MISSES && self.room() > self.limit / 32;
         self.blocked[usize::from(entry.channel / 64)] >> (entry.channel % 64) & 1 == 0
-            && !matches!(entry.content, Content::Cells { len, .. } if len >= self.shortest_miss && !is_hopeful())
+            && !matches!(entry.content, Content::Cells { len, .. } if len >= self.shortest_miss && !self.is_hopeful())
     }
 
     /// Leaves a message in the queue, and returns the index after it.

@@ -1,44 +1,35 @@
 //! Takes the blob of a message apart into cells, once, when it is pushed.
 
+use super::cell::{Cell, Holds};
 use super::program::{ESCAPES, HEAD, Kind, MESSAGE_WEIGHT, Op, Program, Routine, stepped, steps_width};
 use super::protocol::Protocol;
 use crate::error::{Error, Result};
 use crate::value::Raw;
 
-/// One value for one column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cell {
-    pub value: i64,
-    pub column: u32,
-    /// Not 0 at the start of a string, whose hash is the value: how many cells spell it out next.
-    pub spelling: u32,
-}
-
-/// Calls `each` with the value of the first cell, and of those after it that are of the same
-/// column. Returns how many there were.
+/// Appends the cells of a message on `channel`, and returns its weight against `cap`.
 #[inline(always)]
-pub(super) fn for_run(cells: &[Cell], mut each: impl FnMut(i64)) -> usize {
-    let (mut cell, mut count) = (&cells[0], 0);
-    loop {
-        each(cell.value);
-        count += 1;
-        match cells.get(count) {
-            Some(next) if next.column == cell.column => cell = next,
-            _ => return count,
+pub(super) fn flatten(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
+    let (root, start) = (&protocol.program.routines[0], cells.len());
+    let weight = root.weight.saturating_add(MESSAGE_WEIGHT);
+    if root.is_numbers && weight <= cap as u64 {
+        cells.push(Cell::number(HEAD, channel.into()));
+        if numbers(&root.ops, &blob[blob.len() - root.size..], cells) {
+            return Ok(weight as u32);
         }
+        cells.truncate(start);
     }
+    walk(protocol, blob, channel, cap, cells)
 }
 
-/// Appends the cells of a message on channel 0, and returns its weight against `cap`.
-#[inline(always)]
-pub(super) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
+fn walk(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
     let (program, start) = (&protocol.program, cells.len());
     let root = &program.routines[0];
     let raw = Raw { schema: &protocol.schema, bytes: blob, node: protocol.message, at: blob.len() - root.size };
     let mut walk = Walk { program, cells, left: cap as u64, escapes: false };
     loop {
-        walk.push(HEAD, if walk.escapes { ESCAPES } else { 0 });
-        let outcome = walk.charge(MESSAGE_WEIGHT).and_then(|()| walk.block(root, &raw, raw.at, 1));
+        walk.push(HEAD, i64::from(channel) + if walk.escapes { ESCAPES } else { 0 });
+        let outcome =
+            walk.charge(root.weight.saturating_add(MESSAGE_WEIGHT)).and_then(|()| walk.any_row(root, &raw, raw.at));
         let Err(stop) = outcome else { return Ok((cap as u64 - walk.left) as u32) };
         walk.cells.truncate(start);
         match stop {
@@ -65,10 +56,10 @@ struct Walk<'a> {
     escapes: bool,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
     #[inline(always)]
     fn push(&mut self, column: u32, value: i64) {
-        self.cells.push(Cell { value, column, spelling: 0 });
+        self.cells.push(Cell::number(column, value));
     }
 
     #[inline(always)]
@@ -79,13 +70,13 @@ impl Walk<'_> {
 
     /// Rows behind a pointer.
     #[inline(always)]
-    fn block(&mut self, routine: &Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
+    fn block(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
         self.charge(routine.weight.saturating_mul(len as u64))?;
         self.rows(routine, blob, at, len)
     }
 
     #[inline(always)]
-    fn rows(&mut self, routine: &Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
+    fn rows(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
         match routine.ops[..] {
             [] => {}
             [Op { column, kind: Kind::Integer { signed: false, .. }, .. }] if routine.size == 1 => {
@@ -101,27 +92,47 @@ impl Walk<'_> {
     }
 
     fn bytes(&mut self, column: u32, bytes: &[u8]) {
-        self.cells.extend(bytes.iter().map(|&byte| Cell { value: byte.into(), column, spelling: 0 }));
+        let (words, rest) = bytes.as_chunks();
+        self.cells.extend(words.iter().map(|&word| Cell {
+            value: i64::from_le_bytes(word),
+            column,
+            holds: Holds::bytes(8),
+        }));
+        if !rest.is_empty() {
+            let value = bytes
+                .last_chunk()
+                .map_or_else(|| short_word(rest), |&last| u64::from_le_bytes(last) >> (64 - 8 * rest.len()));
+            self.cells.push(Cell { value: value.cast_signed(), column, holds: Holds::bytes(rest.len()) });
+        }
     }
 
-    fn row(&mut self, routine: &Routine, blob: &Raw<'_>, row: usize) -> Result<(), Stop> {
-        let routines = &self.program.routines;
-        for op in &routine.ops {
+    #[inline(always)]
+    fn row(&mut self, routine: &'a Routine, blob: &Raw<'_>, row: usize) -> Result<(), Stop> {
+        if !routine.is_numbers || self.escapes {
+            return self.any_row(routine, blob, row);
+        }
+        if numbers(&routine.ops, &blob.bytes[row..], self.cells) { Ok(()) } else { Err(Stop::NeedsEscapes) }
+    }
+
+    fn any_row(&mut self, routine: &'a Routine, blob: &Raw<'_>, mut row: usize) -> Result<(), Stop> {
+        let (routines, mut ops) = (&self.program.routines, routine.ops.iter());
+        while let Some(op) = ops.next() {
             let (raw, column) = (Raw { at: row + op.at, ..*blob }, op.column);
             match op.kind {
-                Kind::Integer { size, signed } => self.push(column, integer(raw, size, signed)),
-                Kind::Float { size, step: 0.0, .. } => self.push(column, integer(raw, size, false)),
-                Kind::Float { size: 4, step, inverse, .. } => {
-                    self.float(column, round(f32::from_bits(raw.u32(0)).into(), step, inverse, 4), raw, 4)?;
-                }
-                Kind::Float { step, inverse, .. } => {
-                    self.float(column, round(f64::from_le_bytes(raw.read(0)), step, inverse, 8), raw, 8)?;
+                Kind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
+                Kind::Integer { .. } | Kind::Float { .. } => {
+                    self.cells.push(number(op, &blob.bytes[row..]).ok_or(Stop::NeedsEscapes)?)
                 }
                 Kind::Text => self.text(column, raw.text_bytes())?,
                 Kind::Choice { size, first, .. } => {
-                    let tag = integer(raw, size, false);
+                    let tag = integer(raw.bytes, raw.at, size, false);
                     self.push(column, tag);
-                    self.row(&routines[first + tag as usize], blob, raw.at)?;
+                    let variant = &routines[first + tag as usize];
+                    match ops.len() {
+                        // No call is needed for the usual message, which is an enum.
+                        0 => (ops, row) = (variant.ops.iter(), raw.at),
+                        _ => self.row(variant, blob, raw.at)?,
+                    }
                 }
                 Kind::Array { routine, len } => self.rows(&routines[routine], blob, raw.at, len)?,
                 Kind::Boxed { routine } => self.block(&routines[routine], blob, raw.target(raw.node).at, 1)?,
@@ -134,43 +145,76 @@ impl Walk<'_> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn float(&mut self, column: u32, steps: Option<i64>, raw: Raw<'_>, size: usize) -> Result<(), Stop> {
-        match steps {
-            Some(steps) if !self.escapes => self.push(column + 2, steps),
-            _ if !self.escapes => return Err(Stop::NeedsEscapes),
-            _ => self.flagged(column, steps, integer(raw, size, false)),
-        }
-        Ok(())
-    }
-
     #[cold]
-    fn flagged(&mut self, column: u32, steps: Option<i64>, bits: i64) {
-        self.push(column + 1, steps.is_none().into());
-        self.push(if steps.is_some() { column + 2 } else { column }, steps.unwrap_or(bits));
+    fn flagged(&mut self, op: &Op, raw: Raw<'_>, size: usize) {
+        let rounded = number(op, &raw.bytes[raw.at - op.at..]);
+        self.push(op.column + 1, rounded.is_none().into());
+        self.cells.push(rounded.unwrap_or(Cell::number(op.column, integer(raw.bytes, raw.at, size, false))));
     }
 
     fn text(&mut self, column: u32, text: &[u8]) -> Result<(), Stop> {
         self.charge(text.len() as u64)?;
-        let mix = |hash: u64, &byte: &u8| (hash.rotate_left(5) ^ u64::from(byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let hash = text.iter().fold(mix(column.into(), &0), mix);
-        self.cells.push(Cell { value: hash.cast_signed(), column, spelling: text.len() as u32 + 1 });
-        self.push(column + 1, text.len() as i64);
+        let start = self.cells.len();
+        self.cells.extend([Cell { value: 0, column, holds: Holds::TEXT }, Cell::number(column + 1, text.len() as i64)]);
         self.bytes(column + 2, text);
+        let mix = |hash: i64, cell: &Cell| (hash.rotate_left(29) ^ cell.value).wrapping_mul(0x1e37_79b9_7f4a_7c15);
+        self.cells[start].value = self.cells[start + 1..].iter().fold(i64::from(column) << 3, mix);
         Ok(())
     }
 }
 
+/// Appends the cells of a row of integers and floats, or stops at one that cannot be rounded.
 #[inline(always)]
-fn integer(raw: Raw<'_>, size: usize, signed: bool) -> i64 {
-    let bits: u64 = match size {
-        4 => raw.u32(0).into(),
-        1 => u8::from_le_bytes(raw.read(0)).into(),
-        2 => u16::from_le_bytes(raw.read(0)).into(),
-        _ => u64::from_le_bytes(raw.read(0)),
+fn numbers(ops: &[Op], row: &[u8], cells: &mut Vec<Cell>) -> bool {
+    for op in ops {
+        let Some(cell) = number(op, row) else { return false };
+        cells.push(cell);
+    }
+    true
+}
+
+/// The cell of an integer or a float, unless it cannot be rounded to its step.
+#[inline(always)]
+fn number(op: &Op, row: &[u8]) -> Option<Cell> {
+    let steps = match op.kind {
+        Kind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
+            round(f32::from_le_bytes(read(row, op.at)).into(), step, inverse, 4)
+        }
+        Kind::Integer { size, signed } => return Some(Cell::number(op.column, integer(row, op.at, size, signed))),
+        Kind::Float { step, inverse, .. } if step > 0.0 => {
+            round(f64::from_le_bytes(read(row, op.at)), step, inverse, 8)
+        }
+        Kind::Float { size, .. } => return Some(Cell::number(op.column, integer(row, op.at, size, false))),
+        _ => None,
     };
-    let unused = if signed { 64 - 8 * size } else { 0 };
-    bits.cast_signed() << unused >> unused
+    steps.map(|steps| Cell::number(op.column + 2, steps))
+}
+
+#[inline(always)]
+fn integer(row: &[u8], at: usize, size: usize, signed: bool) -> i64 {
+    match (size, signed) {
+        (4, false) => u32::from_le_bytes(read(row, at)).into(),
+        (4, true) => i32::from_le_bytes(read(row, at)).into(),
+        (1, false) => u8::from_le_bytes(read(row, at)).into(),
+        (1, true) => i8::from_le_bytes(read(row, at)).into(),
+        (2, false) => u16::from_le_bytes(read(row, at)).into(),
+        (2, true) => i16::from_le_bytes(read(row, at)).into(),
+        _ => i64::from_le_bytes(read(row, at)),
+    }
+}
+
+/// From 1 to 7 bytes as a number, read in parts that overlap, as a loop would end unpredictably.
+#[inline(always)]
+fn short_word(bytes: &[u8]) -> u64 {
+    let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
+    let half = |at: usize| u64::from(u32::from_le_bytes(read(bytes, at))) << (8 * at);
+    let len = bytes.len();
+    if len >= 4 { half(0) | half(len - 4) } else { byte(0) | byte(len / 2) | byte(len - 1) }
+}
+
+#[inline(always)]
+fn read<const N: usize>(row: &[u8], at: usize) -> [u8; N] {
+    *row[at..].first_chunk().expect("the sender wrote this blob")
 }
 
 /// A number of steps that the receiver turns into a float within half a step of `value`.

@@ -4,7 +4,7 @@
 //! the packet uses the form that it chose.
 
 use super::bits::bit_len;
-use super::flatten::{Cell, for_run};
+use super::cell::{Cell, for_run};
 
 /// The type of a column's values. A value is held as an `i64`, wrapping if it is a large `u64`.
 #[derive(Clone, Copy, Debug)]
@@ -68,10 +68,15 @@ impl Column {
     /// The size of the plain code for a magnitude of `len` bits.
     #[inline]
     pub fn plain_bits(self, len: u32) -> u64 {
-        let pieces = len.div_ceil(self.piece).max(1);
+        self.bits_of_pieces(len.div_ceil(self.piece).max(1))
+    }
+
+    #[inline]
+    fn bits_of_pieces(self, pieces: u32) -> u64 {
         u64::from(if pieces * self.piece >= self.width { self.width + pieces - 1 } else { pieces * (self.piece + 1) })
     }
 
+    #[inline(always)]
     fn plain_bits_of(self, value: i64) -> u64 {
         self.plain_bits(bit_len(self.magnitude(value)))
     }
@@ -109,13 +114,33 @@ pub(super) struct Tally {
     pub column: Column,
     pub count: u32,
     first: i64,
+    seen: Seen,
+    zeros: Zeros,
+}
+
+/// The part of a tally that stays in registers while values are added.
+#[derive(Clone, Copy)]
+struct Seen {
     last: i64,
     min: i64,
     max: i64,
-    /// How many magnitudes have each bit length.
+}
+
+#[derive(Clone)]
+struct Zeros {
+    /// How many magnitudes have each number of leading zeros.
     values: [u32; 65],
     /// The same for differences, with a difference of 0 for the first value.
     differences: [u32; 65],
+}
+
+impl Zeros {
+    #[inline(always)]
+    fn add(&mut self, seen: &mut Seen, value: i64, sign: u32) {
+        self.values[fold_sign(value, sign).leading_zeros() as usize] += 1;
+        self.differences[zigzag(value.wrapping_sub(seen.last)).leading_zeros() as usize] += 1;
+        *seen = Seen { last: value, min: seen.min.min(value), max: seen.max.max(value) };
+    }
 }
 
 /// The size of one column, or of several.
@@ -130,33 +155,48 @@ pub(super) struct Cost {
 impl Tally {
     /// A tally to which `first` is about to be added.
     pub fn new(column: Column, first: i64) -> Tally {
-        Tally { column, count: 0, first, last: first, min: first, max: first, values: [0; 65], differences: [0; 65] }
+        let seen = Seen { last: first, min: first, max: first };
+        Tally { column, count: 0, first, seen, zeros: Zeros { values: [0; 65], differences: [0; 65] } }
     }
 
-    /// Adds the first of `cells`, and those after it that are of the same column. Returns how many.
+    /// Adds the first of `cells`, or the run of bytes that it starts. Returns how many cells that was.
     #[inline(always)]
     pub fn add(&mut self, cells: &[Cell]) -> usize {
-        let (mut min, mut max, mut last) = (self.min, self.max, self.last);
-        let sign = u32::from(self.column.signed);
-        let count = for_run(cells, |value| {
-            self.values[bit_len(fold_sign(value, sign)) as usize] += 1;
-            self.differences[bit_len(zigzag(value.wrapping_sub(last))) as usize] += 1;
-            (min, max, last) = (min.min(value), max.max(value), value);
+        let (mut seen, mut count, sign) = (self.seen, self.count, self.column.signed.into());
+        let taken = for_run(cells, |value| {
+            self.zeros.add(&mut seen, value, sign);
+            count += 1;
         });
-        (self.min, self.max, self.last, self.count) = (min, max, last, self.count + count as u32);
-        count
+        (self.seen, self.count) = (seen, count);
+        taken
+    }
+
+    /// Adds a column of a grid, which has `count` values.
+    #[inline(always)]
+    pub fn add_all(&mut self, values: impl Iterator<Item = i64> + Clone, count: u32) {
+        let mut seen = self.seen;
+        if values.clone().all(|value| value == seen.last) {
+            self.zeros.values[self.column.magnitude(seen.last).leading_zeros() as usize] += count;
+            self.zeros.differences[64] += count;
+        } else if self.column.signed {
+            for value in values {
+                self.zeros.add(&mut seen, value, 1);
+            }
+        } else {
+            for value in values {
+                self.zeros.add(&mut seen, value, 0);
+            }
+        }
+        (self.seen, self.count) = (seen, self.count + count);
     }
 
     /// The smallest form, the earliest of equals, and the exact size of the column.
+    #[inline(always)]
     pub fn cheapest(&self) -> (Form, Cost) {
-        let (column, count) = (self.column, u64::from(self.count));
-        let span = self.max.wrapping_sub(self.min).cast_unsigned();
-        let longest = bit_len(column.magnitude(self.min) | column.magnitude(self.max));
-        let values = &self.values[..=longest as usize];
-        // The plain code grows only where a length passes a whole number of pieces.
-        let pieces = values[1..].chunks(column.piece as usize).zip((1..).step_by(column.piece as usize));
-        let sizes = pieces.map(|(counts, len)| u64::from(counts.iter().sum::<u32>()) * column.plain_bits(len));
-        let plain = u64::from(values[0]) * column.plain_bits(0) + sizes.sum::<u64>();
+        let (column, count, Seen { min, max, .. }) = (self.column, u64::from(self.count), self.seen);
+        let span = max.wrapping_sub(min).cast_unsigned();
+        let values = &self.zeros.values[(column.magnitude(min) | column.magnitude(max)).leading_zeros() as usize..];
+        let plain = plain_size(column, values, count);
 
         let mut best = (Form::Plain, plain + 1);
         let mut offer = |form: Form, bits: u64| {
@@ -166,43 +206,59 @@ impl Tally {
             best.1
         };
         if span == 0 {
-            offer(Form::Constant(self.min), column.plain_bits_of(self.min));
+            offer(Form::Constant(min), column.plain_bits_of(min));
         }
-        let (parameter, bits) = cheapest_rice(values, 0, count);
+        let (parameter, bits) = cheapest_rice(values, count);
         offer(Form::Values(parameter), u64::from(RICE_BITS) + bits);
         if span != 0 {
-            let differences = &self.differences[..=(bit_len(span) as usize + 1).min(64)];
-            let (parameter, bits) = cheapest_rice(differences, 1, count - 1);
+            let differences = &self.zeros.differences[span.leading_zeros().saturating_sub(1) as usize..];
+            let (parameter, bits) = cheapest_rice(differences, count - 1);
             let header = u64::from(RICE_BITS) + column.plain_bits_of(self.first);
             let least = offer(Form::Differences(parameter), header + bits);
 
-            let header = column.plain_bits_of(self.min) + column.plain_bits(bit_len(span)) + u64::from(DIGITS_BITS);
+            let header = column.plain_bits_of(min) + column.plain_bits(bit_len(span)) + u64::from(DIGITS_BITS);
             // No number of digits saves a whole bit for each.
             let may_win = header + count * u64::from(bit_len(span) - 1) < least;
             for digits in (1..=1 << DIGITS_BITS).take_while(|_| may_win) {
                 let Some(bits) = number_bits(span, digits) else { break };
                 let numbers = u64::from(self.count.div_ceil(digits));
-                offer(Form::Range { min: self.min, span, digits, bits }, header + numbers * u64::from(bits));
+                offer(Form::Range { min, span, digits, bits }, header + numbers * u64::from(bits));
             }
         }
         (best.0, Cost { plain, formed: best.1 })
     }
 }
 
-/// The best parameter for `count` numbers with these bit lengths, less `uncoded` zeros, and their size.
+/// The size of `count` numbers in the plain code. `lengths` counts those of each bit length, down to 0.
+#[inline(always)]
+fn plain_size(column: Column, lengths: &[u32], count: u64) -> u64 {
+    let (mut size, mut longer, mut counted) = (0, 0, 0);
+    let mut pieces = (lengths.len() as u32 - 1).div_ceil(column.piece);
+    // The code grows only where a length passes a whole number of pieces.
+    while pieces > 1 {
+        let end = lengths.len() - 1 - ((pieces - 1) * column.piece) as usize;
+        let these = u64::from(lengths[counted..end].iter().sum::<u32>());
+        (size, longer) = (size + these * column.bits_of_pieces(pieces), longer + these);
+        (counted, pieces) = (end, pieces - 1);
+    }
+    size + (count - longer) * column.bits_of_pieces(1)
+}
+
+/// The least of the best parameters for `count` numbers, and their size. `lengths` counts those of
+/// each bit length, down to 0; that last count is not used.
 ///
 /// With parameter `k`, a number of `b` bits takes `k + 1` bits if `b <= k`, and else `2b - k`. So
-/// raising `k` costs a bit for each `b <= k` and saves one for each `b > k + 1`, which is convex.
-fn cheapest_rice(lengths: &[u32], uncoded: u64, count: u64) -> (u32, u64) {
-    let mut short = u64::from(lengths[0]) - uncoded;
-    let mut bits = short + lengths.iter().zip(0..).map(|(&count, len)| 2 * len * u64::from(count)).sum::<u64>();
-    let mut parameter = 0;
-    for &next in &lengths[1..] {
-        let long = count - short - u64::from(next);
-        if long <= short {
+/// lowering `k` saves a bit for each `b < k` and costs one for each `b > k`, which is convex.
+#[inline(always)]
+fn cheapest_rice(lengths: &[u32], count: u64) -> (u32, u64) {
+    let mut parameter = lengths.len() as u32 - 1;
+    let (mut bits, mut long) = (count * u64::from(parameter + 1), 0);
+    for &equal in &lengths[..parameter as usize] {
+        let short = count - long - u64::from(equal);
+        if long > short {
             break;
         }
-        (bits, short, parameter) = (bits + short - long, short + u64::from(next), parameter + 1);
+        (bits, long, parameter) = (bits + long - short, long + u64::from(equal), parameter - 1);
     }
     (parameter, bits)
 }

@@ -3,7 +3,7 @@
 use lz4_flex::block::{CompressTable, compress_into_with_table, decompress_into, get_maximum_output_size};
 
 use super::batch::Batch;
-use super::flatten::Cell;
+use super::cell::Cell;
 use super::program::ESCAPES;
 use super::section;
 use crate::error::{Error, ErrorKind, Result};

@@ -37,6 +37,7 @@
 
 mod batch;
 mod bits;
+mod cell;
 mod coder;
 mod config;
 mod decode;
@@ -44,6 +45,7 @@ mod fill;
 mod flatten;
 mod form;
 mod fragment;
+mod grid;
 mod outbox;
 mod program;
 mod protocol;

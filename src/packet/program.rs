@@ -71,6 +71,8 @@ pub(super) struct Routine {
     pub levels: u32,
     /// What a row behind a pointer counts for against `Config::message_bytes`.
     pub weight: u64,
+    /// Each operation is on an integer or a float.
+    pub is_numbers: bool,
 }
 
 /// One occurrence of a type, with the places directly inside it in the schema's order.
@@ -186,14 +188,23 @@ impl Builder<'_> {
         }
         let Measure { size, align, empties, .. } = measure;
         let weight = empties.saturating_mul(EMPTY_VALUE_COST).saturating_add(size as u64);
-        self.program.routines.push(Routine { ops: Vec::new(), size, align, levels: measure.levels(), weight });
+        self.program.routines.push(Routine {
+            ops: Vec::new(),
+            size,
+            align,
+            levels: measure.levels(),
+            weight,
+            is_numbers: true,
+        });
         Ok(self.program.routines.len() - 1)
     }
 
     fn emit(&mut self, routine: usize, at: usize, kind: Kind, columns: &[Column]) {
         let column = self.program.columns.len() as u32;
         self.program.columns.extend(columns);
-        self.program.routines[routine].ops.push(Op { at, column, kind });
+        let routine = &mut self.program.routines[routine];
+        routine.is_numbers &= matches!(kind, Kind::Integer { .. } | Kind::Float { .. });
+        routine.ops.push(Op { at, column, kind });
     }
 
     /// Adds the operations for a value that lies `at` bytes into the rows of `routine`.

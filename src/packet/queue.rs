@@ -8,8 +8,8 @@ use std::collections::HashMap;
 use std::mem;
 use std::ops::Range;
 
+use super::cell::Cell;
 use super::config::{Config, Options};
-use super::flatten::Cell;
 use super::fragment::{KEPT, Payload};
 use super::outbox::MessageId;
 use crate::error::{Error, Result};
@@ -86,6 +86,8 @@ pub(super) struct Queue {
     next_id: u64,
     next_sequence: u16,
     flushes: u64,
+    /// No message has fewer cells than this, which is 0 if one may be a transfer.
+    pub fewest_cells: u32,
     /// No message expires before this.
     next_expiry: u64,
 }
@@ -95,7 +97,7 @@ impl Queue {
         let mut channels = vec![Channel { weight: 1.0, is_ordered: false, queued: 0, last_rank: 0.0 }; 256];
         config.weights.iter().for_each(|&(channel, weight)| channels[usize::from(channel)].weight = weight.into());
         config.ordered.iter().for_each(|&channel| channels[usize::from(channel)].is_ordered = true);
-        Queue { channels, next_expiry: NEVER, ..Queue::default() }
+        Queue { channels, fewest_cells: u32::MAX, next_expiry: NEVER, ..Queue::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -135,22 +137,18 @@ impl Queue {
     #[inline(always)]
     pub fn insert(&mut self, push: Push, content: Content, weight: u32, config: &Config) -> Result<MessageId> {
         let Push { channel, priority, options } = push;
-        let rival = options.key.and_then(|key| self.keys.get(&(channel, key))).map(|&keyed| (self.find(keyed), keyed));
-        let freed = rival.map_or(0, |(index, _)| self.bytes_of(self.entries[index].content));
         let bytes = self.bytes_of(content);
-        if (rival.is_none() && self.len >= config.queue_messages) || self.bytes - freed + bytes > config.queue_bytes {
-            return Err(self.full(bytes));
-        }
-        let (mut since, mut refusals) = (self.flushes, 0);
-        if let Some((index, keyed)) = rival {
-            (since, refusals) = (keyed.since, self.entries[index].refusals);
-            self.entries[index].is_keyed = false;
-            self.remove(index);
-        }
+        let (since, refusals) = match options.key.and_then(|key| self.keys.get(&(channel, key))) {
+            Some(&rival) => (rival.since, self.evict(rival, bytes, config)?),
+            None if self.len >= config.queue_messages || self.bytes + bytes > config.queue_bytes => {
+                return Err(self.full(bytes));
+            }
+            None => (self.flushes, 0),
+        };
 
         let lane = &mut self.channels[usize::from(channel)];
         // Adding zero makes -0 rank as 0 does.
-        let mut rank = f64::from(priority) * lane.weight - f64::from(config.aging) * since as f64 + 0.0;
+        let mut rank = f64::from(priority) * lane.weight - f64::from(config.aging) * since.cast_signed() as f64 + 0.0;
         if lane.is_ordered && lane.queued > 0 {
             rank = rank.min(lane.last_rank);
         }
@@ -161,6 +159,7 @@ impl Queue {
         }
         let expires = options.flushes.map_or(NEVER, |flushes| self.flushes + u64::from(flushes));
         self.next_expiry = self.next_expiry.min(expires);
+        self.fewest_cells = self.fewest_cells.min(if let Content::Cells { len, .. } = content { len } else { 0 });
         if self.sorted == self.entries.len() && self.entries[self.head..].last().is_none_or(|last| last.rank >= rank) {
             self.sorted += 1;
         }
@@ -168,6 +167,18 @@ impl Queue {
         self.entries.push(Entry { rank, id, key, expires, content, weight, channel, is_keyed, refusals });
         (self.next_id, self.len, self.bytes) = (self.next_id + 1, self.len + 1, self.bytes + bytes);
         Ok(id)
+    }
+
+    /// Removes a keyed message for one of `bytes`, if that then fits. Returns its refusals.
+    #[inline(never)]
+    fn evict(&mut self, rival: Keyed, bytes: usize, config: &Config) -> Result<u8> {
+        let index = self.find(rival);
+        if self.bytes - self.bytes_of(self.entries[index].content) + bytes > config.queue_bytes {
+            return Err(self.full(bytes));
+        }
+        self.entries[index].is_keyed = false;
+        self.remove(index);
+        Ok(self.entries[index].refusals)
     }
 
     #[cold]
@@ -225,6 +236,7 @@ impl Queue {
 
     /// Makes a queued message a filled-in transfer.
     pub fn convert(&mut self, index: usize, transfer: u32) {
+        self.fewest_cells = 0;
         let old = mem::replace(&mut self.entries[index].content, Content::Transfer(transfer));
         self.bytes = self.bytes - self.bytes_of(old) + self.bytes_of(Content::Transfer(transfer));
     }
@@ -282,7 +294,7 @@ impl Queue {
         if self.len == 0 {
             self.entries.clear();
             self.cells.clear();
-            (self.head, self.sorted) = (0, 0);
+            (self.head, self.sorted, self.fewest_cells) = (0, 0, u32::MAX);
         }
     }
 
@@ -297,20 +309,26 @@ impl Queue {
     #[cold]
     fn sweep(&mut self) {
         self.spare_cells.clear();
-        let (mut kept, mut sorted) = (0, 0);
+        // Messages that lie side by side are copied at once.
+        let (mut kept, mut sorted, mut pending) = (0, 0, 0..0);
         for index in self.head..self.entries.len() {
             let mut entry = self.entries[index];
             match &mut entry.content {
                 Content::Gone => continue,
                 Content::Transfer(_) => {}
                 Content::Cells { start, len } => {
-                    let old = mem::replace(start, self.spare_cells.len() as u32);
-                    self.spare_cells.extend(&self.cells[old as usize..][..*len as usize]);
+                    if pending.end != *start as usize {
+                        self.spare_cells.extend(&self.cells[pending]);
+                        pending = *start as usize..*start as usize;
+                    }
+                    *start = (self.spare_cells.len() + pending.len()) as u32;
+                    pending.end += *len as usize;
                 }
             }
             self.entries[kept] = entry;
             (kept, sorted) = (kept + 1, sorted + usize::from(index < self.sorted));
         }
+        self.spare_cells.extend(&self.cells[pending]);
         self.entries.truncate(kept);
         (self.head, self.sorted) = (0, sorted);
         mem::swap(&mut self.cells, &mut self.spare_cells);

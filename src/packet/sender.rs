@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use super::HEADER;
 use super::batch::{Batch, MAX_BYTES_PER_CELL};
+use super::cell::Cell;
 use super::config::{Config, Options};
 use super::fill::{fill, is_negligible};
-use super::flatten::{Cell, flatten};
+use super::flatten::flatten;
 use super::fragment::{Compressor, KEPT, Payload};
 use super::outbox::{MessageId, Outbox, Packets};
 use super::protocol::Protocol;
@@ -82,7 +83,7 @@ impl<T: Relayout> Sender<T> {
     pub fn prepare(&mut self, message: &T) -> Result<Prepared<T>> {
         let Core { protocol, config, batch, compressor, .. } = &mut self.core;
         let mut cells = Vec::new();
-        let weight = flatten(protocol, self.scratch.write(message)?, config.message_bytes, &mut cells)?;
+        let weight = flatten(protocol, self.scratch.write(message)?, 0, config.message_bytes, &mut cells)?;
         let large = excess(&cells, batch, config).map(|bytes| {
             let mut payload = Payload::default();
             compressor.encode(&cells, batch, config.message_bytes, &mut payload);
@@ -162,14 +163,14 @@ pub(super) struct Core {
 impl Core {
     fn new(protocol: Protocol, config: Config) -> Result<Core> {
         config.check()?;
-        let (queue, batch) = (Queue::new(&config), Batch::new(&protocol.program.columns));
+        let (queue, batch) = (Queue::new(&config), Batch::new(&protocol.program));
         let (outbox, compressor) = Default::default();
         Ok(Core { protocol, config, queue, batch, outbox, bits_per_cell: 16.0, compressor })
     }
 
     fn push_blob(&mut self, push: Push, blob: &[u8]) -> Result<MessageId> {
         let start = self.begin_push(push)?;
-        let weight = flatten(&self.protocol, blob, self.config.message_bytes, &mut self.queue.cells)?;
+        let weight = flatten(&self.protocol, blob, push.channel, self.config.message_bytes, &mut self.queue.cells)?;
         self.push_tail(push, start, weight)
     }
 
@@ -194,6 +195,7 @@ impl Core {
             }
             _ => {
                 self.queue.cells.extend(cells);
+                self.queue.cells[start].value += i64::from(push.channel);
                 self.push_tail(push, start, weight)
             }
         }
@@ -215,8 +217,7 @@ impl Core {
     /// Queues the message whose cells were appended from `start` on.
     #[inline(always)]
     fn push_tail(&mut self, push: Push, start: usize, weight: u32) -> Result<MessageId> {
-        let cells = &mut self.queue.cells[start..];
-        cells[0].value += i64::from(push.channel);
+        let cells = &self.queue.cells[start..];
         let len = cells.len();
         if excess(cells, &mut self.batch, &self.config).is_some() {
             let transfer = self.encode(start..start + len);
@@ -265,7 +266,7 @@ impl Core {
 #[inline(always)]
 fn excess(cells: &[Cell], batch: &mut Batch, config: &Config) -> Option<usize> {
     let space = config.mtu - HEADER;
-    if cells.len() <= space / MAX_BYTES_PER_CELL {
+    if cells.len() * MAX_BYTES_PER_CELL <= space {
         return None;
     }
     batch.add(cells, 1);

@@ -86,7 +86,7 @@ fn a_refused_replacement_keeps_the_old_message() {
     let mut link = Link::<Vec<u8>>::new(Config::default().queue(10, 2000));
     let key = Options::default().key(1);
     link.sender.push_with(0, 1.0, &vec![1], key).unwrap();
-    assert_fails(link.sender.push_with(0, 1.0, &noise(0, 500), key), Limit, "Config::queue");
+    assert_fails(link.sender.push_with(0, 1.0, &noise(0, 1100), key), Limit, "Config::queue");
     assert_fails(link.sender.push_with(0, 1.0, &noise(0, 5000), key), Limit, "Config::queue");
     assert_eq!(link.tick(9000), [[1]]);
 }

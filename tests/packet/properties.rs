@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use relayout::Relayout;
 use relayout::packet::{Config, Options};
 
-use crate::support::{Link, Message, message};
+use crate::support::{Link, Message, carry, message};
 
 #[test]
 fn every_message_arrives_once_within_the_mtu_and_the_budget() {
@@ -71,6 +72,55 @@ fn the_predicted_size_is_the_written_size() {
         let [packet] = &packets[..] else { panic!("seed {seed}: {} packets", packets.len()) };
         assert_eq!(flush(packet.len()), (packets.clone(), 0), "seed {seed}");
         assert!(flush(packet.len() - 1).1 > 0, "seed {seed}");
+    }
+}
+
+/// Numbers that suit one form or another: constant, in a range, drifting, or with outliers.
+fn numbers(rng: &mut Rng, len: usize) -> Vec<u64> {
+    let (kind, span, mut last) = (rng.u8(..4), u64::MAX >> rng.u32(..64), rng.u64(..) >> rng.u32(..64));
+    let next = |_| match kind {
+        0 => last,
+        1 => last.wrapping_add(rng.u64(..=span)),
+        2 => {
+            last = last.wrapping_add(rng.u64(..=span.min(5))).wrapping_sub(2);
+            last
+        }
+        _ => rng.u64(..=span) >> if rng.u8(..20) == 0 { 0 } else { span.count_ones() - 1 },
+    };
+    (0..len).map(next).collect()
+}
+
+/// Messages that all have the same columns are written by other code than mixed ones.
+#[test]
+fn messages_of_one_shape_arrive_in_every_form() {
+    #[derive(Relayout, Clone, Debug, PartialEq)]
+    struct Row(u64, i64, u32, i16, u8, bool, #[relayout(step = 0.5)] f32);
+
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let len = [3, 4, 5, rng.usize(6..400)][rng.usize(..4)];
+        let [a, b, c, d, e, f, g] = [(); 7].map(|()| numbers(&mut rng, len));
+        let unroundable = rng.usize(..8 * len);
+        let float = |at: usize| if at == unroundable { f32::INFINITY } else { f32::from(g[at] as i16) / 2.0 };
+        let row =
+            |at: usize| Row(a[at], b[at] as i64, c[at] as u32, d[at] as i16, e[at] as u8, f[at] % 2 == 1, float(at));
+        let rows = Vec::from_iter((0..len).map(row));
+        assert_eq!(carry(&rows).0, rows, "seed {seed}");
+        let variants = Vec::from_iter(rows.into_iter().map(|row| (rng.usize(..4 * len) > 0).then_some(row)));
+        assert_eq!(carry(&variants).0, variants, "seed {seed}");
+    }
+}
+
+#[test]
+fn bytes_of_every_length_arrive_in_every_form() {
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let bytes = Vec::from_iter(numbers(&mut rng, 300).into_iter().map(|number| number as u8));
+        let lists = Vec::from_iter(bytes.chunks(1 + seed as usize % 25).map(<[u8]>::to_vec));
+        assert_eq!(carry(&lists).0, lists, "seed {seed}");
+        let texts =
+            Vec::from_iter(lists.iter().map(|list| String::from_iter(list.iter().map(|byte| char::from(byte / 2)))));
+        assert_eq!(carry(&texts).0, texts, "seed {seed}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writes one small blob after another, with no allocation once warm.
 
 use std::mem::swap;
+use std::{ptr, slice};
 
 use super::Serializer;
 use crate::bytes::Bytes;
@@ -26,7 +27,11 @@ unsafe impl Sync for Scratch {}
 impl Scratch {
     /// The blob of `value`, under the default limits.
     #[inline]
-    pub fn write<T: Relayout>(&mut self, value: &T) -> Result<&[u8]> {
+    pub fn write<'a, T: Relayout>(&'a mut self, value: &'a T) -> Result<&'a [u8]> {
+        if const { T::SHAPE.exact && T::SHAPE.dense && T::SHAPE.stored.levels() <= Limits::new().depth } {
+            // SAFETY: an exact, dense type has no padding, so all its bytes are initialised.
+            return Ok(unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) });
+        }
         self.blob.truncate(0);
         self.links.clear();
         let mut out = Serializer::new(&mut self.blob, None, Limits::new(), &self.context);
