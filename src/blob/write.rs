@@ -350,7 +350,7 @@ impl<'a> Serializer<'a> {
         if align > 1 {
             let padding = self.claim(self.position().wrapping_neg() & (align - 1))?;
             // SAFETY: `ALIGN` bytes of room follow every claim.
-            unsafe { padding.write_bytes(0, align) };
+            unsafe { padding.write_bytes(0, ALIGN) };
         }
         Ok(self.position())
     }

@@ -21,6 +21,7 @@ pub(super) fn flatten(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize,
     walk(protocol, blob, channel, cap, cells)
 }
 
+#[inline]
 fn walk(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
     let (program, start) = (&protocol.program, cells.len());
     let root = &program.routines[0];
