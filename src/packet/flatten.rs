@@ -1,4 +1,6 @@
 //! Takes the blob of a message apart into cells, once, when it is pushed.
+//!
+//! The walk recurses, so inlining is not forced in a dev build, where it makes frames of several KB.
 
 use super::cell::{Cell, Holds};
 use super::program::{ESCAPES, HEAD, Kind, MESSAGE_WEIGHT, Op, Program, Routine, stepped, steps_width};
@@ -7,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::value::Raw;
 
 /// Appends the cells of a message on `channel`, and returns its weight against `cap`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn flatten(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
     let (root, start) = (&protocol.program.routines[0], cells.len());
     let weight = root.weight.saturating_add(MESSAGE_WEIGHT);
@@ -58,25 +60,25 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push(&mut self, column: u32, value: i64) {
         self.cells.push(Cell::number(column, value));
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn charge(&mut self, weight: u64) -> Result<(), Stop> {
         self.left = self.left.checked_sub(weight).ok_or(Stop::TooHeavy)?;
         Ok(())
     }
 
     /// Rows behind a pointer.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn block(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
         self.charge(routine.weight.saturating_mul(len as u64))?;
         self.rows(routine, blob, at, len)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rows(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
         match routine.ops[..] {
             [] => {}
@@ -107,7 +109,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn row(&mut self, routine: &'a Routine, blob: &Raw<'_>, row: usize) -> Result<(), Stop> {
         if !routine.is_numbers || self.escapes {
             return self.any_row(routine, blob, row);
@@ -165,7 +167,7 @@ impl<'a> Walk<'a> {
 }
 
 /// Appends the cells of a row of integers and floats, or stops at one that cannot be rounded.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn numbers(ops: &[Op], row: &[u8], cells: &mut Vec<Cell>) -> bool {
     for op in ops {
         let Some(cell) = number(op, row) else { return false };
@@ -175,7 +177,7 @@ fn numbers(ops: &[Op], row: &[u8], cells: &mut Vec<Cell>) -> bool {
 }
 
 /// The cell of an integer or a float, unless it cannot be rounded to its step.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn number(op: &Op, row: &[u8]) -> Option<Cell> {
     let steps = match op.kind {
         Kind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
@@ -191,7 +193,7 @@ fn number(op: &Op, row: &[u8]) -> Option<Cell> {
     steps.map(|steps| Cell::number(op.column + 2, steps))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn integer(row: &[u8], at: usize, size: usize, signed: bool) -> i64 {
     match (size, signed) {
         (4, false) => u32::from_le_bytes(read(row, at)).into(),
@@ -205,7 +207,7 @@ fn integer(row: &[u8], at: usize, size: usize, signed: bool) -> i64 {
 }
 
 /// From 1 to 7 bytes as a number, read in parts that overlap, as a loop would end unpredictably.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn short_word(bytes: &[u8]) -> u64 {
     let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
     let half = |at: usize| u64::from(u32::from_le_bytes(read(bytes, at))) << (8 * at);
@@ -213,13 +215,13 @@ fn short_word(bytes: &[u8]) -> u64 {
     if len >= 4 { half(0) | half(len - 4) } else { byte(0) | byte(len / 2) | byte(len - 1) }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn read<const N: usize>(row: &[u8], at: usize) -> [u8; N] {
     *row[at..].first_chunk().expect("the sender wrote this blob")
 }
 
 /// A number of steps that the receiver turns into a float within half a step of `value`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn round(value: f64, step: f64, inverse: f64, size: usize) -> Option<i64> {
     // Adding this leaves no bits for a fraction. `f64::round` is a call on baseline x86-64.
     const WHOLE: f64 = (3u64 << 51) as f64;

@@ -139,6 +139,20 @@ fn nesting_is_limited_alike_at_both_ends() {
     assert_fails(Link::plain().sender.push(0, 1.0, &chain(257)), Limit, "deep");
 }
 
+/// A field after the option makes the sender recurse there too.
+#[test]
+fn the_deepest_message_fits_the_stack_of_a_thread() {
+    #[derive(Relayout)]
+    struct Node(Option<Box<Node>>, u8);
+    let chain = |len| (0..len).fold(Node(None, 0), |rest, _| Node(Some(Box::new(rest)), 1));
+    let deepest = move || {
+        let len = (1..=256).rfind(|&len| relayout::to_bytes(&chain(len)).is_ok()).unwrap();
+        let received = carry(&[chain(len)]).0;
+        assert_eq!(std::iter::successors(received.first(), |node| node.0.as_deref()).count(), len + 1);
+    };
+    std::thread::Builder::new().stack_size(2 << 20).spawn(deepest).unwrap().join().unwrap();
+}
+
 #[derive(Relayout)]
 enum Old {
     Hit {
