@@ -50,9 +50,9 @@ impl Writer {
     /// With no form, it is of a plain batch.
     pub fn new(column: Column, form: Option<Form>) -> Writer {
         let (stage, sign) = (if form.is_some() { Stage::Header } else { Stage::Plain }, column.signed.into());
-        let (origin, follows, bits, digits_left, base, scale, position) = Default::default();
+        let (origin, follows, bits, digits, digits_left, base, scale, position) = Default::default();
         let form = form.unwrap_or_default();
-        Writer { column, form, stage, origin, follows, sign, bits, digits: 1, digits_left, base, scale, position }
+        Writer { column, form, stage, origin, follows, sign, bits, digits, digits_left, base, scale, position }
     }
 
     /// Writes the first of `cells`, or the run of bytes that it starts. Returns how many cells that

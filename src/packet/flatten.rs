@@ -8,31 +8,27 @@ use super::protocol::Protocol;
 use crate::error::{Error, Result};
 use crate::value::Raw;
 
-/// Appends the cells of a message on `channel`, and returns its weight against `cap`.
+/// Appends the cells of a message on channel 0, and returns its weight against `cap`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn flatten(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
-    let (root, start) = (&protocol.program.routines[0], cells.len());
-    let weight = root.weight.saturating_add(MESSAGE_WEIGHT);
-    if root.is_numbers && weight <= cap as u64 {
-        cells.push(Cell::number(HEAD, channel.into()));
-        if numbers(&root.ops, &blob[blob.len() - root.size..], cells) {
-            return Ok(weight as u32);
-        }
-        cells.truncate(start);
-    }
-    walk(protocol, blob, channel, cap, cells)
-}
-
-#[inline]
-fn walk(protocol: &Protocol, blob: &[u8], channel: u8, cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
+pub(super) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
     let (program, start) = (&protocol.program, cells.len());
     let root = &program.routines[0];
     let raw = Raw { schema: &protocol.schema, bytes: blob, node: protocol.message, at: blob.len() - root.size };
-    let mut walk = Walk { program, cells, left: cap as u64, escapes: false };
+    let weight = root.weight.saturating_add(MESSAGE_WEIGHT);
+    let mut escapes = false;
+    // A message that is all numbers needs no walk, unless one of them cannot be rounded.
+    if root.is_numbers && weight <= cap as u64 {
+        cells.push(Cell::number(HEAD, 0));
+        if numbers(&root.ops, raw, cells) {
+            return Ok(weight as u32);
+        }
+        cells.truncate(start);
+        escapes = true;
+    }
+    let mut walk = Walk { program, cells, left: cap as u64, escapes };
     loop {
-        walk.push(HEAD, i64::from(channel) + if walk.escapes { ESCAPES } else { 0 });
-        let outcome =
-            walk.charge(root.weight.saturating_add(MESSAGE_WEIGHT)).and_then(|()| walk.any_row(root, &raw, raw.at));
+        walk.push(HEAD, if walk.escapes { ESCAPES } else { 0 });
+        let outcome = walk.charge(weight).and_then(|()| walk.any_row(root, &raw, raw.at));
         let Err(stop) = outcome else { return Ok((cap as u64 - walk.left) as u32) };
         walk.cells.truncate(start);
         match stop {
@@ -114,7 +110,7 @@ impl<'a> Walk<'a> {
         if !routine.is_numbers || self.escapes {
             return self.any_row(routine, blob, row);
         }
-        if numbers(&routine.ops, &blob.bytes[row..], self.cells) { Ok(()) } else { Err(Stop::NeedsEscapes) }
+        if numbers(&routine.ops, Raw { at: row, ..*blob }, self.cells) { Ok(()) } else { Err(Stop::NeedsEscapes) }
     }
 
     fn any_row(&mut self, routine: &'a Routine, blob: &Raw<'_>, mut row: usize) -> Result<(), Stop> {
@@ -124,11 +120,11 @@ impl<'a> Walk<'a> {
             match op.kind {
                 Kind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
                 Kind::Integer { .. } | Kind::Float { .. } => {
-                    self.cells.push(number(op, &blob.bytes[row..]).ok_or(Stop::NeedsEscapes)?)
+                    self.cells.push(number(op, raw).ok_or(Stop::NeedsEscapes)?)
                 }
                 Kind::Text => self.text(column, raw.text_bytes())?,
                 Kind::Choice { size, first, .. } => {
-                    let tag = integer(raw.bytes, raw.at, size, false);
+                    let tag = integer(raw, size, false);
                     self.push(column, tag);
                     let variant = &routines[first + tag as usize];
                     match ops.len() {
@@ -150,9 +146,9 @@ impl<'a> Walk<'a> {
 
     #[cold]
     fn flagged(&mut self, op: &Op, raw: Raw<'_>, size: usize) {
-        let rounded = number(op, &raw.bytes[raw.at - op.at..]);
+        let rounded = number(op, raw);
         self.push(op.column + 1, rounded.is_none().into());
-        self.cells.push(rounded.unwrap_or(Cell::number(op.column, integer(raw.bytes, raw.at, size, false))));
+        self.cells.push(rounded.unwrap_or(Cell::number(op.column, integer(raw, size, false))));
     }
 
     fn text(&mut self, column: u32, text: &[u8]) -> Result<(), Stop> {
@@ -168,9 +164,9 @@ impl<'a> Walk<'a> {
 
 /// Appends the cells of a row of integers and floats, or stops at one that cannot be rounded.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn numbers(ops: &[Op], row: &[u8], cells: &mut Vec<Cell>) -> bool {
+fn numbers(ops: &[Op], row: Raw<'_>, cells: &mut Vec<Cell>) -> bool {
     for op in ops {
-        let Some(cell) = number(op, row) else { return false };
+        let Some(cell) = number(op, Raw { at: row.at + op.at, ..row }) else { return false };
         cells.push(cell);
     }
     true
@@ -178,31 +174,29 @@ fn numbers(ops: &[Op], row: &[u8], cells: &mut Vec<Cell>) -> bool {
 
 /// The cell of an integer or a float, unless it cannot be rounded to its step.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn number(op: &Op, row: &[u8]) -> Option<Cell> {
+fn number(op: &Op, raw: Raw<'_>) -> Option<Cell> {
     let steps = match op.kind {
         Kind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
-            round(f32::from_le_bytes(read(row, op.at)).into(), step, inverse, 4)
+            round(f32::from_le_bytes(raw.read(0)).into(), step, inverse, 4)
         }
-        Kind::Integer { size, signed } => return Some(Cell::number(op.column, integer(row, op.at, size, signed))),
-        Kind::Float { step, inverse, .. } if step > 0.0 => {
-            round(f64::from_le_bytes(read(row, op.at)), step, inverse, 8)
-        }
-        Kind::Float { size, .. } => return Some(Cell::number(op.column, integer(row, op.at, size, false))),
+        Kind::Integer { size, signed } => return Some(Cell::number(op.column, integer(raw, size, signed))),
+        Kind::Float { step, inverse, .. } if step > 0.0 => round(f64::from_le_bytes(raw.read(0)), step, inverse, 8),
+        Kind::Float { size, .. } => return Some(Cell::number(op.column, integer(raw, size, false))),
         _ => None,
     };
     steps.map(|steps| Cell::number(op.column + 2, steps))
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn integer(row: &[u8], at: usize, size: usize, signed: bool) -> i64 {
+fn integer(raw: Raw<'_>, size: usize, signed: bool) -> i64 {
     match (size, signed) {
-        (4, false) => u32::from_le_bytes(read(row, at)).into(),
-        (4, true) => i32::from_le_bytes(read(row, at)).into(),
-        (1, false) => u8::from_le_bytes(read(row, at)).into(),
-        (1, true) => i8::from_le_bytes(read(row, at)).into(),
-        (2, false) => u16::from_le_bytes(read(row, at)).into(),
-        (2, true) => i16::from_le_bytes(read(row, at)).into(),
-        _ => i64::from_le_bytes(read(row, at)),
+        (4, false) => u32::from_le_bytes(raw.read(0)).into(),
+        (4, true) => i32::from_le_bytes(raw.read(0)).into(),
+        (1, false) => u8::from_le_bytes(raw.read(0)).into(),
+        (1, true) => i8::from_le_bytes(raw.read(0)).into(),
+        (2, false) => u16::from_le_bytes(raw.read(0)).into(),
+        (2, true) => i16::from_le_bytes(raw.read(0)).into(),
+        _ => i64::from_le_bytes(raw.read(0)),
     }
 }
 
@@ -210,14 +204,12 @@ fn integer(row: &[u8], at: usize, size: usize, signed: bool) -> i64 {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn short_word(bytes: &[u8]) -> u64 {
     let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
-    let half = |at: usize| u64::from(u32::from_le_bytes(read(bytes, at))) << (8 * at);
+    let half = |&half: &[u8; 4]| u64::from(u32::from_le_bytes(half));
     let len = bytes.len();
-    if len >= 4 { half(0) | half(len - 4) } else { byte(0) | byte(len / 2) | byte(len - 1) }
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn read<const N: usize>(row: &[u8], at: usize) -> [u8; N] {
-    *row[at..].first_chunk().expect("the sender wrote this blob")
+    match bytes.first_chunk().zip(bytes.last_chunk()) {
+        Some((first, last)) => half(first) | half(last) << (8 * (len - 4)),
+        None => byte(0) | byte(len / 2) | byte(len - 1),
+    }
 }
 
 /// A number of steps that the receiver turns into a float within half a step of `value`.

@@ -15,7 +15,7 @@ pub(super) struct Grid<'a> {
 }
 
 impl<'a> Grid<'a> {
-    /// Fewer are faster taken cell by cell.
+    /// A few rows would not repay setting up each column.
     const MIN_ROWS: usize = 4;
 
     /// These messages as a grid, if they are one. Any are that have `known_width` cells each.
@@ -40,7 +40,7 @@ impl<'a> Grid<'a> {
         &self.cells[..self.width]
     }
 
-    /// The values of a column. `step_by` takes twice the instructions.
+    /// The values of a column. `step_by` compiles to a longer loop.
     #[inline(always)]
     pub fn column(self, mut index: usize) -> impl Iterator<Item = i64> + Clone + 'a {
         std::iter::from_fn(move || {

@@ -148,7 +148,7 @@ impl Queue {
 
         let lane = &mut self.channels[usize::from(channel)];
         // Adding zero makes -0 rank as 0 does.
-        let mut rank = f64::from(priority) * lane.weight - f64::from(config.aging) * since.cast_signed() as f64 + 0.0;
+        let mut rank = f64::from(priority) * lane.weight - f64::from(config.aging) * since as f64 + 0.0;
         if lane.is_ordered && lane.queued > 0 {
             rank = rank.min(lane.last_rank);
         }

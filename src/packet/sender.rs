@@ -83,7 +83,7 @@ impl<T: Relayout> Sender<T> {
     pub fn prepare(&mut self, message: &T) -> Result<Prepared<T>> {
         let Core { protocol, config, batch, compressor, .. } = &mut self.core;
         let mut cells = Vec::new();
-        let weight = flatten(protocol, self.scratch.write(message)?, 0, config.message_bytes, &mut cells)?;
+        let weight = flatten(protocol, self.scratch.write(message)?, config.message_bytes, &mut cells)?;
         let large = excess(&cells, batch, config).map(|bytes| {
             let mut payload = Payload::default();
             compressor.encode(&cells, batch, config.message_bytes, &mut payload);
@@ -170,7 +170,7 @@ impl Core {
 
     fn push_blob(&mut self, push: Push, blob: &[u8]) -> Result<MessageId> {
         let start = self.begin_push(push)?;
-        let weight = flatten(&self.protocol, blob, push.channel, self.config.message_bytes, &mut self.queue.cells)?;
+        let weight = flatten(&self.protocol, blob, self.config.message_bytes, &mut self.queue.cells)?;
         self.push_tail(push, start, weight)
     }
 
@@ -195,7 +195,6 @@ impl Core {
             }
             _ => {
                 self.queue.cells.extend(cells);
-                self.queue.cells[start].value += i64::from(push.channel);
                 self.push_tail(push, start, weight)
             }
         }
@@ -217,7 +216,8 @@ impl Core {
     /// Queues the message whose cells were appended from `start` on.
     #[inline(always)]
     fn push_tail(&mut self, push: Push, start: usize, weight: u32) -> Result<MessageId> {
-        let cells = &self.queue.cells[start..];
+        let cells = &mut self.queue.cells[start..];
+        cells[0].value += i64::from(push.channel);
         let len = cells.len();
         if excess(cells, &mut self.batch, &self.config).is_some() {
             let transfer = self.encode(start..start + len);
