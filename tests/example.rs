@@ -1,12 +1,12 @@
 //! The `world` example, run as a user runs it.
 
-use std::process::Command;
+#[path = "common/example.rs"]
+mod example;
 
 /// Runs the example, on a file if there is one, and returns its output or its error.
 fn world(csv: Option<&[u8]>) -> Result<String, String> {
     let (input, scratch) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let mut command = Command::new(env!("CARGO"));
-    command.args(["run", "--quiet", "--offline", "--example", "world"]);
+    let mut command = example::command("world");
     if let Some(csv) = csv {
         let path = input.path().join("crowd.csv");
         std::fs::write(&path, csv).unwrap();

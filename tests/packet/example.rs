@@ -1,11 +1,11 @@
 //! The `udp` example, run as a user runs it.
 
-use std::process::Command;
+#[path = "../common/example.rs"]
+mod run;
 
 #[test]
 fn every_client_gets_everything_despite_loss() {
-    let output =
-        Command::new(env!("CARGO")).args(["run", "--quiet", "--offline", "--example", "udp"]).output().unwrap();
+    let output = run::command("udp").output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success() && text.contains("every client has the level"), "{text}");
 }
