@@ -122,10 +122,9 @@ impl<'a> Serializer<'a> {
     #[inline]
     pub(crate) fn rows<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
         if const { T::SHAPE.exact && T::SHAPE.dense } {
-            let size = self.admit::<T>(rows.len())?;
+            self.admit::<T>(rows.len())?;
             let start = self.align(align_of::<T::Archived>())?;
-            // SAFETY: an exact, dense type has no padding, so all its bytes are initialised.
-            self.put(unsafe { slice::from_raw_parts(rows.as_ptr().cast(), size) })?;
+            self.put(own_bytes(rows))?;
             return Ok(start);
         }
         if const { T::SHAPE.plain }
@@ -446,4 +445,12 @@ unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
             _ => ptr::copy_nonoverlapping(from, to, len),
         }
     }
+}
+
+/// The memory of rows that are stored just as they lie in it.
+#[inline(always)]
+fn own_bytes<T: Relayout>(rows: &[T]) -> &[u8] {
+    assert!(const { T::SHAPE.exact && T::SHAPE.dense });
+    // SAFETY: an exact, dense type has no padding, so all its bytes are initialised.
+    unsafe { slice::from_raw_parts(rows.as_ptr().cast(), size_of_val(rows)) }
 }

@@ -71,7 +71,9 @@ pub(super) fn write_grid(
     }
     let mut rest = codes.iter();
     for (column, form) in forms {
-        form.inspect(|&form| write_header(column, form, out));
+        if let Some(form) = form {
+            write_header(column, form, out);
+        }
         if takes_bits(form)
             && let Some(code) = rest.next()
         {

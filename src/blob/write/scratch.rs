@@ -1,9 +1,9 @@
 //! Writes one small blob after another, with no allocation once warm.
 
 use std::mem::swap;
-use std::{ptr, slice};
+use std::slice;
 
-use super::Serializer;
+use super::{Serializer, own_bytes};
 use crate::bytes::Bytes;
 use crate::context::Context;
 use crate::error::Result;
@@ -29,8 +29,7 @@ impl Scratch {
     #[inline]
     pub fn write<'a, T: Relayout>(&'a mut self, value: &'a T) -> Result<&'a [u8]> {
         if const { T::SHAPE.exact && T::SHAPE.dense && T::SHAPE.stored.levels() <= Limits::new().depth } {
-            // SAFETY: an exact, dense type has no padding, so all its bytes are initialised.
-            return Ok(unsafe { slice::from_raw_parts(ptr::from_ref(value).cast(), size_of::<T>()) });
+            return Ok(own_bytes(slice::from_ref(value)));
         }
         self.blob.truncate(0);
         self.links.clear();
