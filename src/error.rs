@@ -161,7 +161,7 @@ pub(crate) enum Remedy {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}{}", Place(path), Escaped(message))]
+#[error("{}{}", PathPrefix(path), Escaped(message))]
 struct Details {
     kind: ErrorKind,
     path: String,
@@ -171,9 +171,9 @@ struct Details {
 }
 
 /// A path as the start of a message, with the middle of a very long one left out.
-struct Place<'a>(&'a str);
+struct PathPrefix<'a>(&'a str);
 
-impl Display for Place<'_> {
+impl Display for PathPrefix<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const KEPT: usize = 100;
         let path = self.0.strip_prefix('.').unwrap_or(self.0);

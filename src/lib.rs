@@ -31,12 +31,12 @@
 compile_error!("relayout reads little-endian data in place, so it needs a little-endian target");
 
 mod archive;
-mod blob;
 mod bytes;
 mod context;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub mod ecs;
 mod error;
+mod impls;
 mod limits;
 #[cfg(doctest)]
 mod manual;
@@ -44,13 +44,12 @@ mod manual;
 pub mod packet;
 mod registry;
 pub mod reload;
-mod schema;
 #[cfg(feature = "serde")]
 mod serde;
+mod stored;
 pub mod testing;
-mod types;
+mod typed;
 mod upgrade;
-mod value;
 pub mod visit;
 
 #[doc(hidden)]
@@ -61,18 +60,18 @@ pub use archive::{Archive, Compression, Manager, View, Writer, from_bytes, load,
 pub use bytes::Bytes;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "serde")]
+pub use impls::Serde;
+pub use impls::{Adapter, AsIs};
 pub use limits::Limits;
 pub use registry::{Persist, Registry};
 #[doc = include_str!("../docs/derive.md")]
 pub use relayout_derive::Relayout;
-pub use schema::{Digest, Schema, Type, TypeFields, clear_cache, digest};
 #[cfg(feature = "serde")]
 pub use serde::{FromSerde, from_serde};
-#[cfg(feature = "serde")]
-pub use types::Serde;
-pub use types::{Adapter, Archived, AsIs, Relayout};
-pub use upgrade::{Action, Change, DefaultFrom, Hint, HintKind, Policy, Report};
-pub use value::{Kind, Value};
+pub use stored::{Digest, Kind, Schema, Type, TypeFields};
+pub use typed::{Archived, Relayout, clear_cache, digest};
+pub use upgrade::{Action, Change, DefaultFrom, Hint, HintKind, Policy, Report, Value};
 pub use visit::Visitor;
 
 /// The types that a [`View`] is made of. [`Archived<T>`] names the one for any `T`.
@@ -86,6 +85,6 @@ pub mod archived {
     pub use rkyv::vec::ArchivedVec;
 
     #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
-    pub use crate::types::glam::*;
-    pub use crate::types::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, Key};
+    pub use crate::impls::glam::*;
+    pub use crate::impls::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, Key};
 }

@@ -12,11 +12,13 @@ pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{str, u8, u16, u32, usize};
 pub use std::result::Result::{Err, Ok};
 
-pub use crate::blob::{Checked, Cursor, Invalid, Reader, Serializer, Validator};
-pub use crate::schema::{Field, Maker, Migrate, Shape, Style, Variant};
-pub use crate::types::With;
-pub use crate::upgrade::{Fill, Filled, Old};
-pub use crate::visit::live::Walk;
+pub use crate::impls::With;
+pub use crate::stored::Style;
+pub use crate::typed::{
+    Checked, Cursor, Field, Fill, Filled, Hook, Invalid, LiveWalk, Maker, Migrate, Reader, Serializer, Shape,
+    Validator, Variant,
+};
+pub use crate::upgrade::Old;
 
 /// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).default_fn()`.
 /// The impl on `Probe<T>` needs no autoref, so it wins wherever its bound is known to hold.

@@ -7,9 +7,9 @@ use crate::archive::{Archive, Writer};
 use crate::bytes::Bytes;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::types::Relayout;
+use crate::stored::Visitor;
+use crate::typed::{Relayout, visit_with};
 use crate::upgrade::{Action, Change, DefaultFrom, Report};
-use crate::visit::{Visitor, visit_with};
 
 /// A manager that can be saved, restored and visited through a trait object.
 ///

@@ -103,7 +103,7 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
         #[inline]
         fn __upgrade(#old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
         #[inline]
-        fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::Walk<'_, __V>) -> __r::Result<()> { #visit }
+        fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::LiveWalk<'_, __V>) -> __r::Result<()> { #visit }
     }
 }
 

@@ -34,7 +34,7 @@ pub fn generate(item: &Item) -> TokenStream {
         }));
         let from_old = optional(item.attributes.from_old.as_ref().map(|hook| {
             let hook = typed(&hook.value, quote!(fn(__r::Value<'_>, __p::u32) -> __r::Result<Self>));
-            quote!(|__fill| __fill.hook(#hook))
+            quote!(|__fill, __old, __revision| __fill.with(|_| #hook(__old, __revision)))
         }));
         shape.extend(quote!(.revised(#revision, #migrate, #from_old)));
     }
@@ -82,7 +82,7 @@ fn field(body: &Body, field: &Field) -> TokenStream {
     }
     if let Some(hook) = &attributes.from_old {
         let hook = typed(&hook.value, quote!(fn(__r::Value<'_>) -> __r::Result<#ty>));
-        tokens.extend(quote!(.hook(|__fill| __fill.hook(|__old, _| #hook(__old).map(|__value| #value)))));
+        tokens.extend(quote!(.hook(|__fill, __old, _| __fill.with(|_| #hook(__old).map(|__value| #value)))));
     }
     if let Some(step) = &attributes.step {
         let step = &step.value;

@@ -6,7 +6,7 @@ use super::sniff;
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::schema::{Digest, Input};
+use crate::stored::{Digest, Input};
 
 /// A high first byte and both line endings, so that a text-mode transfer shows.
 pub(super) const MAGIC: [u8; 8] = *b"\x89RLY\r\n\x1a\n";
@@ -31,7 +31,7 @@ pub(super) struct Header {
 
 /// What the directory says of a manager, but for its name.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Entry {
+pub(super) struct DirectoryEntry {
     pub digest: Digest,
     pub content_len: u64,
     pub blob_len: u64,
@@ -45,7 +45,7 @@ pub(super) struct Entry {
 /// An entry, and where its parts are in the archive.
 #[derive(Clone, Debug)]
 pub(super) struct Located {
-    pub entry: Entry,
+    pub entry: DirectoryEntry,
     pub name: Range<usize>,
     pub schema: Range<usize>,
     pub content: Range<usize>,
@@ -127,7 +127,7 @@ impl Header {
         let mut managers = Vec::with_capacity(self.managers.min(input.rest.len() / ENTRY_LEN));
         let mut at = HEADER_LEN;
         for _ in 0..self.managers {
-            let entry = Entry::parse(&mut input)?;
+            let entry = DirectoryEntry::parse(&mut input)?;
             let name_len = input.u16()?.into();
             let name_at = bytes.len() - input.rest.len();
             input.text(name_len)?;
@@ -149,10 +149,10 @@ impl Header {
     }
 }
 
-impl Entry {
+impl DirectoryEntry {
     #[inline]
-    fn parse(input: &mut Input<'_>) -> Result<Entry> {
-        Ok(Entry {
+    fn parse(input: &mut Input<'_>) -> Result<DirectoryEntry> {
+        Ok(DirectoryEntry {
             digest: Digest(input.array()?),
             content_len: input.u64()?,
             blob_len: input.u64()?,

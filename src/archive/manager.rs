@@ -5,15 +5,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::compress;
-use super::format::{Entry, HAS_CHECKSUM, Located, REQUIRED_FLAGS};
-use crate::blob::{Accessed, Reader, access};
+use super::format::{DirectoryEntry, HAS_CHECKSUM, Located, REQUIRED_FLAGS};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{over_budget, too_big};
-use crate::schema::{Body, Described, Digest, NodeId, Schema};
-use crate::types::Relayout;
-use crate::upgrade::{Origin, Settings};
-use crate::value::{Raw, Value, validate};
+use crate::stored::{Body, Digest, NodeId, Raw, Schema, validate};
+use crate::typed::{Accessed, Described, Reader, Relayout, access};
+use crate::upgrade::{Origin, Settings, Value};
 
 /// What the directory says of a manager, and what has been learnt by reading it.
 pub(super) struct Slot {
@@ -114,7 +112,7 @@ impl<'a> Manager<'a> {
         read(Manager { slot: scratch.as_deref().unwrap_or(self.slot), ..self })
     }
 
-    pub(super) fn entry(&self) -> &'a Entry {
+    pub(super) fn entry(&self) -> &'a DirectoryEntry {
         &self.slot.located.entry
     }
 

@@ -23,7 +23,7 @@ pub use writer::Writer;
 
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::types::Relayout;
+use crate::typed::Relayout;
 
 /// The name of the manager in an archive of one value.
 const ROOT: &str = "root";

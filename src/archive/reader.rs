@@ -13,10 +13,9 @@ use super::{View, file};
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;
-use crate::schema::{Digest, described};
-use crate::types::Relayout;
-use crate::upgrade::{Policy, Report, Settings, upgrade};
-use crate::value::Value;
+use crate::stored::Digest;
+use crate::typed::{Relayout, described};
+use crate::upgrade::{Policy, Report, Settings, Value, upgrade};
 
 /// An open archive: named managers, each read in place or upgraded on its own.
 ///

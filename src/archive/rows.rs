@@ -3,11 +3,8 @@
 use std::ops::Range;
 
 use super::Manager;
-use crate::blob::Reader;
 use crate::error::Result;
-
-use crate::schema::described;
-use crate::types::Relayout;
+use crate::typed::{Reader, Relayout, described};
 use crate::upgrade::{Report, Settings, upgrade};
 
 /// The rows of a manager that loads as a `Vec<T>`.

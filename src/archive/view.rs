@@ -3,10 +3,9 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::blob::Serializer;
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::types::{Archived, Relayout};
+use crate::typed::{Archived, Relayout, Serializer};
 use crate::upgrade::{Report, Settings};
 
 /// A validated manager, from [`Archive::view`](crate::Archive::view). Derefs to [`Archived<T>`].

@@ -8,15 +8,14 @@ use std::sync::Arc;
 
 use super::compress::{Compression, RAW};
 use super::file::Replacement;
-use super::format::{Entry, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
+use super::format::{DirectoryEntry, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
 use super::{Archive, Manager, ROOT};
-use crate::blob::{Serializer, Sink};
 use crate::bytes::{ALIGN, Bytes};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::schema::{Described, Digest, Shape, described};
-use crate::types::Relayout;
+use crate::stored::Digest;
+use crate::typed::{Described, Relayout, Serializer, Shape, Sink, described};
 
 /// Writes an archive of named managers, to memory or to a file.
 ///
@@ -42,7 +41,7 @@ pub struct Writer<'a> {
     file: Option<Replacement>,
     /// The bytes that are in the file.
     written: u64,
-    managers: Vec<(Box<str>, Entry)>,
+    managers: Vec<(Box<str>, DirectoryEntry)>,
     /// The names past the first few, which are quicker to search as they are.
     later_names: BTreeSet<Box<str>>,
     last_type: Option<Arc<Described>>,
@@ -195,7 +194,7 @@ impl<'a> Writer<'a> {
         self.attempt(name, |writer| {
             writer.limits.check_schema(described.bytes.len())?;
             writer.put_schema(&described.bytes)?;
-            let mut entry = Entry {
+            let mut entry = DirectoryEntry {
                 digest: described.digest,
                 content_len: 0,
                 blob_len: 0,
@@ -217,7 +216,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Has `put` write one manager, and takes it back out if that fails.
-    fn attempt(&mut self, name: &str, put: impl FnOnce(&mut Self) -> Result<Entry>) -> Result<()> {
+    fn attempt(&mut self, name: &str, put: impl FnOnce(&mut Self) -> Result<DirectoryEntry>) -> Result<()> {
         self.begin()?;
         if self.has(name) {
             return Err(Error::new(
@@ -292,7 +291,7 @@ impl<'a> Writer<'a> {
         file.write(bytes)
     }
 
-    fn put_raw(&mut self, entry: &mut Entry, write: WriteBlob<'_>) -> Result<()> {
+    fn put_raw(&mut self, entry: &mut DirectoryEntry, write: WriteBlob<'_>) -> Result<()> {
         self.put(&[])?;
         let (written, start) = (self.written, self.buffer.len());
         let mut hasher = self.checksums.then(crc32fast::Hasher::new);
@@ -314,7 +313,12 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn put_compressed(&mut self, entry: &mut Entry, compression: Compression, write: WriteBlob<'_>) -> Result<()> {
+    fn put_compressed(
+        &mut self,
+        entry: &mut DirectoryEntry,
+        compression: Compression,
+        write: WriteBlob<'_>,
+    ) -> Result<()> {
         let mut blob = Bytes::new();
         let cost = write(Serializer::new(&mut blob, None, self.limits, &self.context))?;
         let packed = compression.pack(&blob)?.filter(|(_, packed)| {

@@ -4,7 +4,8 @@
 use std::marker::PhantomData;
 use std::ptr;
 
-use crate::types::{Adapter, Relayout, With};
+use crate::impls::{Adapter, With};
+use crate::typed::Relayout;
 
 /// How a component or resource `T` is stored.
 pub(super) trait Codec<T>: 'static {
@@ -53,10 +54,9 @@ macro_rules! stored_as {
     ) => {
         #[allow(unsafe_code)]
         const _: () = {
-            use $crate::blob::{Checked, Reader, Serializer, Validator};
-            use $crate::types::{Adapter, Archived, Relayout, With};
-            use $crate::visit::{Visitor, Walk};
-            use $crate::{Context, Result, schema::Shape, upgrade::Old};
+            use $crate::impls::{Adapter, With};
+            use $crate::typed::{Archived, Checked, LiveWalk, Reader, Relayout, Serializer, Shape, Validator};
+            use $crate::{Context, Result, Visitor, upgrade::Old};
 
             enum Convert {}
 
@@ -104,7 +104,7 @@ macro_rules! stored_as {
                     old.inner::<With<Self, Convert>>().map(|with| with.0)
                 }
 
-                fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut Walk<'_, V>) -> Result<()> {
+                fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
                     With::<Self, Convert>::__visit(With::from_ref(this), walk)
                 }
 

@@ -6,7 +6,7 @@ use super::cell::{Cell, Holds};
 use super::program::{ESCAPES, HEAD, Kind, MESSAGE_WEIGHT, Op, Program, Routine, stepped, steps_width};
 use super::protocol::Protocol;
 use crate::error::{Error, Result};
-use crate::value::Raw;
+use crate::stored::Raw;
 
 /// Appends the cells of a message on channel 0, and returns its weight against `cap`.
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -7,7 +7,7 @@ use super::cell::Cell;
 use super::program::ESCAPES;
 use super::section;
 use crate::error::{Error, ErrorKind, Result};
-use crate::schema::Input;
+use crate::stored::Input;
 
 /// The bytes before the data of a fragment.
 pub(super) const FRAGMENT_HEADER: usize = 18;

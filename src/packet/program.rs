@@ -4,7 +4,7 @@ use super::bits::bit_len;
 use super::form::Column;
 use crate::error::{Error, Result};
 use crate::limits::EMPTY_VALUE_COST;
-use crate::schema::{Body, Leaf, Measure, NodeId, Num, Record, Schema, tag_size};
+use crate::stored::{Body, Leaf, Measure, NodeId, Num, Record, Schema, tag_size};
 
 /// A few nodes of a schema can stand for any number of places, so these bound the work.
 const MAX_PLACES: usize = 1 << 17;

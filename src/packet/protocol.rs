@@ -5,7 +5,8 @@ use super::program::Program;
 use super::steps::steps_of;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::schema::{Body, Digest, Input, NodeId, Schema, Seq, Shape, described};
+use crate::stored::{Body, Digest, Input, NodeId, Schema, Seq};
+use crate::typed::{Shape, described};
 
 const MAGIC: [u8; 4] = *b"RLYP";
 const VERSION: u16 = 1;

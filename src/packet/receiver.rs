@@ -10,13 +10,11 @@ use super::fragment::{Fragment, MAX_PIECES, unpack};
 use super::protocol::Protocol;
 use super::reassembly::Reassembly;
 use super::section;
-use crate::blob::{Reader, access};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::schema::{Digest, digest};
-use crate::types::Relayout;
-use crate::upgrade::{Origin, Report, Settings, upgrade};
-use crate::value::{Value, validate};
+use crate::stored::{Digest, validate};
+use crate::typed::{Reader, Relayout, access, digest};
+use crate::upgrade::{Origin, Report, Settings, Value, upgrade};
 
 /// The list around the messages takes one level.
 const DEPTH: u32 = Limits::DEFAULT_DEPTH + 1;

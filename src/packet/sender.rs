@@ -14,10 +14,9 @@ use super::fragment::{Compressor, KEPT, Payload};
 use super::outbox::{MessageId, Outbox, Packets};
 use super::protocol::Protocol;
 use super::queue::{Content, Push, Queue};
-use crate::blob::Scratch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::schema::Digest;
-use crate::types::Relayout;
+use crate::stored::Digest;
+use crate::typed::{Relayout, Scratch};
 
 /// Queues messages for one client, and packs them. The [module](super) has an example.
 ///

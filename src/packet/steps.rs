@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::program::Place;
 use crate::error::{Error, ErrorKind, Result};
-use crate::schema::{Field, Form, Shape};
+use crate::typed::{Field, Form, Shape};
 
 /// What is done to the floats in a value. A step is held as its bits, and 0 is none.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,7 @@ fn parts(shape: &'static Shape, rule: Rule) -> Vec<Part> {
     match shape.form {
         Form::Leaf(_) => Vec::new(),
         Form::Via(inner) | Form::Option(inner) | Form::Array(inner, _) => only(inner, rule),
-        Form::Boxed(inner) | Form::Seq(crate::schema::Seq::List, inner) => only(inner(), rule),
+        Form::Boxed(inner) | Form::Seq(crate::stored::Seq::List, inner) => only(inner(), rule),
         Form::Seq(seq, element) => match rule {
             Rule::Step(step) if seq.is_map() => only(element(), Rule::Entry(step)),
             _ => only(element(), Rule::Key),

@@ -11,7 +11,7 @@ use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Escaped, Result};
 use crate::limits::out_of_memory;
 use crate::registry::{Persist, Registry};
-use crate::schema::clear_cache;
+use crate::typed::clear_cache;
 use crate::upgrade::{Policy, Report};
 
 /// Exports a game from a `cdylib`, as the function `relayout_reload` that a

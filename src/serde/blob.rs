@@ -3,7 +3,7 @@
 use crate::bytes::Bytes;
 use crate::error::Result;
 use crate::limits::{over_budget, too_big};
-use crate::schema::{Body, NodeId, Record, Schema, tag_size};
+use crate::stored::{Body, NodeId, Record, Schema, tag_size};
 
 /// The longest string that the layout can hold.
 const MAX_TEXT: usize = (1 << 30) - 1;

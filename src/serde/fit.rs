@@ -4,10 +4,10 @@ use super::blob::Item;
 use super::leaf::leaf;
 use super::schema::{Drafts, FieldSet, Id};
 use super::tree::Tree;
-use crate::blob::Number;
 use crate::error::{Error, Result, name_list};
 use crate::limits::{Limits, too_deep};
-use crate::schema::{Field, Form, Leaf, MAX_HEIGHT, Num, Seq, Shape, Style, Variant, code};
+use crate::stored::{Leaf, MAX_HEIGHT, Num, Number, Seq, Style, code};
+use crate::typed::{Field, Form, Shape, Variant};
 
 const MAX_UNTYPED_DEPTH: u32 = 16;
 const NONE: Item = Item::Bits([0; 16]);

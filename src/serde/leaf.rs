@@ -3,9 +3,8 @@
 use super::blob::Item;
 use super::float::{narrow, parse_f32, parse_f64};
 use super::tree::Tree;
-use crate::blob::{Number, Outcome};
 use crate::error::{Error, Result};
-use crate::schema::{Leaf, Num};
+use crate::stored::{Leaf, Num, Number, Outcome};
 
 /// Strings are taken for numbers and bools as well, since that is how JSON spells them as keys.
 pub(super) fn leaf(tree: Tree, leaf: Leaf) -> Result<Item> {

@@ -17,9 +17,9 @@ use serde::Deserializer;
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::types::Relayout;
+use crate::stored::validate;
+use crate::typed::Relayout;
 use crate::upgrade::{Action, Origin, Policy, Report, Settings};
-use crate::value::validate;
 
 /// Loads a `T` from a self-describing serde format, such as the dump of a [`Value`](crate::Value).
 ///

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::schema::{Form, Leaf, Num, Schema, Seq, Shape, Style, code, tag_size};
+use crate::stored::{Leaf, Num, Schema, Seq, Style, code, tag_size};
+use crate::typed::{Form, Shape};
 
 /// The most sets of fields, and types of unknown fields, in one document.
 const MAX_SETS: usize = 4096;

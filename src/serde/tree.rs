@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::blob::Number;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, too_big, too_deep};
+use crate::stored::Number;
 
 pub(super) enum Tree {
     Null,

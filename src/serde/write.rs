@@ -7,9 +7,8 @@
 use serde::ser::{Serialize, SerializeMap, SerializeSeq, SerializeTuple, Serializer};
 
 use super::float::{spell_f32, spell_f64};
-use crate::schema::{Body, Case, Leaf, NodeId, Record, Seq, Style};
-use crate::value::{Raw, Value};
-use crate::visit::Scalar;
+use crate::stored::{Body, Case, Leaf, NodeId, Raw, Record, Scalar, Seq, Style};
+use crate::upgrade::Value;
 
 type Done<S> = Result<<S as Serializer>::Ok, <S as Serializer>::Error>;
 

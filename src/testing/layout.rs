@@ -9,8 +9,8 @@ use std::{env, fs};
 use super::diff;
 use super::snapshot::{self, Fault};
 use crate::error::Escaped;
-use crate::schema::{Schema, Shape, described};
-use crate::types::Relayout;
+use crate::stored::Schema;
+use crate::typed::{Relayout, Shape, described};
 use crate::upgrade::{Finding, Verdict, forecast};
 
 const ACCEPT: &str = "RELAYOUT_ACCEPT";

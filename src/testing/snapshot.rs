@@ -5,7 +5,7 @@
 //! hex, of the source without its white space and comment lines, then of those bytes. It shows that
 //! what a reviewer reads is what the test compares, however later versions print a schema.
 
-use crate::schema::Schema;
+use crate::stored::Schema;
 
 const HEADER: &str = "// A layout snapshot, written by `relayout::testing::assert_layout`. Commit it; do not edit it.";
 const MARKER: &str = "relayout-snapshot";

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use super::Policy;
 use super::plan::*;
 use crate::error::Result;
-use crate::schema::{Body, Form, Leaf, NodeId, Num, Schema, Seq, Shape};
+use crate::stored::{Body, Leaf, NodeId, Num, Schema, Seq};
+use crate::typed::{Form, Shape};
 
 /// What becomes of old data under the standard policy; the best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +29,8 @@ pub(crate) struct Finding {
 /// Every change that loading data of this schema as `shape` may make. Paths start with `name`.
 pub(crate) fn forecast(schema: &Schema, shape: &'static Shape, name: &str) -> Result<Vec<Finding>> {
     let plan = Plan::new(schema, NodeId::ROOT, shape, Policy::Standard)?;
-    let mut walk = Walk { schema, plan: &plan, name, pending: vec![(0, false)], in_variant: false, found: Vec::new() };
+    let mut walk =
+        Forecaster { schema, plan: &plan, name, pending: vec![(0, false)], in_variant: false, found: Vec::new() };
     // The plan keeps the steps that a hook took over from, so only those that are reached count.
     let (mut seen, mut keys) = (vec![[false; 2]; plan.steps.len()], Vec::new());
     while let Some((id, in_variant)) = walk.pending.pop() {
@@ -52,7 +54,7 @@ pub(crate) fn forecast(schema: &Schema, shape: &'static Shape, name: &str) -> Re
     Ok(found)
 }
 
-struct Walk<'a> {
+struct Forecaster<'a> {
     schema: &'a Schema,
     plan: &'a Plan,
     name: &'a str,
@@ -63,7 +65,7 @@ struct Walk<'a> {
     found: Vec<Finding>,
 }
 
-impl Walk<'_> {
+impl Forecaster<'_> {
     fn add(&mut self, verdict: Verdict, place: Place, last: Option<&str>, what: impl Display) {
         let verdict = if self.in_variant && verdict != Verdict::Loads { Verdict::DependsOnValues } else { verdict };
         self.found.push(Finding { verdict, path: self.plan.path(self.name, place, last), what: what.to_string() });

@@ -1,36 +1,14 @@
 //! Loads data whose stored layout differs from the type's: plan once, then run over the bytes.
 
-mod fields;
-mod fill;
 mod forecast;
-mod old;
 mod plan;
 mod planner;
+mod policy;
 mod report;
-mod rows;
-mod rule;
 mod run;
-mod session;
 
-pub use fill::{Fill, Filled};
-pub(crate) use fill::{drop_at, fill_default, fill_stored};
 pub(crate) use forecast::{Finding, Verdict, forecast};
-pub use old::Old;
+pub use policy::Policy;
 pub use report::{Action, Change, DefaultFrom, Hint, HintKind, Report};
-pub(crate) use session::{Origin, Settings, upgrade};
-
-/// What a load does about a loss (a removed field, a rounded number) and about a refusal (a
-/// change that no rule converts). Damage and limits are errors under every policy.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Policy {
-    /// A loss or a refusal is an error.
-    Strict,
-    /// A loss is done and reported. A refusal is an error.
-    #[default]
-    Standard,
-    /// For hot reloading. A loss is done and reported. On a refusal, the innermost field or
-    /// element that has a default takes it, and that is reported. It never changes the length of
-    /// a collection and never invents a key: where it would have to, the refusal stands.
-    Lenient,
-}
+pub use run::{Old, Value};
+pub(crate) use run::{Origin, Settings, upgrade};

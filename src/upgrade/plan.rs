@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::rows::RowProgram;
 use super::{Action, Change, Hint, HintKind, Report};
-use crate::schema::{Field, Maker, Migrate, NodeId, Num, Shape};
+use crate::stored::{NodeId, Num};
+use crate::typed::{Copier, Field, Hook, Maker, Migrate, Shape, Sweep};
 
 pub(crate) type StepId = usize;
 pub(crate) type NoteId = usize;
@@ -61,7 +61,7 @@ pub(crate) enum Op {
     /// One arm for each stored variant.
     Variants(Vec<Arm>),
     /// The type's `from_old` hook, and the stored revision.
-    Replace(Maker, u32),
+    Replace(Hook, u32),
 }
 
 pub(crate) struct NumberOp {
@@ -88,6 +88,29 @@ pub(crate) struct ElementsOp {
     pub extended: Option<NoteId>,
     /// The copier for these rows, if they allow one; made at first need.
     pub program: OnceCell<Option<RowProgram>>,
+}
+
+/// The steps under one list, flattened. Together they write every field of a row.
+pub(crate) struct RowProgram {
+    pub copier: Copier,
+    /// Its faster form, unless that would spoil `bases`.
+    pub sweep: Option<Sweep>,
+    /// Plain structs that start as their `Default`, outermost first. The copier then overwrites them.
+    pub bases: Vec<Made>,
+    /// Fields that are read whole, or come from a default.
+    pub fields: Vec<Made>,
+    /// What each row counts for.
+    pub notes: Vec<NoteId>,
+    pub visits: usize,
+}
+
+/// A value of `shape` at `offset` in each native row.
+pub(crate) struct Made {
+    pub maker: Maker,
+    pub shape: &'static Shape,
+    pub offset: usize,
+    /// Where it is in each stored row, if it is read from there.
+    pub stored: usize,
 }
 
 pub(crate) enum Elements {
@@ -132,7 +155,7 @@ pub(crate) struct FieldOp {
 pub(crate) enum Source {
     Stored { offset: usize, step: StepId },
     Default(Fallback),
-    Hook(Maker),
+    Hook(Hook),
     Refuse(String),
 }
 

@@ -9,7 +9,7 @@ use bevy_ecs_0_20::entity::{Entity, EntityGeneration, EntityIndex};
 use crate::ecs::EntityId;
 use crate::ecs::table::{Reference, damaged};
 use crate::error::{Error, Result};
-use crate::visit::{Numbers, Scalar, Visitor};
+use crate::stored::{Numbers, Scalar, Visitor};
 use crate::{Context, Manager};
 
 /// The entity that a load spawned for each saved one.

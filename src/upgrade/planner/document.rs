@@ -10,7 +10,8 @@
 
 use super::Planner;
 use crate::error::Result;
-use crate::schema::{Body, Case, Field, Form, NodeId, Record, Schema, Shape, Style};
+use crate::stored::{Body, Case, NodeId, Record, Schema, Style};
+use crate::typed::{Field, Form, Shape};
 use crate::upgrade::Policy;
 use crate::upgrade::plan::*;
 

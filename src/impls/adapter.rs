@@ -1,0 +1,244 @@
+//! Storing a type that cannot derive, as another type that can.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, Hash};
+use std::marker::PhantomData;
+use std::ptr;
+
+use super::prelude::*;
+use crate::context::Context;
+
+/// Stores a `T` as another type, for `#[relayout(with = Adapter)]`.
+///
+/// The stored type evolves by the usual rules. Adapters nest in `Option`, `Box`, arrays, tuples,
+/// lists, sets and maps: `with = Vec<Option<A>>`, `with = HashMap<AsIs, A>`.
+///
+/// ```
+/// use relayout::{Adapter, Context, Relayout, Result};
+/// use std::net::Ipv4Addr;
+///
+/// struct Octets;
+///
+/// impl Adapter<Ipv4Addr> for Octets {
+///     type Stored = [u8; 4];
+///
+///     fn store(address: &Ipv4Addr, _: &Context) -> Result<[u8; 4]> {
+///         Ok(address.octets())
+///     }
+///
+///     fn load(octets: [u8; 4], _: &Context) -> Result<Ipv4Addr> {
+///         Ok(octets.into())
+///     }
+/// }
+///
+/// #[derive(Relayout, PartialEq, Debug)]
+/// struct Lobby {
+///     #[relayout(with = Vec<Octets>)]
+///     peers: Vec<Ipv4Addr>,
+/// }
+///
+/// let lobby = Lobby { peers: vec![Ipv4Addr::LOCALHOST] };
+/// assert_eq!(relayout::from_bytes::<Lobby>(&relayout::to_bytes(&lobby)?)?, lobby);
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an adapter for `{T}`",
+    note = "implement `relayout::Adapter<{T}>` for it, or nest it as the field's type is nested: `with = Vec<Option<A>>`"
+)]
+pub trait Adapter<T>: 'static {
+    /// What is stored in place of a `T`.
+    type Stored: Relayout;
+
+    /// Converts a value for saving. For a key of a set or map it runs twice, and must agree.
+    fn store(value: &T, context: &Context<'_>) -> Result<Self::Stored>;
+
+    /// Converts a loaded value back.
+    fn load(stored: Self::Stored, context: &Context<'_>) -> Result<T>;
+}
+
+/// The adapter that changes nothing, for the parts of a nested adapter that need none.
+#[derive(Debug)]
+pub enum AsIs {}
+
+impl<T: Relayout + Clone> Adapter<T> for AsIs {
+    type Stored = T;
+
+    fn store(value: &T, _: &Context<'_>) -> Result<T> {
+        Ok(value.clone())
+    }
+
+    fn load(stored: T, _: &Context<'_>) -> Result<T> {
+        Ok(stored)
+    }
+}
+
+impl<T, A: Adapter<T>> Adapter<Option<T>> for Option<A> {
+    type Stored = Option<A::Stored>;
+
+    fn store(value: &Option<T>, context: &Context<'_>) -> Result<Self::Stored> {
+        value.as_ref().map(|value| A::store(value, context)).transpose()
+    }
+
+    fn load(stored: Self::Stored, context: &Context<'_>) -> Result<Option<T>> {
+        stored.map(|stored| A::load(stored, context)).transpose()
+    }
+}
+
+impl<T, A: Adapter<T>> Adapter<Box<T>> for Box<A> {
+    type Stored = Box<A::Stored>;
+
+    fn store(value: &Box<T>, context: &Context<'_>) -> Result<Self::Stored> {
+        A::store(value, context).map(Box::new)
+    }
+
+    fn load(stored: Self::Stored, context: &Context<'_>) -> Result<Box<T>> {
+        A::load(*stored, context).map(Box::new)
+    }
+}
+
+impl<T, A: Adapter<T>, const N: usize> Adapter<[T; N]> for [A; N] {
+    type Stored = [A::Stored; N];
+
+    fn store(value: &[T; N], context: &Context<'_>) -> Result<Self::Stored> {
+        each(value, |value| A::store(value, context)).map(into_array)
+    }
+
+    fn load(stored: Self::Stored, context: &Context<'_>) -> Result<[T; N]> {
+        each(stored, |stored| A::load(stored, context)).map(into_array)
+    }
+}
+
+fn into_array<T, const N: usize>(elements: Vec<T>) -> [T; N] {
+    elements.try_into().ok().expect("made from an array of this length")
+}
+
+fn each<A, B, C: FromIterator<B>>(from: impl IntoIterator<Item = A>, convert: impl Fn(A) -> Result<B>) -> Result<C> {
+    from.into_iter().enumerate().map(|(row, value)| convert(value).map_err(|error| error.in_row(row))).collect()
+}
+
+fn under(field: &'static str) -> impl Fn(Error) -> Error {
+    move |error| error.in_field(field)
+}
+
+fn entry<K, V>(key: Result<K>, value: impl FnOnce() -> Result<V>) -> Result<(K, V)> {
+    Ok((key.map_err(under("key"))?, value().map_err(under("value"))?))
+}
+
+macro_rules! tuples {
+    ($($($type:ident $adapter:ident $index:tt),+;)*) => {$(
+        impl<$($type, $adapter: Adapter<$type>),+> Adapter<($($type,)+)> for ($($adapter,)+) {
+            type Stored = ($($adapter::Stored,)+);
+
+            fn store(value: &($($type,)+), context: &Context<'_>) -> Result<Self::Stored> {
+                Ok(($($adapter::store(&value.$index, context).map_err(under(stringify!($index)))?,)+))
+            }
+
+            fn load(stored: Self::Stored, context: &Context<'_>) -> Result<($($type,)+)> {
+                Ok(($($adapter::load(stored.$index, context).map_err(under(stringify!($index)))?,)+))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    T0 A0 0, T1 A1 1;
+    T0 A0 0, T1 A1 1, T2 A2 2;
+    T0 A0 0, T1 A1 1, T2 A2 2, T3 A3 3;
+}
+
+/// Collects `$stored` from the items of `$type`, and back. No key may be lost either way.
+macro_rules! collection {
+    ([$($generics:tt)*] $adapter:ty, $type:ty, $stored:ty, |$item:pat_param, $context:ident| $store:expr, $load:expr) => {
+        impl<$($generics)*> Adapter<$type> for $adapter {
+            type Stored = $stored;
+
+            fn store(value: &$type, $context: &Context<'_>) -> Result<$stored> {
+                let stored: $stored = each(value, |$item| $store)?;
+                same_len(value.len(), stored.len()).map(|()| stored)
+            }
+
+            fn load(stored: $stored, $context: &Context<'_>) -> Result<$type> {
+                let len = stored.len();
+                let value: $type = each(stored, |$item| $load)?;
+                same_len(len, value.len()).map(|()| value)
+            }
+        }
+    };
+}
+
+fn same_len(before: usize, after: usize) -> Result<()> {
+    if before == after { Ok(()) } else { Err(Error::custom("the adapter made two keys equal")) }
+}
+
+collection!([T, A: Adapter<T>] Vec<A>, Vec<T>, Vec<A::Stored>,
+    |item, context| A::store(item, context), A::load(item, context));
+collection!([T, A: Adapter<T>] VecDeque<A>, VecDeque<T>, Vec<A::Stored>,
+    |item, context| A::store(item, context), A::load(item, context));
+collection!([K: Ord, A: Adapter<K, Stored: Ord>]
+    BTreeSet<A>, BTreeSet<K>, BTreeSet<A::Stored>, |key, context| A::store(key, context), A::load(key, context));
+collection!([K: Hash + Eq, S: BuildHasher + Default, A: Adapter<K, Stored: Hash + Eq>]
+    HashSet<A>, HashSet<K, S>, HashSet<A::Stored>, |key, context| A::store(key, context), A::load(key, context));
+collection!([K: Ord, T, A: Adapter<K, Stored: Ord>, B: Adapter<T>]
+    BTreeMap<A, B>, BTreeMap<K, T>, BTreeMap<A::Stored, B::Stored>,
+    |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
+    entry(A::load(key, context), || B::load(value, context)));
+collection!([K: Hash + Eq, T, S: BuildHasher + Default, A: Adapter<K, Stored: Hash + Eq>, B: Adapter<T>]
+    HashMap<A, B>, HashMap<K, T, S>, HashMap<A::Stored, B::Stored>,
+    |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
+    entry(A::load(key, context), || B::load(value, context)));
+
+/// A `T` that is stored through the adapter `A`. The derive sees an adapted field as one of these.
+#[repr(transparent)]
+pub struct With<T, A>(pub T, PhantomData<fn() -> A>);
+
+impl<T, A> With<T, A> {
+    /// Wraps a value.
+    #[inline]
+    pub fn new(value: T) -> Self {
+        With(value, PhantomData)
+    }
+
+    /// Wraps a value where it is.
+    #[inline]
+    pub fn from_ref(value: &T) -> &Self {
+        // SAFETY: `With` is transparent over `T`.
+        unsafe { &*ptr::from_ref(value).cast() }
+    }
+}
+
+// SAFETY: every stored byte is left to the stored type, and an adapter is safe code that never
+// sees the serializer.
+unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
+    type Archived = <A::Stored as Relayout>::Archived;
+    const SHAPE: &'static Shape = &Shape::via::<Self>(A::Stored::SHAPE).fallible();
+
+    #[inline]
+    unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        let stored = A::store(&this.0, out.context()).map_err(Error::in_user_code)?;
+        // SAFETY: the caller's contract.
+        unsafe { A::Stored::__write(&stored, slot, out) }
+    }
+
+    #[inline]
+    unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+        // SAFETY: the caller's contract.
+        unsafe { A::Stored::__check(at, validator) }
+    }
+
+    #[inline]
+    fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+        A::load(A::Stored::__read(stored, reader)?, reader.context()).map(With::new).map_err(Error::in_user_code)
+    }
+
+    fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+        A::Stored::__compare(a, b)
+    }
+
+    fn __upgrade(old: Old<'_>) -> Result<Self> {
+        A::load(old.inner()?, old.context()).map(With::new).map_err(Error::in_user_code)
+    }
+
+    fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+        A::Stored::__visit(&A::store(&this.0, walk.context())?, walk)
+    }
+}

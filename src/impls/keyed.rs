@@ -1,0 +1,205 @@
+//! Sets and maps.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, Hash};
+
+use super::lookup::*;
+use super::prelude::*;
+use crate::typed::table_cost;
+
+/// An element of a set, or an entry of a map, as borrowed from its collection.
+trait Element: Copy {
+    /// The element that is stored: the key, or the pair.
+    type Owned: Relayout;
+    type Key: Relayout;
+
+    fn key(&self) -> &Self::Key;
+
+    /// # Safety
+    /// That of [`Relayout::__write`] for `Owned`.
+    unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()>;
+
+    fn visit<V: Visitor + ?Sized>(self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
+}
+
+impl<K: Relayout> Element for &K {
+    type Owned = K;
+    type Key = K;
+
+    fn key(&self) -> &K {
+        self
+    }
+
+    #[inline]
+    unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        // SAFETY: the caller's contract.
+        unsafe { K::__write(self, slot, out) }
+    }
+
+    fn visit<V: Visitor + ?Sized>(self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+        K::__visit(self, walk)
+    }
+}
+
+impl<K: Relayout, T: Relayout> Element for (&K, &T) {
+    type Owned = (K, T);
+    type Key = K;
+
+    fn key(&self) -> &K {
+        self.0
+    }
+
+    #[inline]
+    unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        let mut cursor = Cursor::new(slot, 0);
+        // SAFETY: the cursor gives the key and the value their parts of the pair's slot.
+        unsafe {
+            out.field(self.0, cursor.field::<K>(), "key")?;
+            out.field(self.1, cursor.field::<T>(), "value")
+        }
+    }
+
+    fn visit<V: Visitor + ?Sized>(self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+        K::__visit(self.0, walk)?;
+        T::__visit(self.1, walk)
+    }
+}
+
+/// # Safety
+/// `slot` is the slot of a `seq` of these entries.
+unsafe fn write<E: Element>(seq: Seq, entries: &[E], slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+    let len = entries.len();
+    let order = out.order(len, |index| entries[index].key())?;
+    out.charge(table_cost::<E::Owned>(len));
+    // SAFETY: the caller's contract, and each entry's slot is for an `Owned`.
+    unsafe {
+        let start = out.each::<E::Owned>(len, |row, slot, out| {
+            let index = if seq.has_index() { row } else { order[row] as usize };
+            entries[index].write(slot, out).map_err(|error| error.in_row(row))
+        })?;
+        out.link_list(slot, start, len);
+        if seq.has_index() {
+            Relayout::__write(&order, slot.add(8), out)?;
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// `at` is an aligned `seq` of `T`s in the validator's blob.
+unsafe fn check<T: Relayout, K: Relayout>(
+    seq: Seq,
+    at: *const u8,
+    validator: &mut Validator<'_>,
+    key: impl Fn(&T::Archived) -> &K::Archived,
+) -> Checked {
+    // SAFETY: the caller's contract.
+    let entries = unsafe { validator.list::<T>(at)? };
+    validator.charge(table_cost::<T>(entries.len()));
+    let ascends = |a, b| K::__compare(key(a), key(b)).is_lt();
+    let sorted = if seq.has_index() {
+        // SAFETY: the caller's contract; the index follows the entries.
+        let index = unsafe { validator.list::<u32>(at.add(8))? };
+        let entry = |position: &rkyv::rend::u32_le| entries.get(position.to_native() as usize);
+        index.len() == entries.len()
+            && index.iter().all(|position| entry(position).is_some())
+            && index.iter().filter_map(entry).is_sorted_by(|&a, &b| ascends(a, b))
+    } else {
+        entries.array_windows().all(|[a, b]| ascends(a, b))
+    };
+    if sorted { Ok(()) } else { Err(Invalid) }
+}
+
+fn visit<E: Element, V: Visitor + ?Sized>(seq: Seq, entries: &[E], walk: &mut LiveWalk<'_, V>) -> Result<()> {
+    let len = entries.len();
+    let order = if seq.has_index() { None } else { Some(walk.order(len, |index| entries[index].key())?) };
+    walk.deeper::<E::Owned>(|walk| {
+        walk.begin(if seq.is_map() { Group::Map { len } } else { Group::Set { len } })?;
+        for row in 0..len {
+            entries[order.as_ref().map_or(row, |order| order[row] as usize)].visit(walk)?;
+        }
+        walk.end()
+    })
+}
+
+#[cold]
+fn keys_became_equal(lost: usize) -> Error {
+    Error::custom(format_args!(
+        "{lost} of the stored keys became equal to another; check the key type's `Eq` and `Ord`, or \
+         load the entries as a `Vec` of pairs and merge them"
+    ))
+}
+
+macro_rules! keyed {
+    ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $element:ty, |$entry:ident| $key:expr) => {
+        // SAFETY: the archived types of `lookup` are one `ArchivedVec` of the elements, and then
+        // one of `u32`s if the kind has an index.
+        unsafe impl<$($generics)*> Relayout for $type {
+            type Archived = $archived;
+            const SHAPE: &'static Shape = &Shape { fallible: !K::DISTINCT, ..Shape::seq::<Self, $element>($seq) };
+
+            unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                // SAFETY: the caller's contract.
+                unsafe { write($seq, &Vec::from_iter(this), slot, out) }
+            }
+
+            unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                // SAFETY: the caller's contract.
+                unsafe { check::<$element, K>($seq, at, validator, |$entry| $key) }
+            }
+
+            fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                reader.charge(table_cost::<$element>(stored.len()))?;
+                let collection = Self::from_iter(reader.rows::<$element>(&stored.entries)?);
+                match stored.len() - collection.len() {
+                    0 => Ok(collection),
+                    lost => Err(keys_became_equal(lost)),
+                }
+            }
+
+            fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
+                let entries = reader.rows::<$element>(&stored.entries)?;
+                this.clear();
+                this.extend(entries);
+                Ok(())
+            }
+
+            fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+                compare_rows::<$element>(&a.entries, &b.entries)
+            }
+
+            fn __upgrade(old: Old<'_>) -> Result<Self> {
+                let entries = old.entries::<$element>()?;
+                let len = entries.len();
+                let collection = Self::from_iter(entries);
+                match len - collection.len() {
+                    0 => {}
+                    lost if $seq.is_map() => return Err(keys_became_equal(lost)),
+                    lost => old.deduplicated(lost)?,
+                }
+                Ok(collection)
+            }
+
+            fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+                visit($seq, &Vec::from_iter(this), walk)
+            }
+
+            fn __default() -> Option<fn() -> Self> {
+                Some(Self::default)
+            }
+        }
+    };
+}
+
+keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
+    HashSet<K, S>, ArchivedSet<K>, Seq::Set, K, |key| key);
+keyed!([K: Relayout + Ord] BTreeSet<K>, ArchivedSet<K>, Seq::Set, K, |key| key);
+keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
+    HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, (K, T), |entry| &entry.0);
+keyed!([K: Relayout + Ord, T: Relayout] BTreeMap<K, T>, ArchivedMap<K, T>, Seq::Map, (K, T), |entry| &entry.0);
+#[cfg(feature = "indexmap-2")]
+keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
+    indexmap::IndexSet<K, S>, ArchivedIndexSet<K>, Seq::OrderedSet, K, |key| key);
+#[cfg(feature = "indexmap-2")]
+keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
+    indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, (K, T), |entry| &entry.0);

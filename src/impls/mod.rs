@@ -1,0 +1,51 @@
+//! The impls of [`Relayout`] for the types of std and of other crates, and adapters.
+#![allow(unsafe_code)]
+
+mod adapter;
+#[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
+pub mod glam;
+mod keyed;
+mod list;
+mod lookup;
+mod option;
+mod pointer;
+mod record;
+mod scalar;
+#[cfg(feature = "serde")]
+mod serde;
+mod transparent;
+
+use std::cmp::Ordering;
+
+pub use adapter::{Adapter, AsIs, With};
+pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet, Key};
+pub use record::ArchivedRange;
+#[cfg(feature = "serde")]
+pub use serde::Serde;
+
+use crate::typed::Relayout;
+
+/// The default of a type that has one.
+fn default_of<T: Relayout>() -> T {
+    T::__default().expect("the caller saw that there is a default")()
+}
+
+/// Compares two lists by their first difference, and then by length.
+fn compare_rows<T: Relayout>(a: &[T::Archived], b: &[T::Archived]) -> Ordering {
+    let compared = if size_of::<T::Archived>() == 0 { 0 } else { a.len() };
+    let difference = a.iter().zip(b).take(compared).map(|(a, b)| T::__compare(a, b)).find(|order| order.is_ne());
+    difference.unwrap_or(a.len().cmp(&b.len()))
+}
+
+/// What every file of impls uses.
+mod prelude {
+    pub(super) use std::cmp::Ordering;
+
+    pub(super) use super::{compare_rows, default_of};
+    pub(super) use crate::error::{Error, Result};
+    pub(super) use crate::stored::{Group, Leaf, Num, Scalar, Seq, Style, Visitor};
+    pub(super) use crate::typed::{
+        Checked, Cursor, Field, Invalid, LiveWalk, Reader, Relayout, Serializer, Shape, Validator, Variant,
+    };
+    pub(super) use crate::upgrade::Old;
+}

@@ -1,0 +1,150 @@
+//! `Option` and `Result`.
+
+use rkyv::option::ArchivedOption;
+use rkyv::result::ArchivedResult;
+
+use super::prelude::*;
+
+/// # Safety
+/// `slot` is the slot of an enum with a one-byte tag, whose variant `tag` holds one `T`.
+#[inline(always)]
+unsafe fn write_variant<T: Relayout>(tag: u8, value: &T, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        slot.write(tag);
+        T::__write(value, Cursor::new(slot, 1).field::<T>(), out)
+    }
+}
+
+// SAFETY: rkyv's `ArchivedOption` is a `repr(u8)` enum of `None` and `Some(T)`.
+unsafe impl<T: Relayout> Relayout for Option<T> {
+    type Archived = ArchivedOption<T::Archived>;
+    const SHAPE: &'static Shape = &Shape::option::<Self>(T::SHAPE);
+    const DISTINCT: bool = T::DISTINCT;
+
+    #[inline]
+    unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        match this {
+            // SAFETY: the slot is for this enum.
+            Some(value) => unsafe { write_variant(1, value, slot, out) },
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+        // SAFETY: the tag and the payload are within the caller's value.
+        unsafe {
+            match at.read() {
+                tag if const { T::SHAPE.stored.any_bytes } && tag <= 1 => Ok(()),
+                0 => Ok(()),
+                1 => T::__check(Cursor::new(at, 1).field::<T>(), validator),
+                _ => Err(Invalid),
+            }
+        }
+    }
+
+    #[inline]
+    fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+        match stored {
+            ArchivedOption::Some(stored) => T::__read(stored, reader).map(Some),
+            ArchivedOption::None => Ok(None),
+        }
+    }
+
+    #[inline]
+    fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
+        if const { !T::SHAPE.stored.flat }
+            && let (Some(value), ArchivedOption::Some(stored)) = (&mut *this, stored)
+        {
+            return T::__read_into(value, stored, reader);
+        }
+        Self::__read(stored, reader).map(|value| *this = value)
+    }
+
+    fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+        match (a, b) {
+            (ArchivedOption::Some(a), ArchivedOption::Some(b)) => T::__compare(a, b),
+            _ => a.is_some().cmp(&b.is_some()),
+        }
+    }
+
+    fn __upgrade(old: Old<'_>) -> Result<Self> {
+        old.option::<T>()
+    }
+
+    #[inline]
+    fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+        let Some(value) = this else { return walk.scalar(Scalar::None) };
+        walk.begin(Group::Some)?;
+        T::__visit(value, walk)?;
+        walk.end()
+    }
+
+    fn __default() -> Option<fn() -> Self> {
+        Some(|| None)
+    }
+}
+
+// SAFETY: rkyv's `ArchivedResult` is a `repr(u8)` enum of `Ok(T)` and `Err(E)`.
+unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
+    type Archived = ArchivedResult<T::Archived, E::Archived>;
+    const SHAPE: &'static Shape = &Shape::choice::<Self>(
+        "Result",
+        const {
+            &[
+                Variant::new("Ok", Style::Newtype, const { &[Field::new("0", T::SHAPE, 0)] }, &[], false),
+                Variant::new("Err", Style::Newtype, const { &[Field::new("0", E::SHAPE, 0)] }, &[], false),
+            ]
+        },
+    );
+
+    unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        // SAFETY: the slot is for this enum.
+        unsafe {
+            match this {
+                Ok(value) => write_variant(0, value, slot, out),
+                Err(value) => write_variant(1, value, slot, out),
+            }
+        }
+    }
+
+    unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+        // SAFETY: the tag and either payload are within the caller's value.
+        unsafe {
+            match at.read() {
+                0 => T::__check(Cursor::new(at, 1).field::<T>(), validator),
+                1 => E::__check(Cursor::new(at, 1).field::<E>(), validator),
+                _ => Err(Invalid),
+            }
+        }
+    }
+
+    fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+        match stored {
+            ArchivedResult::Ok(stored) => reader.field(stored, "Ok.0").map(Ok),
+            ArchivedResult::Err(stored) => reader.field(stored, "Err.0").map(Err),
+        }
+    }
+
+    fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+        match (a, b) {
+            (ArchivedResult::Ok(a), ArchivedResult::Ok(b)) => T::__compare(a, b),
+            (ArchivedResult::Err(a), ArchivedResult::Err(b)) => E::__compare(a, b),
+            _ => a.is_err().cmp(&b.is_err()),
+        }
+    }
+
+    fn __upgrade(old: Old<'_>) -> Result<Self> {
+        if old.variant() == 0 { old.field(0).map(Ok) } else { old.field(0).map(Err) }
+    }
+
+    fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+        walk.variant(if this.is_ok() { "Ok" } else { "Err" }, this.is_err().into(), Style::Newtype, 1)?;
+        match this {
+            Ok(value) => T::__visit(value, walk)?,
+            Err(value) => E::__visit(value, walk)?,
+        }
+        walk.end()
+    }
+}

@@ -1,0 +1,159 @@
+//! Tuples, ranges and the types with nothing in them.
+
+use std::marker::PhantomData;
+use std::mem::offset_of;
+use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+
+use rkyv::tuple::*;
+
+use super::prelude::*;
+
+/// The impl for a type with fields. For each field: a variable, its index, stored name and type,
+/// its member in the archived type, a reference to it in `$this`, and its native offset. `$fetch`
+/// upgrades a field.
+macro_rules! record {
+    ([$($generics:tt)*] $type:ty, $archived:ty, $name:expr, $style:expr, whole: $whole:expr, |$this:ident| {
+        $($var:ident $index:tt $label:expr, $field:ty, .$member:tt, $get:expr, $offset:expr;)*
+    } => $build:expr, default: $default:expr, fetch: $fetch:ident, lends: $lends:expr, { $($extra:item)* }) => {
+        // SAFETY: `$archived` is a `repr(C)` struct of these fields' archived types, in this order.
+        #[allow(unused_variables, unused_mut, unused_unsafe)]
+        unsafe impl<$($generics)*> Relayout for $type {
+            type Archived = $archived;
+            const SHAPE: &'static Shape = &{
+                let fields = const { &[$(Field::new($label, <$field>::SHAPE, $offset)),*] };
+                Shape { lends_default: $lends, ..Shape::record::<Self>($name, $style, fields, $whole) }
+            };
+            const DISTINCT: bool = true $(&& <$field>::DISTINCT)*;
+
+            #[inline]
+            unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                let mut cursor = Cursor::new(slot, 0);
+                // SAFETY: the cursor gives each field its own part of the slot.
+                unsafe { $(out.field::<$field>($get, cursor.field::<$field>(), $label)?;)* }
+                Ok(())
+            }
+
+            #[inline]
+            unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                let mut cursor = Cursor::new(at, 0);
+                // SAFETY: the cursor gives each field its own part of the value.
+                unsafe { $(<$field>::__check(cursor.field::<$field>(), validator)?;)* }
+                Ok(())
+            }
+
+            #[inline]
+            fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                $(let $var = reader.field::<$field>(&stored.$member, $label)?;)*
+                Ok($build)
+            }
+
+            #[inline]
+            fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+                Ordering::Equal $(.then_with(|| <$field>::__compare(&a.$member, &b.$member)))*
+            }
+
+            fn __upgrade(old: Old<'_>) -> Result<Self> {
+                $(let $var = $fetch::<Self, $field>(old, $index, |$this| $get)?;)*
+                Ok($build)
+            }
+
+            #[inline]
+            fn __visit<V: Visitor + ?Sized>($this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+                walk.record($style, <[usize]>::len(&[$($index),*]))?;
+                $(walk.field::<$field>($style, $label, $get)?;)*
+                walk.end()
+            }
+
+            fn __default() -> Option<fn() -> Self> {
+                $default
+            }
+
+            $($extra)*
+        }
+    };
+}
+#[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
+pub(super) use record;
+
+/// A field of a type that does not lend its default.
+#[inline]
+fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> &F) -> Result<F> {
+    old.field(index)
+}
+
+macro_rules! tuples {
+    ($($archived:ident: $($var:ident $type:ident $index:tt),+;)*) => {$(
+        record!([$($type: Relayout),+] ($($type,)+), $archived<$($type::Archived),+>, "", Style::Tuple, whole: true, |this| {
+            $($var $index stringify!($index), $type, .$index, &this.$index, offset_of!(Self, $index);)+
+        } => ($($var,)+),
+        default: Some::<fn() -> Self>(|| ($(default_of::<$type>(),)+)).filter(|_| $($type::__default().is_some())&&+),
+        fetch: upgraded, lends: false,
+        {
+            #[inline]
+            fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
+                $($type::__read_into(&mut this.$index, &stored.$index, reader)?;)+
+                Ok(())
+            }
+        });
+    )*};
+}
+
+tuples! {
+    ArchivedTuple1: a A 0;
+    ArchivedTuple2: a A 0, b B 1;
+    ArchivedTuple3: a A 0, b B 1, c C 2;
+    ArchivedTuple4: a A 0, b B 1, c C 2, d D 3;
+    ArchivedTuple5: a A 0, b B 1, c C 2, d D 3, e E 4;
+    ArchivedTuple6: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5;
+    ArchivedTuple7: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6;
+    ArchivedTuple8: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6, h H 7;
+    ArchivedTuple9: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6, h H 7, i I 8;
+    ArchivedTuple10: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6, h H 7, i I 8, j J 9;
+    ArchivedTuple11: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6, h H 7, i I 8, j J 9, k K 10;
+    ArchivedTuple12: a A 0, b B 1, c C 2, d D 3, e E 4, f F 5, g G 6, h H 7, i I 8, j J 9, k K 10, l L 11;
+}
+
+macro_rules! units {
+    ($([$($generics:tt)*] $type:ty, $name:expr, $value:expr;)*) => {$(
+        record!([$($generics)*] $type, (), $name, Style::Unit, whole: true, |this| {} => $value,
+            default: Some(|| $value), fetch: upgraded, lends: false, {});
+    )*};
+}
+
+units! {
+    [] (), "", ();
+    [T: ?Sized + 'static] PhantomData<T>, "PhantomData", PhantomData;
+    [] RangeFull, "RangeFull", ..;
+}
+
+/// The stored form of a range. An end that it lacks is `()`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct ArchivedRange<S, E = S> {
+    /// The lower bound.
+    pub start: S,
+    /// The upper bound, which is part of the range if the Rust type says so.
+    pub end: E,
+}
+
+record!([T: Relayout] Range<T>, ArchivedRange<T::Archived>, "Range", Style::Named, whole: true, |this| {
+    start 0 "start", T, .start, &this.start, offset_of!(Self, start);
+    end 1 "end", T, .end, &this.end, offset_of!(Self, end);
+} => start..end, default: T::__default().and(Some(|| default_of()..default_of())), fetch: upgraded, lends: false, {});
+
+record!([T: Relayout] RangeInclusive<T>, ArchivedRange<T::Archived>, "RangeInclusive", Style::Inclusive, whole: false, |this| {
+    start 0 "start", T, .start, this.start(), 0;
+    end 1 "end", T, .end, this.end(), 0;
+} => start..=end, default: None, fetch: upgraded, lends: false, {});
+
+record!([T: Relayout] RangeFrom<T>, ArchivedRange<T::Archived, ()>, "RangeFrom", Style::Named, whole: false, |this| {
+    start 0 "start", T, .start, &this.start, 0;
+} => start.., default: None, fetch: upgraded, lends: false, {});
+
+record!([T: Relayout] RangeTo<T>, ArchivedRange<(), T::Archived>, "RangeTo", Style::Named, whole: false, |this| {
+    end 0 "end", T, .end, &this.end, 0;
+} => ..end, default: None, fetch: upgraded, lends: false, {});
+
+record!([T: Relayout] RangeToInclusive<T>, ArchivedRange<(), T::Archived>, "RangeToInclusive", Style::Inclusive, whole: false, |this| {
+    end 0 "end", T, .end, &this.end, 0;
+} => ..=end, default: None, fetch: upgraded, lends: false, {});

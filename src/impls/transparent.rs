@@ -1,0 +1,66 @@
+//! Types that are stored exactly as the one value inside them.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::cmp::Reverse;
+use std::num::{Saturating, Wrapping};
+
+use super::prelude::*;
+
+/// `$get` gives something that derefs to the inner value.
+macro_rules! transparent {
+    ([$($generics:tt)*] $type:ty, $inner:ty, |$this:ident| $get:expr, $wrap:expr) => {
+        // SAFETY: every stored byte is left to the inner type.
+        unsafe impl<$($generics)*> Relayout for $type {
+            type Archived = <$inner as Relayout>::Archived;
+            const SHAPE: &'static Shape = &Shape::via::<Self>(<$inner>::SHAPE);
+            const DISTINCT: bool = <$inner>::DISTINCT;
+
+            #[inline]
+            unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                // SAFETY: the caller's contract.
+                unsafe { <$inner>::__write($get, slot, out) }
+            }
+
+            #[inline]
+            unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                // SAFETY: the caller's contract.
+                unsafe { <$inner>::__check(at, validator) }
+            }
+
+            #[inline]
+            fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                <$inner>::__read(stored, reader).map($wrap)
+            }
+
+            #[inline]
+            fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+                <$inner>::__compare(a, b)
+            }
+
+            fn __upgrade(old: Old<'_>) -> Result<Self> {
+                old.inner::<$inner>().map($wrap)
+            }
+
+            #[inline]
+            fn __visit<V: Visitor + ?Sized>($this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+                <$inner>::__visit($get, walk)
+            }
+
+            fn __default() -> Option<fn() -> Self> {
+                <$inner>::__default().and(Some(|| $wrap(default_of::<$inner>())))
+            }
+        }
+    };
+}
+
+fn borrow<T>(cell: &RefCell<T>) -> Result<Ref<'_, T>> {
+    cell.try_borrow().map_err(|_| Error::custom("the `RefCell` is mutably borrowed, so it cannot be read"))
+}
+
+transparent!([T: Relayout + Copy] Cell<T>, T, |this| &this.get(), Cell::new);
+transparent!([T: Relayout] RefCell<T>, T, |this| &*borrow(this)?, RefCell::new);
+transparent!([T: Relayout] Reverse<T>, T, |this| &this.0, Reverse);
+transparent!([T: Relayout] Wrapping<T>, T, |this| &this.0, Wrapping);
+transparent!([T: Relayout] Saturating<T>, T, |this| &this.0, Saturating);
+#[cfg(feature = "uuid-1")]
+transparent!([] uuid::Uuid, [u8; 16], |this| this.as_bytes(), uuid::Uuid::from_bytes);

@@ -1,0 +1,25 @@
+//! Stored data on its own terms. Nothing here names a user's Rust type.
+//!
+//! A [`Schema`] is parsed from untrusted bytes, [`validate`] checks a blob against it, and a
+//! [`Raw`] then reads any part of that blob.
+
+pub(crate) mod events;
+mod input;
+mod number;
+mod raw;
+mod schema;
+pub(crate) mod text;
+mod validate;
+mod walk;
+
+pub(crate) use events::{Fields, Group, Numbers, Scalar, Visitor};
+pub(crate) use input::Input;
+pub(crate) use number::{Number, Outcome};
+pub(crate) use raw::{Raw, Rows};
+pub(crate) use schema::{
+    Body, Case, Leaf, MAX_HEIGHT, Measure, Member, NodeId, Num, Record, Seq, code, spell_collection, spell_tuple,
+    tag_size,
+};
+pub use schema::{Digest, Kind, Schema, Style, Type, TypeFields};
+pub(crate) use validate::validate;
+pub(crate) use walk::walk;

@@ -1,0 +1,257 @@
+//! A place in a blob, seen through a stored schema.
+//!
+//! Everything here is safe on any bytes, and right on validated ones.
+
+use std::cmp::Ordering;
+use std::time::Duration;
+
+use super::events::Scalar;
+use super::number::Number;
+use super::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
+use super::text::{inline_text_len, long_text_len};
+
+/// A stored value.
+#[derive(Clone, Copy)]
+pub(crate) struct Raw<'a> {
+    pub schema: &'a Schema,
+    pub bytes: &'a [u8],
+    pub node: NodeId,
+    pub at: usize,
+}
+
+/// Stored values that lie side by side.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a> {
+    pub first: Raw<'a>,
+    pub len: usize,
+    pub stride: usize,
+}
+
+impl<'a> Raw<'a> {
+    #[inline]
+    pub fn info(self) -> &'a Node {
+        self.schema.node(self.node)
+    }
+
+    #[inline]
+    pub fn body(self) -> &'a Body {
+        &self.info().body
+    }
+
+    /// The value of type `node` that lies `offset` bytes on.
+    #[inline]
+    pub fn part(self, node: NodeId, offset: usize) -> Raw<'a> {
+        Raw { node, at: self.at.wrapping_add(offset), ..self }
+    }
+
+    #[inline]
+    pub fn member(self, member: &Member) -> Raw<'a> {
+        self.part(member.node, member.offset)
+    }
+
+    /// The bytes from `offset` on, or zeros if the blob lacks them.
+    #[inline]
+    pub fn read<const N: usize>(self, offset: usize) -> [u8; N] {
+        let rest = self.bytes.get(self.at.wrapping_add(offset)..);
+        rest.and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
+    }
+
+    #[inline]
+    pub fn u32(self, offset: usize) -> u32 {
+        u32::from_le_bytes(self.read(offset))
+    }
+
+    /// What the relative pointer here points to. A wild one gives a place outside the blob.
+    #[inline]
+    pub fn target(self, node: NodeId) -> Raw<'a> {
+        self.part(node, self.u32(0).cast_signed() as usize)
+    }
+
+    /// The value inside any boxes.
+    #[inline]
+    pub fn unboxed(mut self) -> Raw<'a> {
+        while let Body::Boxed(inner) = *self.body() {
+            self = self.target(inner);
+        }
+        self
+    }
+
+    /// The value in the option here.
+    #[inline]
+    pub fn payload(self, inner: NodeId) -> Option<Raw<'a>> {
+        (self.read(0) != [0]).then(|| self.part(inner, self.schema.payload_offset(inner)))
+    }
+
+    #[inline]
+    pub fn tag(self, variants: usize) -> usize {
+        if tag_size(variants) == 1 {
+            u8::from_le_bytes(self.read(0)).into()
+        } else {
+            u16::from_le_bytes(self.read(0)).into()
+        }
+    }
+
+    /// The variant of the validated enum here, and its position.
+    #[inline]
+    pub fn case(self, cases: &'a [Case]) -> (usize, &'a Case) {
+        let tag = self.tag(cases.len());
+        (tag, &cases[tag])
+    }
+
+    /// The fields of the struct or variant here.
+    pub fn record(self) -> Option<&'a Record> {
+        match self.body() {
+            Body::Struct(record) => Some(record),
+            Body::Enum(cases) => Some(&self.case(cases).1.record),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn array(self, element: NodeId, len: usize) -> Rows<'a> {
+        Rows { first: self.part(element, 0), len, stride: self.schema.node(element).measure.size }
+    }
+
+    #[inline]
+    pub fn list(self, element: NodeId) -> Rows<'a> {
+        self.target(element).array(element, self.u32(4) as usize)
+    }
+
+    /// The elements of the array or collection here.
+    #[inline]
+    pub fn rows(self) -> Option<Rows<'a>> {
+        match *self.body() {
+            Body::Array(element, len) => Some(self.array(element, len)),
+            Body::Seq(_, element) => Some(self.list(element)),
+            _ => None,
+        }
+    }
+
+    /// Where the string here has its bytes, and how many, unless they are inline.
+    #[inline]
+    pub fn text_out_of_line(self) -> Option<(usize, usize)> {
+        let word = self.u32(0);
+        let len = long_text_len(word);
+        (word & 0xc0 == 0x80).then(|| (self.at.wrapping_add(self.u32(4).cast_signed() as usize), len))
+    }
+
+    #[inline]
+    pub fn text_bytes(self) -> &'a [u8] {
+        let inline = || (self.at, inline_text_len(u64::from_le_bytes(self.read(0))));
+        let (start, len) = self.text_out_of_line().unwrap_or_else(inline);
+        self.bytes.get(start..start.wrapping_add(len)).unwrap_or_default()
+    }
+
+    /// The bits of the number here, with zeros above.
+    #[inline]
+    pub fn bits(self, num: Num) -> u128 {
+        match num.size() {
+            1 => u8::from_le_bytes(self.read(0)).into(),
+            2 => u16::from_le_bytes(self.read(0)).into(),
+            4 => self.u32(0).into(),
+            8 => u64::from_le_bytes(self.read(0)).into(),
+            _ => u128::from_le_bytes(self.read(0)),
+        }
+    }
+
+    #[inline]
+    pub fn number(self, num: Num) -> Number {
+        Number::from_bits(num, self.bits(num))
+    }
+
+    #[inline]
+    pub fn scalar(self, leaf: Leaf) -> Scalar<'a> {
+        macro_rules! numbers {
+            ($num:expr, $($name:ident $type:ty),*) => {
+                match $num { $(Num::$name => Scalar::$name(<$type>::from_le_bytes(self.read(0))),)* }
+            };
+        }
+        match leaf {
+            Leaf::Num(num) | Leaf::NonZero(num) => numbers!(num, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128,
+                I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, F32 f32, F64 f64),
+            Leaf::Bool => Scalar::Bool(self.read(0) != [0]),
+            Leaf::Char => Scalar::Char(char::from_u32(self.u32(0)).unwrap_or_default()),
+            Leaf::Str => Scalar::Str(str::from_utf8(self.text_bytes()).unwrap_or_default()),
+            Leaf::Duration => Scalar::Duration(
+                Duration::from_secs(u64::from_le_bytes(self.read(0)))
+                    .saturating_add(Duration::from_nanos(self.u32(8).into())),
+            ),
+        }
+    }
+
+    /// The format's order, on two validated values of one type. Plain loops keep the frames of
+    /// this recursion small.
+    pub fn compare(&self, other: &Raw<'a>) -> Ordering {
+        match *self.body() {
+            _ if self.info().measure.size == 0 => Ordering::Equal,
+            Body::Leaf(leaf) => self.compare_leaf(*other, leaf),
+            Body::Boxed(inner) => self.target(inner).compare(&other.target(inner)),
+            Body::Option(inner) => match (&self.payload(inner), &other.payload(inner)) {
+                (Some(a), Some(b)) => a.compare(b),
+                (a, b) => a.is_some().cmp(&b.is_some()),
+            },
+            Body::Struct(ref record) => self.compare_fields(other, record),
+            Body::Enum(ref cases) => match self.tag(cases.len()).cmp(&other.tag(cases.len())) {
+                Ordering::Equal => self.compare_fields(other, &self.case(cases).1.record),
+                order => order,
+            },
+            Body::Array(element, len) => self.array(element, len).compare(&other.array(element, len)),
+            Body::Seq(_, element) => self.list(element).compare(&other.list(element)),
+        }
+    }
+
+    fn compare_fields(&self, other: &Raw<'a>, record: &Record) -> Ordering {
+        for member in &record.members {
+            match self.member(member).compare(&other.member(member)) {
+                Ordering::Equal => {}
+                order => return order,
+            }
+        }
+        Ordering::Equal
+    }
+
+    fn compare_leaf(self, other: Raw<'a>, leaf: Leaf) -> Ordering {
+        match leaf {
+            Leaf::Num(num) | Leaf::NonZero(num) => match (self.number(num), other.number(num)) {
+                (Number::F32(a), Number::F32(b)) => a.total_cmp(&b),
+                (Number::F64(a), Number::F64(b)) => a.total_cmp(&b),
+                (Number::Negative(a), Number::Negative(b)) => a.cmp(&b),
+                (Number::Unsigned(a), Number::Unsigned(b)) => a.cmp(&b),
+                (Number::Negative(_), _) => Ordering::Less,
+                _ => Ordering::Greater,
+            },
+            Leaf::Bool => self.read::<1>(0).cmp(&other.read(0)),
+            Leaf::Char => self.u32(0).cmp(&other.u32(0)),
+            Leaf::Str => self.text_bytes().cmp(other.text_bytes()),
+            Leaf::Duration => (self.bits(Num::U64), self.u32(8)).cmp(&(other.bits(Num::U64), other.u32(8))),
+        }
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// The row at `index`, which the caller keeps below the length.
+    #[inline]
+    pub fn at(self, index: usize) -> Raw<'a> {
+        self.first.part(self.first.node, index.wrapping_mul(self.stride))
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Raw<'a>> + DoubleEndedIterator + Clone {
+        (0..self.len).map(move |index| self.at(index))
+    }
+
+    fn compare(&self, other: &Rows<'a>) -> Ordering {
+        for index in 0..if self.stride == 0 { 0 } else { self.len.min(other.len) } {
+            match self.at(index).compare(&other.at(index)) {
+                Ordering::Equal => {}
+                order => return order,
+            }
+        }
+        self.len.cmp(&other.len)
+    }
+
+    /// The bytes of validated rows.
+    pub fn bytes(self) -> &'a [u8] {
+        &self.first.bytes[self.first.at..][..self.len * self.stride]
+    }
+}

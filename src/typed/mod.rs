@@ -1,0 +1,40 @@
+//! Data of a known Rust type: the [`Relayout`] trait, the [`Shape`] that describes a type, and the
+//! passes that write, check, read and visit its values.
+#![allow(unsafe_code)]
+
+mod cache;
+mod check;
+mod copier;
+mod cost;
+mod cursor;
+mod describe;
+mod fill;
+mod print;
+mod read;
+mod relayout;
+mod shape;
+mod sweep;
+pub(crate) mod walk;
+mod write;
+
+pub(crate) use cache::described;
+pub use cache::{clear_cache, digest};
+pub(crate) use check::{Accessed, access};
+pub use check::{Checked, Invalid, Validator};
+pub(crate) use copier::Copier;
+pub(crate) use cost::table_cost;
+pub use cursor::Cursor;
+pub(crate) use describe::Described;
+pub(crate) use fill::MakerInput;
+pub use fill::{Fill, Filled, Maker};
+pub use read::Reader;
+pub use relayout::{Archived, Hook, Migrate, Relayout};
+pub(crate) use shape::Form;
+pub use shape::{Field, Shape, Variant};
+pub(crate) use sweep::Sweep;
+pub use walk::LiveWalk;
+pub(crate) use walk::visit_with;
+pub use write::Serializer;
+pub(crate) use write::Sink;
+#[cfg(feature = "packet")]
+pub(crate) use write::scratch::Scratch;

@@ -1,0 +1,99 @@
+//! The [`Relayout`] trait, and the signatures of a type's hooks.
+//!
+//! These signatures name two types of the upgrade pass, so this is the one file of `typed` that
+//! imports from a folder above it.
+
+use std::any::Any;
+use std::cmp::Ordering;
+use std::fmt::Debug;
+
+use super::check::{Checked, Validator};
+use super::fill::{Fill, Filled};
+use super::read::Reader;
+use super::shape::Shape;
+use super::walk::LiveWalk;
+use super::write::Serializer;
+use crate::error::Result;
+use crate::stored::Visitor;
+use crate::upgrade::{Old, Value};
+
+/// A `from_old` hook, which makes a value from the stored one and its revision.
+pub type Hook = fn(Fill<'_>, Value<'_>, u32) -> Result<Filled>;
+/// A `migrate` hook, which changes a loaded value, given the stored one and its revision.
+pub type Migrate = fn(&mut dyn Any, Value<'_>, u32) -> Result<()>;
+
+/// The stored form of `T`: what a [`View`](crate::View) derefs to.
+///
+/// For a derived type it has the same fields or variants, each in its own stored form. Numbers
+/// wider than a byte are little-endian wrappers with `to_native`; see [`archived`](crate::archived).
+pub type Archived<T> = <T as Relayout>::Archived;
+
+/// A type that can be archived. Get it with [`#[derive(Relayout)]`](macro@crate::Relayout), and use
+/// an [`Adapter`](crate::Adapter) for a type that cannot derive it.
+///
+/// # Safety
+/// Do not implement this by hand: its hidden items are no part of the public API, and may change.
+//
+// What every impl upholds:
+// - `SHAPE` is made for `Self`, and is true of `Self` and of `Archived`, which has the layout that
+//   the format gives that shape and no interior mutability.
+// - `__check` accepts only valid values of `Archived`, and the same ones as the walk by schema.
+// - `__write` writes a valid value of `Archived`, and no uninitialised byte.
+// - `__compare` is the format's order.
+// - `__upgrade` asks `Old` for the types that `SHAPE` names.
+//
+// The names have a prefix so that they never clash with a user's methods.
+#[diagnostic::on_unimplemented(
+    message = "relayout cannot store `{Self}`",
+    label = "not `Relayout`",
+    note = "if the type is yours, add `#[derive(Relayout)]` to it",
+    note = "otherwise mark the field `#[relayout(with = YourAdapter)]` to store it as another type, or `#[relayout(skip)]` to leave it out"
+)]
+pub unsafe trait Relayout: Sized + 'static {
+    /// The stored form. Write it as [`Archived<T>`].
+    type Archived: Debug + 'static;
+
+    #[doc(hidden)]
+    const SHAPE: &'static Shape;
+
+    /// Values that are stored differently are never equal or of equal order.
+    #[doc(hidden)]
+    const DISTINCT: bool = false;
+
+    /// # Safety
+    /// `slot` is room for an `Archived`, zeroed and perhaps unaligned. Unless the type is flat, it
+    /// is in the serializer's innermost frame. For a flat type, nothing is claimed from `out`.
+    #[doc(hidden)]
+    unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()>;
+
+    /// # Safety
+    /// `at` is an aligned `Archived`, valid or not, in the validator's blob.
+    #[doc(hidden)]
+    unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked;
+
+    #[doc(hidden)]
+    fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self>;
+
+    #[doc(hidden)]
+    #[inline]
+    fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
+        *this = Self::__read(stored, reader)?;
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering;
+
+    #[doc(hidden)]
+    fn __upgrade(old: Old<'_>) -> Result<Self>;
+
+    #[doc(hidden)]
+    fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
+
+    /// The type's default, unevaluated.
+    #[doc(hidden)]
+    #[inline]
+    fn __default() -> Option<fn() -> Self> {
+        None
+    }
+}

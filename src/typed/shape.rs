@@ -1,0 +1,375 @@
+//! What a Rust type says about itself, as constants that the derive fills in.
+
+use std::any::TypeId;
+
+use super::fill::{Maker, drop_at, fill_default, fill_stored};
+use super::relayout::{Hook, Migrate, Relayout};
+use crate::stored::{Leaf, MAX_HEIGHT, Measure, Num, Seq, Style, tag_size};
+
+/// The shape behind a pointer. A function, so that a type may point to itself.
+pub(crate) type Pointee = fn() -> &'static Shape;
+
+/// A Rust type: how it is stored, where its fields are in memory, and its attributes.
+pub struct Shape {
+    pub(crate) id: TypeId,
+    pub(crate) name: &'static str,
+    pub(crate) form: Form,
+    pub(crate) stored: Measure,
+    pub(crate) native_size: usize,
+    /// What the boxes that every value has hold: memory that even a default allocates.
+    pub(crate) boxed_size: u64,
+    pub(crate) revision: u32,
+    /// A hash of all that the schema takes from this type, short of following a pointer.
+    pub(crate) stamp: u64,
+    /// A struct that is nothing but its stored fields, at the offsets that they give.
+    pub(crate) whole: bool,
+    /// Every native byte is a stored number or padding, and dropping it does nothing.
+    pub(crate) plain: bool,
+    /// Plain, with the stored size and every number at its stored offset.
+    pub(crate) exact: bool,
+    /// Plain, with no padding when stored.
+    pub(crate) dense: bool,
+    /// Reading valid bytes can fail, short of following a pointer.
+    pub(crate) fallible: bool,
+    /// Reads values that are stored in this layout.
+    pub(crate) read: Maker,
+    /// `drop_in_place`
+    pub(crate) drop: unsafe fn(*mut u8),
+    pub(crate) default: TypeDefault,
+    /// Added fields may be taken from the type's default.
+    pub(crate) lends_default: bool,
+    /// It has type parameters, whose bounds can hide its `Default` from the derive.
+    pub(crate) generic: bool,
+    pub(crate) migrate: Option<Migrate>,
+    pub(crate) from_old: Option<Hook>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    Leaf(Leaf),
+    /// Stored exactly as another type is: a cell, or a type behind an adapter.
+    Via(&'static Shape),
+    Option(&'static Shape),
+    Boxed(Pointee),
+    Array(&'static Shape, usize),
+    Seq(Seq, Pointee),
+    Struct(Style, &'static [Field]),
+    Enum(&'static [Variant]),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct TypeDefault {
+    pub exists: fn() -> bool,
+    pub make: Maker,
+}
+
+/// A stored field of a struct or variant.
+pub struct Field {
+    pub(crate) name: &'static str,
+    pub(crate) shape: &'static Shape,
+    /// Meaningful in whole structs only.
+    pub(crate) native_offset: usize,
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) default: Option<Maker>,
+    pub(crate) type_default: TypeDefault,
+    /// The index of the sibling whose rows `default` is asked to match.
+    pub(crate) len_of: Option<usize>,
+    pub(crate) from_old: Option<Hook>,
+    #[cfg_attr(not(feature = "packet"), expect(dead_code, reason = "it has no effect on an archive"))]
+    pub(crate) step: Option<f64>,
+}
+
+/// A variant of an enum.
+pub struct Variant {
+    pub(crate) name: &'static str,
+    pub(crate) style: Style,
+    pub(crate) fields: &'static [Field],
+    pub(crate) aliases: &'static [&'static str],
+    pub(crate) other: bool,
+}
+
+pub(crate) fn shape_of<T: Relayout>() -> &'static Shape {
+    T::SHAPE
+}
+
+impl Shape {
+    /// Fails to compile unless the layout rules give `T::Archived` its real size and alignment.
+    const fn new<T: Relayout>(form: Form, stored: Measure, stamp: u64) -> Shape {
+        assert!(stored.size == size_of::<T::Archived>() && stored.align == align_of::<T::Archived>());
+        assert!(stored.height <= MAX_HEIGHT, "relayout: this type nests too deep to store");
+        Shape {
+            id: TypeId::of::<T>(),
+            name: "",
+            form,
+            stored,
+            native_size: size_of::<T>(),
+            boxed_size: 0,
+            revision: 0,
+            stamp,
+            whole: false,
+            plain: false,
+            exact: false,
+            dense: false,
+            fallible: false,
+            read: fill_stored::<T>,
+            drop: drop_at::<T>,
+            default: TypeDefault { exists: has_default::<T>, make: fill_default::<T> },
+            lends_default: false,
+            generic: false,
+            migrate: None,
+            from_old: None,
+        }
+    }
+
+    pub(crate) const fn leaf<T: Relayout>(leaf: Leaf) -> Shape {
+        Shape::new::<T>(Form::Leaf(leaf), leaf.measure(), mix(0, leaf.code() as u64))
+    }
+
+    /// A primitive number. It is narrower than `num` only as a 32-bit `usize` or `isize`.
+    pub(crate) const fn number<T: Relayout>(num: Num) -> Shape {
+        let plain = size_of::<T>() == num.size();
+        Shape { plain, exact: plain, dense: plain, fallible: !plain, ..Shape::leaf::<T>(Leaf::Num(num)) }
+    }
+
+    /// A type that is stored as `inner` is.
+    pub const fn via<T: Relayout>(inner: &'static Shape) -> Shape {
+        Shape {
+            fallible: inner.fallible,
+            boxed_size: inner.boxed_size,
+            ..Shape::new::<T>(Form::Via(inner), inner.stored, inner.stamp)
+        }
+    }
+
+    pub(crate) const fn option<T: Relayout>(inner: &'static Shape) -> Shape {
+        let shape = Shape::new::<T>(Form::Option(inner), inner.stored.option(), mix(inner.stamp, 1));
+        Shape { fallible: inner.fallible, ..shape }
+    }
+
+    pub(crate) const fn boxed<T: Relayout, Inner: Relayout>() -> Shape {
+        Shape {
+            boxed_size: size_of::<Inner>() as u64,
+            ..Shape::new::<T>(Form::Boxed(shape_of::<Inner>), Measure::BOX, mix(1, 0))
+        }
+    }
+
+    pub(crate) const fn seq<T: Relayout, Element: Relayout>(seq: Seq) -> Shape {
+        Shape::new::<T>(Form::Seq(seq, shape_of::<Element>), seq.measure(), mix(0, seq as u64))
+    }
+
+    pub(crate) const fn array<T: Relayout>(element: &'static Shape, len: usize) -> Shape {
+        assert!(len as u64 <= u32::MAX as u64, "relayout: this array is too long to store");
+        let stamp = mix(mix(element.stamp, 2), len as u64);
+        Shape {
+            plain: element.plain,
+            exact: element.exact,
+            dense: element.dense,
+            fallible: element.fallible,
+            boxed_size: element.boxed_size.saturating_mul(len as u64),
+            ..Shape::new::<T>(Form::Array(element, len), element.stored.array(len), stamp)
+        }
+    }
+
+    /// A struct or tuple. `whole` says that `fields` are all of its fields, at their real offsets.
+    pub const fn record<T: Relayout>(name: &'static str, style: Style, fields: &'static [Field], whole: bool) -> Shape {
+        let mut plain = whole && !std::mem::needs_drop::<T>();
+        let (mut exact, mut dense, mut payload, mut boxed_size) = (true, true, 0, 0u64);
+        let mut stored = Measure::open(0);
+        let mut index = 0;
+        while index < fields.len() {
+            let Field { shape, native_offset, .. } = fields[index];
+            plain &= shape.plain;
+            exact &= shape.exact && (native_offset == stored.offset_of(shape.stored) || shape.stored.size == 0);
+            dense &= shape.dense;
+            payload += shape.stored.size;
+            boxed_size = boxed_size.saturating_add(shape.boxed_size);
+            stored = stored.then(shape.stored);
+            index += 1;
+        }
+        let stored = stored.close();
+        let (stamp, fallible) = sum_up(mix_text(3, name), style, fields);
+        Shape {
+            name,
+            whole,
+            plain,
+            exact: plain && exact && size_of::<T>() == stored.size,
+            dense: plain && dense && payload == stored.size,
+            fallible,
+            boxed_size,
+            ..Shape::new::<T>(Form::Struct(style, fields), stored, stamp)
+        }
+    }
+
+    /// An enum.
+    pub const fn choice<T: Relayout>(name: &'static str, variants: &'static [Variant]) -> Shape {
+        let tag = Measure::open(tag_size(variants.len()));
+        let (mut stored, mut stamp, mut fallible) = (tag, mix_text(4, name), false);
+        let mut index = 0;
+        while index < variants.len() {
+            let Variant { name, style, fields, .. } = variants[index];
+            let (mut payload, mut field) = (tag, 0);
+            while field < fields.len() {
+                payload = payload.then(fields[field].shape.stored);
+                field += 1;
+            }
+            let summed = sum_up(mix_text(stamp, name), style, fields);
+            (stored, stamp, fallible) = (stored.or(payload), summed.0, fallible || summed.1);
+            index += 1;
+        }
+        Shape { name, fallible, ..Shape::new::<T>(Form::Enum(variants), stored.close(), stamp) }
+    }
+
+    /// Marks a type whose reading runs the user's fallible code.
+    pub const fn fallible(self) -> Shape {
+        Shape { fallible: true, ..self }
+    }
+
+    /// Lets added fields come from the struct's own `Default`.
+    pub const fn lending_default(self, generic: bool) -> Shape {
+        Shape { lends_default: true, generic, ..self }
+    }
+
+    /// Sets the revision and its hook.
+    pub const fn revised(self, revision: u32, migrate: Option<Migrate>, from_old: Option<Hook>) -> Shape {
+        Shape { revision, migrate, from_old, stamp: mix(self.stamp, revision as u64), ..self }
+    }
+
+    /// Whether it has a `migrate` hook, or a field with a `from_old` hook.
+    pub(crate) const fn has_hooks(&self) -> bool {
+        let (mut fields, mut variants): (&[Field], &[Variant]) = match self.form {
+            Form::Struct(_, fields) => (fields, &[]),
+            Form::Enum(variants) => (&[], variants),
+            _ => (&[], &[]),
+        };
+        loop {
+            match (fields, variants) {
+                ([Field { from_old: Some(_), .. }, ..], _) => return true,
+                ([_, rest @ ..], _) => fields = rest,
+                ([], [next, rest @ ..]) => (fields, variants) = (next.fields, rest),
+                ([], []) => return self.migrate.is_some(),
+            }
+        }
+    }
+
+    /// The shape that decides how this one is stored.
+    pub(crate) const fn resolved(&'static self) -> &'static Shape {
+        match self.form {
+            Form::Via(inner) => inner.resolved(),
+            _ => self,
+        }
+    }
+
+    /// The stored number type, if it is stored as a bare number.
+    pub(crate) const fn num(&'static self) -> Option<Num> {
+        match self.resolved().form {
+            Form::Leaf(Leaf::Num(num)) => Some(num),
+            _ => None,
+        }
+    }
+
+    /// Calls `each` with the shapes directly inside this one, in the schema's order.
+    pub(crate) fn children(&self, mut each: impl FnMut(&'static Shape)) {
+        match self.form {
+            Form::Leaf(_) => {}
+            Form::Via(inner) | Form::Option(inner) | Form::Array(inner, _) => each(inner),
+            Form::Boxed(pointee) | Form::Seq(_, pointee) => each(pointee()),
+            Form::Struct(_, fields) => fields.iter().for_each(|field| each(field.shape)),
+            Form::Enum(variants) => {
+                variants.iter().flat_map(|variant| variant.fields).for_each(|field| each(field.shape));
+            }
+        }
+    }
+}
+
+impl Field {
+    /// A field with no attributes.
+    pub const fn new(name: &'static str, shape: &'static Shape, native_offset: usize) -> Field {
+        Field {
+            name,
+            shape,
+            native_offset,
+            aliases: &[],
+            default: None,
+            type_default: shape.default,
+            len_of: None,
+            from_old: None,
+            step: None,
+        }
+    }
+
+    /// `#[relayout(alias)]`
+    pub const fn aliases(self, aliases: &'static [&'static str]) -> Field {
+        Field { aliases, ..self }
+    }
+
+    /// `#[relayout(default)]` and `#[relayout(from_context)]`
+    pub const fn default(self, make: Maker) -> Field {
+        Field { default: Some(make), ..self }
+    }
+
+    /// The `Default` of a field's own type, where an adapter stands in for that type.
+    pub const fn type_default(self, exists: fn() -> bool, make: Maker) -> Field {
+        Field { type_default: TypeDefault { exists, make }, ..self }
+    }
+
+    /// `#[relayout(len_of)]`
+    pub const fn len_of(self, sibling: usize, make: Maker) -> Field {
+        Field { len_of: Some(sibling), default: Some(make), ..self }
+    }
+
+    /// `#[relayout(from_old)]`
+    pub const fn hook(self, make: Hook) -> Field {
+        Field { from_old: Some(make), ..self }
+    }
+
+    /// `#[relayout(step)]`
+    pub const fn step(self, step: f64) -> Field {
+        Field { step: Some(step), ..self }
+    }
+}
+
+impl Variant {
+    /// A variant and its attributes.
+    pub const fn new(
+        name: &'static str,
+        style: Style,
+        fields: &'static [Field],
+        aliases: &'static [&'static str],
+        other: bool,
+    ) -> Variant {
+        Variant { name, style, fields, aliases, other }
+    }
+}
+
+fn has_default<T: Relayout>() -> bool {
+    T::__default().is_some()
+}
+
+/// The stamp of some fields, and whether reading one can fail.
+const fn sum_up(stamp: u64, style: Style, fields: &[Field]) -> (u64, bool) {
+    let (mut stamp, mut fallible) = (mix(stamp, style as u64), false);
+    let mut index = 0;
+    while index < fields.len() {
+        let Field { name, shape, .. } = fields[index];
+        stamp = mix(mix_text(stamp, name), shape.stamp);
+        fallible |= shape.fallible;
+        index += 1;
+    }
+    (mix(stamp, index as u64), fallible)
+}
+
+pub(super) const fn mix(hash: u64, word: u64) -> u64 {
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) ^ word).wrapping_mul(0xd6e8_feb8_6659_fd93)
+}
+
+const fn mix_text(mut hash: u64, text: &str) -> u64 {
+    let mut bytes = text.as_bytes();
+    let mut word = 0;
+    while let [byte, rest @ ..] = bytes {
+        word = word << 8 | *byte as u64;
+        bytes = rest;
+        if rest.len() % 8 == 0 {
+            (hash, word) = (mix(hash, word), 0);
+        }
+    }
+    mix(hash, text.len() as u64)
+}

@@ -1,0 +1,183 @@
+//! Stored data, read through its stored schema with no Rust type.
+
+use std::fmt;
+
+use super::session::Origin;
+use crate::context::Context;
+use crate::error::{Error, ErrorKind, Result, name_list};
+use crate::stored::{Body, Kind, Leaf, Raw, Record, Rows, Scalar, Visitor, walk};
+
+/// A stored value, seen through the schema stored with it. No Rust type is needed.
+///
+/// Get one from [`Archive::value`](crate::Archive::value), or in a hook. It is validated before it
+/// is handed out, borrows the archive, and is cheap to copy. Boxes are looked through.
+///
+/// ```
+/// #[derive(relayout::Relayout)]
+/// struct Actor { name: String, health: u8 }
+///
+/// let bytes = relayout::to_bytes(&vec![Actor { name: "Ada".into(), health: 90 }])?;
+/// let archive = relayout::Archive::from_bytes(&bytes)?;
+/// let actor = archive.value("root")?.element(0)?;
+/// assert_eq!(actor.field("name")?.as_str(), Some("Ada"));
+/// assert_eq!(actor.field("health")?.load::<f32>()?, 90.0);
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct Value<'a> {
+    /// Invariant: `validate` accepted the blob, and this is one of its values but not a box.
+    pub(crate) raw: Raw<'a>,
+    pub(crate) origin: Origin<'a>,
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn new(raw: Raw<'a>, origin: Origin<'a>) -> Value<'a> {
+        Value { raw: raw.unboxed(), origin }
+    }
+
+    /// What sort of thing it is.
+    pub fn kind(&self) -> Kind {
+        self.raw.body().kind()
+    }
+
+    /// Its type as Rust-like text, for display only: types of one layout share one name.
+    pub fn type_name(&self) -> String {
+        self.raw.schema.type_name(self.raw.node)
+    }
+
+    /// The `revision` that its type was stored with; 0 if it had none.
+    pub fn revision(&self) -> u32 {
+        self.raw.info().revision
+    }
+
+    /// What the caller lent to the archive.
+    pub fn context(&self) -> &'a Context<'a> {
+        &self.origin.settings.context
+    }
+
+    /// The value, if it has no parts. A stored `None` gives [`Scalar::None`].
+    pub fn scalar(&self) -> Option<Scalar<'a>> {
+        match *self.raw.body() {
+            Body::Leaf(leaf) => Some(self.raw.scalar(leaf)),
+            Body::Option(inner) if self.raw.payload(inner).is_none() => Some(Scalar::None),
+            _ => None,
+        }
+    }
+
+    /// The text, if it is a string.
+    pub fn as_str(&self) -> Option<&'a str> {
+        match self.raw.body() {
+            Body::Leaf(Leaf::Str) => str::from_utf8(self.raw.text_bytes()).ok(),
+            _ => None,
+        }
+    }
+
+    /// The value inside, if it is an `Option` that is `Some`.
+    pub fn some(&self) -> Option<Value<'a>> {
+        let Body::Option(inner) = *self.raw.body() else { return None };
+        self.raw.payload(inner).map(|payload| Value::new(payload, self.origin))
+    }
+
+    /// The name of the variant, if it is an enum.
+    pub fn variant(&self) -> Option<&'a str> {
+        let Body::Enum(cases) = self.raw.body() else { return None };
+        Some(&self.raw.case(cases).1.name)
+    }
+
+    /// A field of a struct or variant. Unnamed fields are named "0", "1" and so on.
+    ///
+    /// Fails with [`Missing`](ErrorKind::Missing), listing the fields there are.
+    pub fn field(&self, name: &str) -> Result<Value<'a>> {
+        let record = self.raw.record();
+        match record.and_then(|record| record.members.get(record.position(name)?)) {
+            Some(member) => Ok(self.taken(self.raw.member(member))),
+            None => Err(Error::new(
+                ErrorKind::Missing,
+                format_args!(
+                    "the stored {} has no field `{name}`; its fields: {}",
+                    self.type_name(),
+                    name_list(record.into_iter().flat_map(Record::names))
+                ),
+            )),
+        }
+    }
+
+    /// The fields of a struct or variant, with their names. Empty for anything else.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> + use<'a> {
+        let this = *self;
+        let members = self.raw.record().map_or(&[][..], |record| &record.members);
+        members.iter().map(move |member| (&*member.name, this.taken(this.raw.member(member))))
+    }
+
+    /// The number of elements or entries, if it is an array or a collection.
+    #[allow(clippy::len_without_is_empty, reason = "a value may have no length at all")]
+    pub fn len(&self) -> Option<usize> {
+        self.raw.rows().map(|rows| rows.len)
+    }
+
+    /// An element of an array or collection. That of a map is the pair of a key and its value.
+    ///
+    /// Fails with [`Missing`](ErrorKind::Missing) if there is none at `index`.
+    pub fn element(&self, index: usize) -> Result<Value<'a>> {
+        match self.raw.rows() {
+            Some(rows) if index < rows.len => Ok(Value::new(rows.at(index), self.origin)),
+            rows => Err(Error::new(
+                ErrorKind::Missing,
+                format_args!(
+                    "the stored {} has no element {index}; it has {}",
+                    self.type_name(),
+                    rows.map_or(0, |rows| rows.len)
+                ),
+            )),
+        }
+    }
+
+    /// The elements of an array or collection, in stored order. Empty for anything else.
+    pub fn elements(&self) -> impl ExactSizeIterator<Item = Value<'a>> + DoubleEndedIterator + use<'a> {
+        let origin = self.origin;
+        let rows = self.raw.rows().unwrap_or(Rows { first: self.raw, len: 0, stride: 0 });
+        rows.iter().map(move |element| Value::new(element, origin))
+    }
+
+    /// The keys and values of a map, in stored order. Empty for anything else.
+    pub fn entries(&self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> + use<'a> {
+        let entries = self.elements().take(if self.kind() == Kind::Map { usize::MAX } else { 0 });
+        entries.filter_map(|entry| {
+            let mut pair = entry.fields().map(|(_, value)| value);
+            pair.next().zip(pair.next())
+        })
+    }
+
+    /// Walks the value, giving the events that [`visit`](crate::visit::visit) gave before it was
+    /// stored. Fails only if the visitor does.
+    pub fn visit<V: Visitor + ?Sized>(&self, visitor: &mut V) -> Result<()> {
+        walk(self.raw, visitor)
+    }
+
+    /// A field that the caller now has. If a hook has it, dropping the field loses nothing.
+    fn taken(&self, field: Raw<'a>) -> Value<'a> {
+        self.origin.note_taken(field);
+        Value::new(field, self.origin)
+    }
+}
+
+impl fmt::Debug for Value<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Printing a field in a hook does not count as keeping it.
+        let this = Value { origin: self.origin.detached(), ..*self };
+        match (this.scalar(), this.kind()) {
+            (Some(scalar), _) => scalar.fmt(f),
+            (_, Kind::Option) => this.some().fmt(f),
+            (_, Kind::Map) => f.debug_map().entries(this.entries()).finish(),
+            (_, Kind::Struct | Kind::Enum) => {
+                let name = this.variant().unwrap_or(&this.raw.info().name).escape_debug().to_string();
+                let mut fields = f.debug_struct(&name);
+                for (name, value) in this.fields() {
+                    fields.field(&name.escape_debug().to_string(), &value);
+                }
+                fields.finish()
+            }
+            _ => f.debug_list().entries(this.elements()).finish(),
+        }
+    }
+}
