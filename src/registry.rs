@@ -1,4 +1,4 @@
-//! Managers by stable name, for engines that hold them as trait objects.
+//! Keeps managers under stable names, for engines that hold them as trait objects.
 
 use std::any::{Any, type_name};
 use std::{fmt, mem};
@@ -174,7 +174,8 @@ impl<M: Persist + ?Sized> Registry<M> {
         let mut known: Vec<&str> = self.iter().map(|(name, _)| name).collect();
         known.sort_unstable();
         self.carried = copy_of(archive, |name| known.binary_search(&name).is_err())?;
-        // Swapping runs none of the user's code. The old values drop once all are replaced.
+        // Swapping runs none of the user's code, so it cannot panic halfway. The old values are dropped
+        // only after all managers have been replaced.
         for ((_, manager), new) in self.iter_mut().zip(&mut loaded) {
             manager.__swap(&mut **new);
         }
@@ -221,9 +222,9 @@ mod sealed {
         fn __type_name(&self) -> &'static str;
         fn __as_any(&self) -> &dyn Any;
         fn __as_any_mut(&mut self) -> &mut dyn Any;
-        /// Another value of this type: the stored one, or else the default.
+        /// Makes another value of this type: the stored one, or the default if none is stored.
         fn __load(&self, name: &str, archive: &Archive<'_>, report: &mut Report) -> Result<Box<dyn Any>>;
-        /// Trades places with what `__load` gave.
+        /// Swaps this value with one that `__load` returned.
         fn __swap(&mut self, loaded: &mut dyn Any);
     }
 }
@@ -257,7 +258,7 @@ impl<T: Relayout + Default> sealed::Sealed for T {
     }
 }
 
-/// The chosen managers in an archive of their own, if there are any.
+/// Copies the chosen managers into a new archive. Returns `None` if none is chosen.
 fn copy_of(archive: &Archive<'_>, chosen: impl Fn(&str) -> bool) -> Result<Option<Archive<'static>>> {
     let mut managers = archive.managers().filter(|manager| chosen(manager.name())).peekable();
     if managers.peek().is_none() {

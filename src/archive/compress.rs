@@ -1,4 +1,4 @@
-//! The encodings of a manager's content.
+//! Compresses and decompresses the content of a manager.
 
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
@@ -13,7 +13,7 @@ const ZSTD: u16 = 2;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Compression {
-    /// Not at all.
+    /// The manager is not compressed.
     #[default]
     None,
     /// With LZ4, which is fast. Needs the feature `lz4`, to read as well.
@@ -25,7 +25,7 @@ pub enum Compression {
 }
 
 impl Compression {
-    /// The encoding and the packed bytes, unless this is no compression.
+    /// Returns the number of the encoding and the packed bytes, or `None` for `Compression::None`.
     #[allow(unused_variables, reason = "there may be no compressor in the build")]
     pub(super) fn pack(self, blob: &[u8]) -> Result<Option<(u16, Vec<u8>)>> {
         Ok(match self {
@@ -54,19 +54,20 @@ pub(super) struct Unpacker {
     max_ratio: usize,
 }
 
-/// Fails unless this build reads the encoding.
+/// Returns the unpacker for an encoding, or `None` for content that is not compressed. Fails if this
+/// build cannot read the encoding.
 pub(super) fn unpacker(encoding: u16) -> Result<Option<Unpacker>> {
     let message = match (encoding, name(encoding)) {
         (RAW, _) => return Ok(None),
         #[cfg(feature = "lz4")]
         (LZ4, _) => {
-            // Each further byte of a match's length adds at most 255.
+            // In LZ4, each byte that encodes the length of a match adds at most 255 bytes of output.
             let fill = |packed: &[u8], blob: &mut [u8]| lz4_flex::block::decompress_into(packed, blob).ok();
             return Ok(Some(Unpacker { fill, max_ratio: 255 }));
         }
         #[cfg(feature = "zstd")]
         (ZSTD, _) => {
-            // A block takes at least 4 bytes, and gives at most 128 KiB.
+            // A Zstandard block takes at least 4 bytes, and unpacks to at most 128 KiB.
             let fill = |packed: &[u8], blob: &mut [u8]| zstd::bulk::decompress_to_buffer(packed, blob).ok();
             return Ok(Some(Unpacker { fill, max_ratio: 32 << 10 }));
         }
@@ -76,7 +77,7 @@ pub(super) fn unpacker(encoding: u16) -> Result<Option<Unpacker>> {
     Err(Error::new(ErrorKind::TooNew, message))
 }
 
-/// `len` has been checked against the memory limit.
+/// Unpacks exactly `len` bytes. The caller has checked `len` against the memory limit.
 pub(super) fn unpack(unpacker: Unpacker, packed: &[u8], len: usize) -> Result<Bytes> {
     let mut blob = Bytes::new();
     let is_possible = len <= packed.len().saturating_mul(unpacker.max_ratio);

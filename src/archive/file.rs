@@ -1,4 +1,4 @@
-//! The only code that touches files and mappings.
+//! Reads, maps and replaces files. No other part of the archive code touches the file system.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -13,11 +13,11 @@ use super::format::{HEADER_LEN, Header};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 
-/// As many links as Linux follows.
+/// The most symbolic links that are followed in a row. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
-/// Reads a whole archive, and returns it with its offset in the buffer. The header comes first, so a
-/// big file of another kind costs nothing.
+/// Reads a whole archive, and returns a buffer and the offset at which the archive starts in it. The
+/// header is checked first, so a large file of another kind is refused without being read.
 pub(super) fn read(path: &Path) -> Result<(Bytes, usize)> {
     const CACHE_LINE: usize = 64;
     const STEP: usize = 256 << 10;
@@ -44,7 +44,7 @@ pub(super) fn read(path: &Path) -> Result<(Bytes, usize)> {
     Ok((bytes, offset))
 }
 
-/// Appends `count` bytes, or returns false at the end of the file.
+/// Appends up to `count` bytes of the file to `bytes`. Returns false if the file ended first.
 fn read_up_to(file: &mut File, bytes: &mut Bytes, count: usize, failed: impl Fn(io::Error) -> Error) -> Result<bool> {
     let mut len = bytes.len();
     bytes.extend_zeroed(count)?;
@@ -62,19 +62,22 @@ fn read_up_to(file: &mut File, bytes: &mut Bytes, count: usize, failed: impl Fn(
     Ok(true)
 }
 
+/// Maps a file for reading.
+///
 /// # Safety
-/// Nothing changes or shortens the file while the mapping lives.
+/// No process may change or shorten the file while the mapping lives.
 #[allow(unsafe_code)]
 pub(super) unsafe fn map(path: &Path) -> Result<Mmap> {
     let (file, _) = open(path)?;
-    // SAFETY: the caller's contract.
+    // SAFETY: `Mmap::map` requires that the file is neither changed nor shortened while it is mapped,
+    // and the caller of this function promises that.
     unsafe { Mmap::map(&file) }.map_err(|error| Error::io("map", path, error))
 }
 
-/// The file, and its length if it is a regular one.
+/// Opens a file for reading. Also returns its length, unless it is a pipe or a device.
 fn open(path: &Path) -> Result<(File, Option<u64>)> {
     let folder = || Error::new(ErrorKind::NotAnArchive, "not a relayout archive: it is a folder").in_file(path);
-    // Windows refuses to open a folder, and Unix does not.
+    // A folder is detected in two places, because opening one fails on Windows and succeeds on Unix.
     let file =
         File::open(path).map_err(|error| if path.is_dir() { folder() } else { Error::io("open", path, error) })?;
     let metadata = file.metadata().map_err(|error| Error::io("open", path, error))?;
@@ -84,14 +87,14 @@ fn open(path: &Path) -> Result<(File, Option<u64>)> {
     Ok((file, metadata.is_file().then_some(metadata.len())))
 }
 
-/// A temporary file that will take the place of another. Dropped before then, it is deleted.
+/// A temporary file that will take the place of another. It is deleted if it is dropped before that.
 pub(super) struct Replacement {
-    // Declared first, so that it is closed before it is deleted, as Windows needs.
+    // Fields drop in order, and Windows can delete the file only after this handle is closed.
     file: File,
     temporary: TempPath,
-    /// Absolute, and not a symbolic link.
+    /// The file to replace. This path is absolute, and is not a symbolic link.
     target: PathBuf,
-    /// The path as the caller gave it.
+    /// The path as the caller gave it, for error messages.
     shown: PathBuf,
 }
 
@@ -114,7 +117,7 @@ impl Replacement {
         let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
         let mut options = File::options();
         options.write(true).create_new(true);
-        // A private save is never readable by others, not even while it is being written.
+        // The old file may be private, so the new one is private until it gets the old one's permissions.
         #[cfg(unix)]
         if existing.is_some() {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -161,7 +164,7 @@ impl Replacement {
     }
 }
 
-/// Where writing to `path` would write, whether or not a file is there yet.
+/// Follows symbolic links to the file that a write to `path` would reach. That file need not exist.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..MAX_LINKS {
@@ -175,15 +178,19 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
-/// On Apple's systems `sync_all` is `F_FULLFSYNC`, which network shares refuse; `fsync` is the
-/// most that they offer. No other failure is tried again, as a second sync may hide lost writes.
+/// Flushes a file to the disk.
+///
+/// On Apple's systems `sync_all` uses `F_FULLFSYNC`, which network shares refuse, so this falls back to
+/// `fsync` there. No other failure is retried, because a second sync can succeed after writes were
+/// lost.
 fn sync(file: &File) -> io::Result<()> {
     let synced = file.sync_all();
     #[cfg(target_vendor = "apple")]
     if let Err(error) = &synced
         && matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL))
     {
-        // SAFETY: the call takes no pointer, and `file` keeps the descriptor open.
+        // SAFETY: `fsync` takes no pointer and needs only an open descriptor. `file` is borrowed for
+        // the whole call, so its descriptor stays open.
         #[allow(unsafe_code)]
         let status = unsafe { libc::fsync(std::os::fd::AsRawFd::as_raw_fd(file)) };
         return if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
@@ -191,8 +198,8 @@ fn sync(file: &File) -> io::Result<()> {
     synced
 }
 
-/// On Windows a virus scanner or an indexer may hold either file for a moment, so this waits for
-/// up to half a second.
+/// Renames a file over another. On Windows a virus scanner or an indexer may hold either file open for
+/// a moment, so this retries for up to half a second.
 fn rename(from: &Path, to: &Path) -> io::Result<()> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
@@ -207,7 +214,8 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes the rename durable. Some file systems cannot, and a folder may be writable but not readable.
+/// Syncs the folder of a file, so that a rename outlasts a power cut. It is no error if the file system
+/// cannot sync folders, or if the folder is writable but not readable.
 #[cfg(unix)]
 fn sync_folder(file: &Path) -> io::Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};

@@ -1,4 +1,4 @@
-//! The bytes of the header and the directory.
+//! Encodes and parses the header and the directory of an archive.
 
 use std::ops::Range;
 
@@ -8,16 +8,18 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::stored::{Digest, Input};
 
-/// A high first byte and both line endings, so that a text-mode transfer shows.
+/// The magic number has a byte above 127 and both kinds of line ending. A transfer in text mode changes
+/// at least one of them, so such damage is noticed at once.
 pub(super) const MAGIC: [u8; 8] = *b"\x89RLY\r\n\x1a\n";
 pub(super) const HEADER_LEN: usize = 72;
 const VERSION: u16 = 1;
-/// Little-endian aligned numbers, and pointers of 4 bytes.
+/// These two bytes say that numbers are little-endian and aligned, and that a pointer takes 4 bytes.
 const BLOB_FORMAT: [u8; 2] = [1, 4];
-/// The bytes of a directory entry before its name.
+/// The length of a directory entry, not counting its name.
 const ENTRY_LEN: usize = 66;
 
-/// The flags that a reader must know to read the manager. None is defined.
+/// A reader must refuse a manager that has one of these flags unless it knows the flag. No such flag is
+/// defined yet.
 pub(super) const REQUIRED_FLAGS: u16 = 0x00ff;
 pub(super) const HAS_CHECKSUM: u16 = 0x0100;
 
@@ -29,7 +31,7 @@ pub(super) struct Header {
     pub directory_checksum: u32,
 }
 
-/// What the directory says of a manager, but for its name.
+/// Everything that the directory stores about one manager, except its name.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct DirectoryEntry {
     pub digest: Digest,
@@ -42,7 +44,7 @@ pub(super) struct DirectoryEntry {
     pub flags: u16,
 }
 
-/// An entry, and where its parts are in the archive.
+/// A directory entry, with the byte ranges of its manager's name, schema and content in the archive.
 #[derive(Clone, Debug)]
 pub(super) struct Located {
     pub entry: DirectoryEntry,
@@ -67,9 +69,9 @@ impl Header {
         bytes
     }
 
-    /// `start` is at least the first [`HEADER_LEN`] bytes, unless there are fewer.
+    /// Parses the header. `start` must hold the first [`HEADER_LEN`] bytes, or all of a shorter input.
     pub fn parse(start: &[u8]) -> Result<Header> {
-        let Some(rest) = start.strip_prefix(&MAGIC) else { return Err(sniff::explain(start)) };
+        let Some(rest) = start.strip_prefix(&MAGIC) else { return Err(lacks_magic(start)) };
         let cut = || {
             Error::damaged(format_args!(
                 "the archive is cut short: it has {} bytes, and its header alone takes {HEADER_LEN}",
@@ -77,7 +79,7 @@ impl Header {
             ))
         };
         let mut input = Input::new(rest, "header");
-        // A later version may lay out the rest differently, so this comes before the checksum.
+        // The version is checked before the checksum, because a later version may put the checksum elsewhere.
         let version = input.u16().map_err(|_| cut())?;
         if version > VERSION {
             let message =
@@ -115,8 +117,8 @@ impl Header {
         }
     }
 
-    /// Reads the directory of the whole archive `bytes`. Offsets are not stored but summed, so
-    /// managers can neither overlap nor leave a gap.
+    /// Reads the directory from `bytes`, which is the whole archive. The directory stores lengths and
+    /// no offsets, so managers can neither overlap nor leave a gap.
     pub fn directory<T>(&self, bytes: &[u8], mut each: impl FnMut(Located) -> T) -> Result<Vec<T>> {
         let end = usize::try_from(self.directory_at).ok().filter(|at| (HEADER_LEN..=bytes.len()).contains(at));
         let end = end.ok_or_else(|| Error::damaged("the header puts the directory outside the archive"))?;
@@ -164,7 +166,7 @@ impl DirectoryEntry {
         })
     }
 
-    /// The name has at most 65,535 bytes.
+    /// Appends the entry to `out`. The caller has checked that `name` takes at most 65,535 bytes.
     pub fn write(&self, name: &str, out: &mut Bytes) -> Result<()> {
         let bytes = out.extend_zeroed(ENTRY_LEN + name.len())?;
         bytes[..32].copy_from_slice(&self.digest.0);
@@ -179,6 +181,14 @@ impl DirectoryEntry {
         bytes[ENTRY_LEN..].copy_from_slice(name.as_bytes());
         Ok(())
     }
+}
+
+#[cold]
+fn lacks_magic(start: &[u8]) -> Error {
+    if !start.is_empty() && MAGIC.starts_with(start) {
+        return Error::damaged(format_args!("the archive is cut short: it has only {} bytes", start.len()));
+    }
+    sniff::explain(start)
 }
 
 #[cold]

@@ -13,8 +13,8 @@ use crate::stored::{Body, Digest, NodeId, Raw, Schema, validate};
 use crate::typed::{Accessed, Described, Reader, Relayout, access};
 use crate::upgrade::{Origin, Settings, Value};
 
-/// What the directory says of a manager, and what has been learnt by reading it.
-pub(super) struct Slot {
+/// The directory entry of a manager, and the results that are kept from earlier reads of it.
+pub(super) struct ManagerState {
     pub located: Located,
     content_checked: AtomicBool,
     schema: OnceLock<Schema>,
@@ -25,18 +25,23 @@ pub(super) struct Slot {
 #[derive(Clone, Copy)]
 pub struct Manager<'a> {
     pub(super) archive: &'a [u8],
-    pub(super) slot: &'a Slot,
+    pub(super) slot: &'a ManagerState,
     pub(super) settings: &'a Settings<'a>,
 }
 
-impl Slot {
-    pub fn new(located: Located) -> Slot {
-        Slot { located, content_checked: AtomicBool::new(false), schema: OnceLock::new(), unpacked: OnceLock::new() }
+impl ManagerState {
+    pub fn new(located: Located) -> ManagerState {
+        ManagerState {
+            located,
+            content_checked: AtomicBool::new(false),
+            schema: OnceLock::new(),
+            unpacked: OnceLock::new(),
+        }
     }
 }
 
 impl<'a> Manager<'a> {
-    /// Its name.
+    /// The name that the manager was added under.
     pub fn name(&self) -> &'a str {
         str::from_utf8(&self.archive[self.slot.located.name.clone()]).unwrap_or_default()
     }
@@ -104,11 +109,12 @@ impl<'a> Manager<'a> {
         Ok(())
     }
 
-    /// Reads it for a result that borrows nothing, so that what is unpacked for that is not kept.
+    /// Calls `read` with this manager, and then frees any content that was unpacked for the call. Use
+    /// it when the result borrows nothing. Otherwise unpacked content is kept as long as the archive.
     #[inline]
     pub(crate) fn briefly<R>(self, read: impl FnOnce(Manager<'_>) -> R) -> R {
         let is_packed = self.entry().encoding != compress::RAW && self.slot.unpacked.get().is_none();
-        let scratch = is_packed.then(|| Box::new(Slot::new(self.slot.located.clone())));
+        let scratch = is_packed.then(|| Box::new(ManagerState::new(self.slot.located.clone())));
         read(Manager { slot: scratch.as_deref().unwrap_or(self.slot), ..self })
     }
 
@@ -124,7 +130,7 @@ impl<'a> Manager<'a> {
         &self.archive[self.slot.located.content.clone()]
     }
 
-    /// Validates it as a `T`, whose digest it has.
+    /// Validates the manager as a `T`. The caller has checked that it has the digest of `T`.
     #[inline]
     pub(super) fn access<T: Relayout>(&self, own: &Described, check_content: bool) -> Result<Accessed<'a, T>> {
         self.check_schema(Some(own))?;
@@ -132,7 +138,8 @@ impl<'a> Manager<'a> {
         access::<T>(blob, self.settings.limits.depth, budget).map_err(|_| self.fault())
     }
 
-    /// [`access`](Manager::access), and a reader for a load that fits in the memory limit.
+    /// Validates the manager as [`access`](Manager::access) does, checks that loading it fits in the
+    /// memory limit, and returns a reader for that load.
     #[inline]
     pub(super) fn loadable<T: Relayout>(&self, own: &Described) -> Result<(Accessed<'a, T>, Reader<'a>)> {
         let found = self.access::<T>(own, true)?;
@@ -143,7 +150,8 @@ impl<'a> Manager<'a> {
         Ok((found, reader))
     }
 
-    /// Why the typed validator said no.
+    /// Explains why the typed validator refused the content. That validator gives no reason, so this
+    /// runs the slower one that follows the schema.
     #[cold]
     fn fault(&self) -> Error {
         self.validated().err().unwrap_or_else(|| Error::damaged("its content is not valid for its digest"))
@@ -155,7 +163,8 @@ impl<'a> Manager<'a> {
         Ok(Value::new(root, Origin { settings: self.settings, budget, session: None }))
     }
 
-    /// Bytes that equal those of `known` have its checksum, which is quicker to find out.
+    /// Checks the flags, the encoding, and the size and checksum of the schema. If the schema's bytes
+    /// equal those of `known`, its checksum is reused, because comparing is quicker than hashing.
     fn check_schema(&self, known: Option<&Described>) -> Result<()> {
         let unknown = self.entry().flags & REQUIRED_FLAGS;
         if unknown != 0 {
@@ -187,7 +196,7 @@ impl<'a> Manager<'a> {
         Ok(self.slot.schema.get_or_init(|| schema))
     }
 
-    /// The aligned blob, and the memory that reading it may still allocate.
+    /// Returns the aligned blob, unpacked if need be, and how many bytes reading it may still allocate.
     fn open(&self, check_content: bool) -> Result<(&'a [u8], u64)> {
         let (entry, content, limits) = (self.entry(), self.content(), &self.settings.limits);
         let unpacker = compress::unpacker(entry.encoding)?;

@@ -1,4 +1,4 @@
-//! The container: a header, the managers, and a directory of them.
+//! Reads and writes archives. An archive is a header, the managers, and a directory that lists them.
 
 mod compress;
 mod file;
@@ -17,7 +17,7 @@ pub use compress::Compression;
 pub use manager::Manager;
 pub use reader::Archive;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
-pub(crate) use rows::Rows;
+pub(crate) use rows::RowReader;
 pub use view::View;
 pub use writer::Writer;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use memmap2::Mmap;
 
 use super::format::Header;
-use super::manager::{Manager, Slot};
+use super::manager::{Manager, ManagerState};
 use super::{View, file};
 
 use crate::bytes::{ALIGN, Bytes};
@@ -42,16 +42,16 @@ use crate::upgrade::{Policy, Report, Settings, Value, upgrade};
 pub struct Archive<'a> {
     storage: Storage<'a>,
     digest: Digest,
-    slots: Vec<Slot>,
-    /// Indices of `slots`, in order of name. Empty when there is at most one.
+    slots: Vec<ManagerState>,
+    /// The indices of `slots`, sorted by name. It is left empty for a single manager, to save an allocation.
     by_name: Vec<usize>,
     settings: Settings<'a>,
 }
 
-/// Aligned bytes.
+/// Where the bytes of an archive are. In an open archive they are always aligned to 16.
 enum Storage<'a> {
     Borrowed(&'a [u8]),
-    /// The archive starts at this offset.
+    /// A buffer, and the offset at which the archive starts in it.
     Owned(Bytes, usize),
     Mapped(Mmap),
 }
@@ -87,7 +87,9 @@ impl<'a> Archive<'a> {
     #[allow(unsafe_code)]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Archive<'a>> {
         let path = path.as_ref();
-        // SAFETY: the caller's contract.
+        // SAFETY: `file::map` requires that no process changes or shortens the file while the mapping
+        // lives. The archive owns the mapping, and the caller promises this for the life of the
+        // archive.
         let map = unsafe { file::map(path)? };
         Archive::new(Storage::Mapped(map)).map_err(|error| error.in_file(path))
     }
@@ -114,7 +116,7 @@ impl<'a> Archive<'a> {
         let bytes = storage.bytes();
         let header = Header::parse(bytes)?;
         header.check_len(bytes.len() as u64)?;
-        let slots = header.directory(bytes, Slot::new)?;
+        let slots = header.directory(bytes, ManagerState::new)?;
         let name = |index: usize| &bytes[slots[index].located.name.clone()];
         let mut by_name = Vec::new();
         if slots.len() > 1 {

@@ -1,17 +1,13 @@
-//! Names what some bytes are, when they are not an archive.
+//! Guesses what some bytes are when they are not an archive, so that the error can say so.
 
-use super::format::MAGIC;
 use crate::error::{Error, ErrorKind};
 
-/// `start` is the first bytes of something that lacks the magic number.
+/// Returns the error for input that lacks the magic number. `start` is the first bytes of that input.
 #[cold]
 pub(super) fn explain(start: &[u8]) -> Error {
     let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
     let what = match start {
         [] => "it is empty",
-        _ if MAGIC.starts_with(start) => {
-            return Error::damaged(format_args!("the archive is cut short: it has only {} bytes", start.len()));
-        }
         [0x89, b'R', b'L', b'Y', rest @ ..] if is_rewritten(rest) => {
             return Error::damaged(
                 "the archive's line endings were changed by a text-mode transfer; fetch it again as binary \
@@ -34,7 +30,7 @@ pub(super) fn explain(start: &[u8]) -> Error {
     Error::new(ErrorKind::NotAnArchive, format_args!("not a relayout archive: {what}"))
 }
 
-/// Whether the end of the magic number is what some conversion of line endings makes of it.
+/// Whether `rest` starts with the second half of the magic number after a conversion of its line endings.
 fn is_rewritten(rest: &[u8]) -> bool {
     let forms: [&[u8]; 6] =
         [b"\n\x1a\n", b"\r\n\x1a\r\n", b"\r\r\n\x1a\r\n", b"\r\x1a\r", b"\r\r\x1a\r", b"\n\n\x1a\n"];

@@ -1,4 +1,4 @@
-//! A manager as its archived type.
+//! Shows a manager as its archived type, without loading it.
 
 use std::fmt;
 use std::ops::Deref;
@@ -16,7 +16,7 @@ pub struct View<'a, T: Relayout> {
 
 enum Root<'a, T: Relayout> {
     InPlace(&'a Archived<T>),
-    /// Invariant: the blob of a `T`.
+    /// Invariant: these bytes are the whole blob that `Serializer::root` wrote for a `T`.
     Upgraded(Bytes),
 }
 
@@ -50,7 +50,10 @@ impl<T: Relayout> Deref for View<'_, T> {
     fn deref(&self) -> &Archived<T> {
         match &self.root {
             Root::InPlace(root) => root,
-            // SAFETY: the serializer ends a blob with its valid root, aligned since `Bytes` is.
+            // SAFETY: by the invariant of `Upgraded`, `Serializer::root` wrote `blob`, so its last
+            // `size_of::<Archived<T>>()` bytes are a valid `Archived<T>` whose pointers stay inside
+            // `blob`. The serializer aligned that offset, and `Bytes` starts at the largest alignment
+            // of any archived type. `blob` is never changed, and the reference borrows `self`.
             Root::Upgraded(blob) => unsafe { &*blob.as_ptr().add(blob.len() - size_of::<Archived<T>>()).cast() },
         }
     }

@@ -36,13 +36,14 @@ use crate::typed::{Described, Relayout, Serializer, Shape, Sink, described};
 /// ```
 #[must_use = "nothing is saved until `finish` is called"]
 pub struct Writer<'a> {
-    /// The archive so far; for a file, the part of it that is not written yet.
+    /// The archive so far. When writing to a file, this is only the part that is not in the file yet.
     buffer: Bytes,
     file: Option<Replacement>,
-    /// The bytes that are in the file.
+    /// How many bytes have been written to the file.
     written: u64,
     managers: Vec<(Box<str>, DirectoryEntry)>,
-    /// The names past the first few, which are quicker to search as they are.
+    /// The names of the managers after the first `FEW`. Those first ones are searched in `managers`, so
+    /// that a small archive needs no set.
     later_names: BTreeSet<Box<str>>,
     last_type: Option<Arc<Described>>,
     broken: bool,
@@ -215,7 +216,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// Has `put` write one manager, and takes it back out if that fails.
+    /// Calls `put` to write one manager, and removes what it wrote if it fails.
     fn attempt(&mut self, name: &str, put: impl FnOnce(&mut Self) -> Result<DirectoryEntry>) -> Result<()> {
         self.begin()?;
         if self.has(name) {
@@ -229,7 +230,7 @@ impl<'a> Writer<'a> {
             return Err(Error::limit("a manager's name may take at most 65,535 bytes"));
         }
         let (written, buffered) = (self.written, self.buffer.len());
-        // Stays set if `put` panics.
+        // If `put` panics, this flag stays set and the writer refuses further calls.
         self.broken = true;
         match put(self) {
             Ok(entry) => {

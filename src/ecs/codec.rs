@@ -1,4 +1,4 @@
-//! Storing types that do not derive: those of the ECS crates, and components with an adapter.
+//! Stores types that do not derive `Relayout`: those of the ECS crates, and components with an adapter.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
@@ -37,7 +37,9 @@ impl<T: 'static, A: Adapter<T>> Codec<T> for Adapted<A> {
     type Row = With<T, A>;
 
     fn wrap(values: &[T]) -> &[With<T, A>] {
-        // SAFETY: `With` is transparent over `T`.
+        // SAFETY: `With<T, A>` is `repr(transparent)` over `T` and has no invariant of its own, so a
+        // slice of `T` is a valid slice of it with the same length. The result keeps the lifetime of
+        // `values`.
         unsafe { &*(ptr::from_ref(values) as *const [With<T, A>]) }
     }
 
@@ -46,7 +48,7 @@ impl<T: 'static, A: Adapter<T>> Codec<T> for Adapted<A> {
     }
 }
 
-/// Implements `Relayout` for another crate's type, as `$stored`.
+/// Implements `Relayout` for another crate's type, by converting it to and from `$stored`.
 macro_rules! stored_as {
     (
         [$($generics:tt)*] $type:ty, $stored:ty,
@@ -56,7 +58,7 @@ macro_rules! stored_as {
         const _: () = {
             use $crate::impls::{Adapter, With};
             use $crate::typed::{Archived, Checked, LiveWalk, Reader, Relayout, Serializer, Shape, Validator};
-            use $crate::{Context, Result, Visitor, upgrade::Old};
+            use $crate::{context::Context, error::Result, stored::Visitor, upgrade::Old};
 
             enum Convert {}
 
@@ -74,20 +76,24 @@ macro_rules! stored_as {
                 }
             }
 
-            // SAFETY: every stored byte is left to `With`, which leaves it to the stored type.
+            // SAFETY: the trait requires that `Archived`, `SHAPE`, `__write` and `__check` agree on one
+            // stored layout. All four forward to `$stored`, directly or through `With`, and `$stored`
+            // implements the trait.
             unsafe impl<$($generics)*> Relayout for $type {
                 type Archived = Archived<$stored>;
                 const SHAPE: &'static Shape = &Shape::via::<Self>(With::<Self, Convert>::SHAPE).fallible();
 
                 #[inline]
                 unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-                    // SAFETY: the caller's contract.
+                    // SAFETY: `With<Self, Convert>` has the same `Archived` type as `Self`, so the
+                    // `slot` that the caller provides for `Self` meets the same requirements for it.
                     unsafe { With::<Self, Convert>::__write(With::from_ref(this), slot, out) }
                 }
 
                 #[inline]
                 unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-                    // SAFETY: the caller's contract.
+                    // SAFETY: `$stored` has the same `Archived` type as `Self`, so the `at` that the
+                    // caller provides for `Self` meets the same requirements for it.
                     unsafe { <$stored>::__check(at, validator) }
                 }
 

@@ -3,39 +3,41 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::column::Spans;
+use super::runs::Spans;
 use crate::error::Result;
 use crate::limits::over_budget;
 
-/// About what an ECS spends on an archetype, and again on each of its columns, besides the rows.
+/// Roughly how many bytes an ECS allocates for an archetype, and again for each of its columns, not
+/// counting the rows.
 const OVERHEAD: u64 = 256;
-/// hecs makes room for this many rows at least.
+/// hecs allocates at least this many rows for an archetype that has any entity.
 const MIN_CAPACITY: usize = 64;
 
 /// The entities of one archetype.
-pub(super) struct Group {
-    /// Indices of the columns that it was made from, ascending.
+pub(super) struct EntityGroup {
+    /// The indices of the columns that these entities have, in ascending order.
     pub columns: Vec<usize>,
-    /// Ranges of positions, each within one run of every column.
+    /// The positions of the entities. Each range lies within a single run of each of those columns.
     pub ranges: Vec<Range<usize>>,
 }
 
-impl Group {
+impl EntityGroup {
     pub fn has(&self, column: usize) -> bool {
         self.columns.binary_search(&column).is_ok()
     }
 }
 
-/// Groups `entities` positions by `columns`, each of which comes with the size of its type. The
-/// groups for `first` come first and in that order, even if they stay empty.
+/// Groups the positions `0..entities` by which of `columns` have a row for them. Each column comes with
+/// the size of its type. The sets of columns in `first` become the first groups, in that order, even if
+/// no entity has them.
 ///
-/// Fails if the archetypes would take more than `budget`: a few runs can describe very many.
+/// Fails if the archetypes would take more than `budget` bytes. A small file can describe very many.
 pub(super) fn group(
     entities: usize,
     columns: &[(&Spans, usize)],
     first: Vec<Vec<usize>>,
     budget: u64,
-) -> Result<Vec<Group>> {
+) -> Result<Vec<EntityGroup>> {
     let mut edges: Vec<usize> = columns.iter().flat_map(|(spans, _)| spans.edges()).chain([0, entities]).collect();
     edges.sort_unstable();
     edges.dedup();
@@ -43,11 +45,11 @@ pub(super) fn group(
         ((0..columns.len()).filter(|&column| columns[column].0.row(start).is_some()).collect(), start..end)
     });
 
-    let (mut groups, mut known, mut cost) = (Vec::<Group>::new(), BTreeMap::<Vec<usize>, usize>::new(), 0u64);
+    let (mut groups, mut known, mut cost) = (Vec::<EntityGroup>::new(), BTreeMap::<Vec<usize>, usize>::new(), 0u64);
     for (set, range) in first.into_iter().map(|set| (set, 0..0)).chain(pieces) {
         let index = *known.entry(set).or_insert_with_key(|set| {
             cost += OVERHEAD * (1 + set.len() as u64);
-            groups.push(Group { columns: set.clone(), ranges: Vec::new() });
+            groups.push(EntityGroup { columns: set.clone(), ranges: Vec::new() });
             groups.len() - 1
         });
         let group = &mut groups[index];

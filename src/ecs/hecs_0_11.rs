@@ -27,13 +27,17 @@ use std::mem;
 use ::hecs_0_11::{ColumnBatchBuilder, ColumnBatchType, Component, Entity, TypeInfo, World};
 
 use super::codec::{Adapted, Codec, Direct, stored_as};
-use super::column::{Column, Output, Spans};
-use super::groups::{Group, group};
+use super::column::{ColumnReader, WorldWriter};
+use super::groups::{EntityGroup, group};
 use super::names::Names;
-use super::table::{Ecs, Run, Table, budget, damaged};
+use super::runs::{Run, Spans};
+use super::table::{Ecs, Table, budget, damaged};
 use super::{EntityId, Unknown};
+use crate::archive::{Archive, Compression, Manager, Writer};
 use crate::error::{Error, Result};
-use crate::{Adapter, Archive, Compression, Manager, Relayout, Report, Writer};
+use crate::impls::Adapter;
+use crate::typed::Relayout;
+use crate::upgrade::Report;
 
 /// The component types that are saved, each under a name that must stay the same.
 #[derive(Clone, Debug, Default)]
@@ -55,12 +59,12 @@ pub struct Loaded {
 #[derive(Clone)]
 struct Registered {
     info: TypeInfo,
-    save: fn(&World, &str, &mut Output<'_, '_>) -> Result<()>,
-    fill: fn(Manager<'_>, &Spans, &[&Batch], &mut Report) -> Result<()>,
+    save: fn(&World, &str, &mut WorldWriter<'_, '_>) -> Result<()>,
+    fill: fn(Manager<'_>, &Spans, &[&PendingArchetype], &mut Report) -> Result<()>,
 }
 
-/// An archetype in the making.
-type Batch = (Group, ColumnBatchBuilder);
+/// The entities of one archetype, and the builder that collects their components.
+type PendingArchetype = (EntityGroup, ColumnBatchBuilder);
 
 impl Registry {
     /// A registry with no types.
@@ -103,7 +107,7 @@ impl Registry {
             return Err(Error::custom("the world has ids that are neither alive nor free; see `World::set_freelist`"));
         }
 
-        let mut out = Output { writer, compression: self.compression, members: Vec::new() };
+        let mut out = WorldWriter { writer, compression: self.compression, members: Vec::new() };
         self.types.iter().try_for_each(|(name, _, registered)| (registered.save)(world, name, &mut out))?;
         unknown.write(&entities, &mut out)?;
         let archetypes = world.archetypes().map(|archetype| {
@@ -179,9 +183,9 @@ fn entity(id: EntityId) -> Option<Entity> {
     Entity::from_bits(u64::from(id.generation) << 32 | u64::from(id.index))
 }
 
-fn save<T: Component, C: Codec<T>>(world: &World, name: &str, out: &mut Output<'_, '_>) -> Result<()> {
+fn save<T: Component, C: Codec<T>>(world: &World, name: &str, out: &mut WorldWriter<'_, '_>) -> Result<()> {
     let (mut borrows, mut runs, mut position) = (Vec::new(), Vec::new(), 0);
-    // A query for the entities meets the archetypes in this same order.
+    // The query that listed the entities visited the archetypes in this order, so the positions match.
     for archetype in world.archetypes() {
         if let Some(borrow) = archetype.get::<&T>() {
             borrows.push(borrow);
@@ -195,10 +199,10 @@ fn save<T: Component, C: Codec<T>>(world: &World, name: &str, out: &mut Output<'
 fn fill<T: Component, C: Codec<T>>(
     manager: Manager<'_>,
     spans: &Spans,
-    batches: &[&Batch],
+    batches: &[&PendingArchetype],
     report: &mut Report,
 ) -> Result<()> {
-    let mut column = Column::<T, C>::open(manager, spans, report)?;
+    let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
     for (group, builder) in batches {
         let mut writer = builder.writer::<T>().expect("the batch was made with this type");
         for range in &group.ranges {
@@ -209,7 +213,8 @@ fn fill<T: Component, C: Codec<T>>(
     Ok(())
 }
 
-/// hecs allocates up to the highest index, so the indices must be exactly those below their count.
+/// Checks that the indices of all ids are exactly the numbers below their count. hecs allocates a slot
+/// for every index up to the highest, so a forged index could otherwise exhaust memory.
 fn check_ids(alive: &[EntityId], free: &[EntityId]) -> Result<()> {
     let mut seen = vec![false; alive.len() + free.len()];
     for &EntityId { index, generation } in alive.iter().chain(free) {
@@ -224,7 +229,7 @@ fn check_ids(alive: &[EntityId], free: &[EntityId]) -> Result<()> {
     Ok(())
 }
 
-/// The stored archetypes, as the columns that this build knows.
+/// Turns each stored archetype from a list of members into a list of the registered columns among them.
 fn known_parts(archetypes: &[Vec<u32>], column_of: &[Option<usize>]) -> Result<Vec<Vec<usize>>> {
     let known_part = |members: &Vec<u32>| {
         if !members.is_sorted_by(|a, b| a < b) || members.last().is_some_and(|&last| last as usize >= column_of.len()) {
@@ -235,7 +240,7 @@ fn known_parts(archetypes: &[Vec<u32>], column_of: &[Option<usize>]) -> Result<V
     archetypes.iter().map(known_part).collect()
 }
 
-fn assemble(batches: Vec<Batch>, ids: &[EntityId], free: &[EntityId]) -> World {
+fn assemble(batches: Vec<PendingArchetype>, ids: &[EntityId], free: &[EntityId]) -> World {
     let checked = |id: &EntityId| entity(*id).expect("`check_ids` saw the generation");
     let (mut world, mut handles) = (World::new(), Vec::new());
     // A batch takes its ids from the free list, in order. `spawn_column_batch_at` would search

@@ -13,29 +13,18 @@ mod column;
 mod groups;
 #[cfg(feature = "hecs-0_11")]
 pub mod hecs_0_11;
+mod id;
 mod names;
+mod runs;
 mod table;
 mod unknown;
 
+pub use id::EntityId;
 pub use unknown::Unknown;
 
+use crate::archive::Archive;
 use crate::error::Result;
-use crate::{Archive, Relayout};
 use table::Table;
-
-/// How an entity is stored, and so what a [`View`](crate::View) shows in its place.
-///
-/// Having two fields, it is never made from an integer by an upgrade.
-#[derive(Relayout, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[relayout(crate = crate)]
-pub struct EntityId {
-    /// Its slot in the world that was saved.
-    #[relayout(rename = "entity_index")]
-    pub index: u32,
-    /// What tells it from the other entities that have had this slot.
-    #[relayout(rename = "entity_generation")]
-    pub generation: u32,
-}
 
 /// The entity that each row of a column belongs to, with no world built.
 ///

@@ -6,12 +6,12 @@ use std::fmt;
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// One name for each type and one type for each name, each with its `V`.
+/// The registered types by name, with a `V` for each. No type has two names.
 #[derive(Clone)]
 pub(super) struct Names<V>(BTreeMap<Box<str>, (TypeId, &'static str, V)>);
 
 impl<V> Names<V> {
-    /// Adds a type of the user's.
+    /// Adds one of the user's types. Fails if the name is reserved, or the name or the type is taken.
     pub fn add<T: 'static>(&mut self, name: &str, value: V) -> Result<()> {
         let refuse = |why: fmt::Arguments<'_>| {
             let message = format_args!("cannot register `{}` as `{name}`: {why}", type_name::<T>());
@@ -36,7 +36,7 @@ impl<V> Names<V> {
         self.0.get(name).map(|(.., value)| value)
     }
 
-    /// In order of name, so that the order of registration changes no archive.
+    /// Lists the types in order of name, so that archives do not depend on the order of registration.
     pub fn iter(&self) -> impl Iterator<Item = (&str, TypeId, &V)> {
         self.0.iter().map(|(name, (id, _, value))| (&**name, *id, value))
     }

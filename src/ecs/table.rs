@@ -1,16 +1,22 @@
-//! The entity table: the manager that makes a world of the others. See `format-spec/worlds.md`.
+//! The entity table is the manager that lists a world's entities and its other managers. See
+//! `format-spec/worlds.md`.
+//!
+//! The names of the derived types here are stored in the schema of every world, so they must not change.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use super::EntityId;
-use super::column::Spans;
+use relayout_derive::Relayout;
+
+use super::id::EntityId;
+use super::runs::{Run, Spans};
+use crate::archive::{Archive, Compression, Writer};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::over_budget;
-use crate::{Archive, Compression, Relayout, Writer, digest};
+use crate::typed::{Relayout, digest};
 
 const NAME: &str = "relayout.world";
-/// What a row costs against the memory limit, even if it takes no bytes: that of naming its owner.
+/// Each row counts this much against the memory limit even if its type has no size, because `owners`
+/// allocates this much for it.
 const ROW_COST: u64 = size_of::<Option<EntityId>>() as u64;
 
 #[derive(Relayout)]
@@ -25,7 +31,7 @@ pub(super) struct Table {
 #[derive(Relayout)]
 #[relayout(crate = crate)]
 pub(super) enum Ecs {
-    /// An archetype is a list of indices of members.
+    /// `free` is the free list. Each archetype is a list of indices into `members`.
     Hecs {
         free: Vec<EntityId>,
         archetypes: Vec<Vec<u32>>,
@@ -38,18 +44,11 @@ pub(super) enum Ecs {
 #[relayout(crate = crate)]
 pub(super) struct Member {
     pub name: String,
-    /// Whose its rows are; `None` for a resource.
+    /// Which entities the rows of a column belong to. It is `None` for a resource.
     pub runs: Option<Vec<Run>>,
-    /// What the ids inside it mean, if it was written under other ids than the table was.
+    /// Which entity each id inside the manager stands for. Only a carried member has this, because its
+    /// ids are those of an earlier save.
     pub references: Option<Vec<Reference>>,
-}
-
-/// Consecutive rows that belong to consecutive positions, or to nobody.
-#[derive(Relayout, Clone, Copy)]
-#[relayout(crate = crate)]
-pub(super) struct Run {
-    pub first: Option<u32>,
-    pub len: u32,
 }
 
 #[derive(Relayout, Clone, Copy)]
@@ -95,23 +94,7 @@ impl Table {
     }
 }
 
-impl Run {
-    pub fn positions(self) -> Option<Range<usize>> {
-        self.first.map(|first| first as usize..(first as usize).saturating_add(self.len as usize))
-    }
-
-    /// Appends rows to a column's runs, lengthening the last run where they continue it.
-    #[inline]
-    pub fn push(runs: &mut Vec<Run>, first: Option<u32>, len: u32) {
-        match runs.last_mut() {
-            _ if len == 0 => {}
-            Some(last) if last.first.map(|first| first + last.len) == first => last.len += len,
-            _ => runs.push(Run { first, len }),
-        }
-    }
-}
-
-/// Finds the positions of a living world's entities, whose indices all differ.
+/// Looks up the position of an entity by its id. The entities come from a live world, so no two share an index.
 pub(super) struct Positions<'a> {
     entities: &'a [EntityId],
     by_index: Vec<u32>,
@@ -130,12 +113,12 @@ impl<'a> Positions<'a> {
     }
 }
 
-/// The memory that the world of this archive may take.
+/// How many bytes the world in this archive may take in memory.
 pub(super) fn budget(archive: &Archive<'_>) -> Result<u64> {
     Ok(archive.manager(NAME)?.settings().limits.budget(archive.as_bytes().len()))
 }
 
-/// An error about the table.
+/// Makes the error for a damaged entity table.
 pub(super) fn damaged(message: impl std::fmt::Display) -> Error {
     Error::damaged(message).in_field(NAME)
 }

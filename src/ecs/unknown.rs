@@ -1,14 +1,16 @@
 //! Carries the members of a world that this build has no type for, from a load to a save.
 //!
-//! Their bytes are never rewritten. What changes is their entry in the entity table.
+//! The bytes of such a member are never rewritten. Only its entry in the entity table changes.
 
 use std::fmt;
 
-use super::EntityId;
-use super::column::Output;
-use super::table::{Member, Positions, Reference, Run};
+use super::column::WorldWriter;
+use super::id::EntityId;
+use super::runs::Run;
+use super::table::{Member, Positions, Reference};
+use crate::archive::{Archive, Writer};
+use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::{Archive, Bytes, Writer};
 
 /// The components and resources of a loaded world that the registry had no type for.
 ///
@@ -17,15 +19,15 @@ use crate::{Archive, Bytes, Writer};
 /// loaded, or to drop them.
 #[derive(Default)]
 pub struct Unknown {
-    /// An archive of their managers.
+    /// An archive that holds the manager of each member.
     managers: Bytes,
     members: Vec<Member>,
-    /// The living entity that each of their positions became.
+    /// The entity that the load made for each position that the members refer to.
     entities: Vec<EntityId>,
 }
 
 impl Unknown {
-    /// Their names.
+    /// The names that they are stored under.
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.members.iter().map(|member| &*member.name)
     }
@@ -48,8 +50,8 @@ impl Unknown {
         Ok(Unknown { managers: writer.finish()?, members, entities: entities.collect() })
     }
 
-    /// Adds them to a world that is being saved with these entities.
-    pub(super) fn write(&self, entities: &[EntityId], out: &mut Output<'_, '_>) -> Result<()> {
+    /// Adds the members to a world that is being saved. `entities` is the new entity table's list.
+    pub(super) fn write(&self, entities: &[EntityId], out: &mut WorldWriter<'_, '_>) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }

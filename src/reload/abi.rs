@@ -1,4 +1,4 @@
-//! What the host and the library agree on. A change to any of it needs a new `VERSION`.
+//! The C interface between the host and the library. Any change to it needs a new `VERSION`.
 
 use std::ffi::c_void;
 
@@ -19,13 +19,13 @@ pub(super) const VERSION: u32 = 1;
 #[repr(C)]
 pub(super) struct Request {
     pub command: u32,
-    /// Set by `START` and freed by `STOP`. Only the library looks behind it.
+    /// The library's handle to its game, which `START` sets and `STOP` frees. The host never dereferences it.
     pub game: *mut c_void,
-    /// The host's bytes, lent for the call.
+    /// The bytes that the host sends. They stay valid until the call returns.
     pub input: *const u8,
     pub input_len: usize,
-    /// Has the host append the library's bytes to `sink`, in memory of its own. It returns false if
-    /// it has no room.
+    /// The library calls this to send bytes back. The host copies them to the end of `sink`, and
+    /// returns false if it is out of memory.
     pub reply: unsafe extern "C" fn(sink: *mut c_void, bytes: *const u8, len: usize) -> bool,
     pub sink: *mut c_void,
 }
@@ -36,9 +36,9 @@ pub(super) const START: u32 = 0;
 pub(super) const RESTORE: u32 = 1;
 /// Replies with an archive.
 pub(super) const SNAPSHOT: u32 = 2;
-/// Takes and replies with the user's bytes.
+/// Passes the input to `Game::call`, and replies with its output.
 pub(super) const CALL: u32 = 3;
-/// Drops the game, if there is one, and frees all else that this crate holds.
+/// Drops the game, if there is one, and frees everything else that this crate allocated in the library.
 pub(super) const STOP: u32 = 4;
 
 pub(super) const DONE: u32 = 0;
@@ -55,7 +55,7 @@ const KINDS: [(u32, ErrorKind); 8] = [
     (8, ErrorKind::Io),
     (9, ErrorKind::Misuse),
 ];
-/// Also stands for a kind that only one side knows.
+/// This status is also used for a kind of error that only one side knows.
 const INCOMPATIBLE: u32 = 2;
 
 pub(super) fn encode_error(error: &Error) -> (u32, String) {

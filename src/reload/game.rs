@@ -36,20 +36,21 @@ macro_rules! export_game {
         /// Only a `relayout::reload::Host` may call it.
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn relayout_reload(version: u32, request: *mut ::core::ffi::c_void) -> u32 {
-            // A safe function of its own, so that the user's expression is in no unsafe context,
-            // and runs only once panics are caught.
+            // The user's expression gets a safe function of its own. That keeps it out of the `unsafe`
+            // block, and delays it until `__serve` is ready to catch a panic.
             #[allow(clippy::redundant_closure_call)]
             fn __relayout_new() -> $crate::Result<impl $crate::reload::Game> {
                 ($new)()
             }
-            // SAFETY: the caller's contract.
+            // SAFETY: `__serve` requires a request as a `Host` makes it, and only a `Host` may call
+            // this function.
             unsafe { $crate::reload::__serve(version, request, __relayout_new) }
         }
     };
 }
 
-/// The state of a reloadable library, where a lone [`Registry`] will not do: it needs a context, or
-/// has handles to rebuild, or is the world of an ECS.
+/// The state of a reloadable library. Implement it when a plain [`Registry`] is not enough: when the
+/// state needs a context, has handles to rebuild, or is the world of an ECS.
 ///
 /// An error or a panic in any method reaches the [`Host`](super::Host) as an error.
 pub trait Game: 'static {
@@ -76,7 +77,7 @@ struct RegistryGame<M: Persist + ?Sized> {
     update: Update<M>,
 }
 
-/// The game of `export_game!(managers, update)`.
+/// Makes the game for `export_game!(managers, update)`.
 pub fn registry_game<M: Persist + ?Sized>(
     managers: fn() -> Result<Registry<M>>,
     update: Update<M>,
@@ -113,17 +114,22 @@ struct Instance {
 /// The body of the exported function.
 ///
 /// # Safety
-/// If `version` is this crate's, `request` is an exclusive, valid `Request`, whose `game` is null or
-/// was set by this function in this library, on this thread, and has not been stopped.
+/// If `version` is this crate's, all of these must hold for the whole call:
+/// - `request` points to a `Request` that nothing else uses.
+/// - Its `input` points to `input_len` bytes that do not change.
+/// - Its `reply` may be called with its `sink` and any bytes of the library's.
+/// - Its `game` is null, or was set by this function, in this library and on this thread, and has not
+///   been stopped since.
 pub unsafe fn serve<G: Game>(version: u32, request: *mut c_void, new: impl FnOnce() -> Result<G>) -> u32 {
     if version != abi::VERSION {
         return abi::UNKNOWN_VERSION;
     }
-    // SAFETY: the caller's contract.
+    // SAFETY: the version is this crate's, so the caller promises that the pointer is to a `Request`
+    // that nothing else uses during the call.
     let request = unsafe { &mut *request.cast::<Request>() };
     let outcome = catching(|| {
         if request.command != abi::START {
-            // SAFETY: the caller's contract.
+            // SAFETY: `obey` requires of the request's fields what the caller of `serve` promises.
             return unsafe { obey(request) };
         }
         request.game = Box::into_raw(Box::new(Instance { game: Box::new(new()?), output: Vec::new() })).cast();
@@ -134,25 +140,31 @@ pub unsafe fn serve<G: Game>(version: u32, request: *mut c_void, new: impl FnOnc
     }
     let Err(error) = outcome else { return abi::DONE };
     let (status, text) = abi::encode_error(&error);
-    // SAFETY: the request is valid. If the host has no room for the text, the status must do.
+    // If the host has no memory for the text, it still learns the kind of error from the status.
+    // SAFETY: the caller promises that the request's `reply` may be called with its `sink`.
     let _ = unsafe { reply(request, text.as_bytes()) };
     status
 }
 
+/// Carries out any command but `START`.
+///
 /// # Safety
-/// As for `serve`.
+/// The fields of `request` must be as [`serve`] requires.
 unsafe fn obey(request: &mut Request) -> Result<()> {
     if request.command == abi::STOP {
         let instance = mem::replace(&mut request.game, ptr::null_mut()).cast::<Instance>();
         if !instance.is_null() {
-            // SAFETY: it came from `Box::into_raw` in `serve`, and is stopped only once.
+            // SAFETY: the caller promises that a `game` that is not null came from `Box::into_raw` in
+            // `serve` and has not been stopped. It was set to null above, so it cannot be freed again.
             drop(unsafe { Box::from_raw(instance) });
         }
         return Ok(());
     }
-    // SAFETY: it is null or a live `Instance`, which only this call is using.
+    // SAFETY: the caller promises that `game` is null or points to a live `Instance` of this thread. It
+    // is reachable only through the request, which this call borrows exclusively.
     let instance = unsafe { request.game.cast::<Instance>().as_mut() };
-    // SAFETY: the host lends these bytes for the whole call.
+    // SAFETY: the caller promises that `input` points to `input_len` bytes that do not change during
+    // the call, and the slice does not outlive the call.
     let input = unsafe { slice::from_raw_parts(request.input, request.input_len) };
     let snapshot;
     let answer: &[u8] = match (request.command, instance) {
@@ -163,7 +175,8 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
         }
         (abi::SNAPSHOT, Some(Instance { game, .. })) => {
             snapshot = game.save(Writer::new().checksums(false))?;
-            // The old game is dropped on the strength of these bytes, which user code returned.
+            // The user's code returned these bytes, and the host may drop the game once it has them. So
+            // check now that they are an archive.
             Archive::from_bytes(&snapshot)?;
             &snapshot
         }
@@ -176,7 +189,7 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
             return Err(Error::new(ErrorKind::Misuse, format_args!("the library cannot obey command {command}")));
         }
     };
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises that the request's `reply` may be called with its `sink`.
     unsafe { reply(request, answer) }
 }
 
@@ -186,10 +199,13 @@ fn summary(report: &Report, carried: &[&str]) -> Vec<u8> {
     text.into_bytes()
 }
 
+/// Sends bytes to the host.
+///
 /// # Safety
-/// `request` is valid.
+/// It must be sound to call the request's `reply` with its `sink` and any bytes of the library's.
 unsafe fn reply(request: &Request, bytes: &[u8]) -> Result<()> {
-    // SAFETY: the host made `reply` for this `sink`, and it only copies the bytes.
+    // SAFETY: the caller promises that `reply` may be called with `sink`. The pointer and the length
+    // are those of a slice that is borrowed for the whole call.
     let taken = unsafe { (request.reply)(request.sink, bytes.as_ptr(), bytes.len()) };
     if taken { Ok(()) } else { Err(out_of_memory(bytes.len())) }
 }
@@ -197,7 +213,7 @@ unsafe fn reply(request: &Request, bytes: &[u8]) -> Result<()> {
 fn catching(run: impl FnOnce() -> Result<()>) -> Result<()> {
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|payload| {
         let error = Error::custom(format_args!("the library panicked: {}", panic_message(&*payload)));
-        // A payload's destructor is user code too.
+        // The destructor of the payload is the user's code, so it may panic as well.
         if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
             mem::forget(second);
         }

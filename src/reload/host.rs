@@ -162,7 +162,7 @@ impl fmt::Display for Summary {
 struct Build<L> {
     entry: Entry,
     game: *mut c_void,
-    /// Fields drop after `drop` has run, so the game stops first.
+    /// This field is dropped after `Build::drop` has stopped the game, so the code is still loaded then.
     _library: L,
 }
 
@@ -177,8 +177,12 @@ impl<L> Build<L> {
             reply: append,
             sink: ptr::from_mut(reply).cast(),
         };
-        // SAFETY: the library is loaded, by the invariant. All that the request points to outlives
-        // the call. `game` is null or this library's own, and its raw pointer keeps `self` on one thread.
+        // SAFETY: by the invariant of `Build`, `entry` is the exported function of a library that is
+        // still loaded. It requires what `serve` lists. The request is a local that nothing else uses.
+        // `input` is borrowed for the whole call. `append` expects a `Bytes` as its sink, and `reply`
+        // is one. `game` is null or what this same library set, since `STOP` sets it to null; and it is
+        // used on the thread that made it, because a raw pointer makes `Build` neither `Send` nor
+        // `Sync`.
         let status = unsafe { (self.entry)(abi::VERSION, (&raw mut request).cast()) };
         self.game = request.game;
         if status == abi::DONE { Ok(()) } else { Err(abi::decode_error(status, reply)) }
@@ -197,11 +201,16 @@ impl<L> Drop for Build<L> {
     }
 }
 
+/// Appends bytes from the library to the host's reply buffer.
+///
 /// # Safety
-/// `sink` is the buffer of the `send` in progress, and `bytes` points to `len` bytes outside it.
+/// `sink` must be the reply buffer of the `send` in progress, and `bytes` must point to `len` readable
+/// bytes outside that buffer.
 unsafe extern "C" fn append(sink: *mut c_void, bytes: *const u8, len: usize) -> bool {
-    // SAFETY: the caller's contract; `send` does not touch the buffer during the call.
+    // SAFETY: the caller promises that `sink` is the `Bytes` that `send` borrowed exclusively, and
+    // `send` does not touch it until the library returns.
     let sink = unsafe { &mut *sink.cast::<Bytes>() };
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises `len` readable bytes. They lie outside `sink`, so growing `sink`
+    // neither moves nor changes them.
     sink.extend(unsafe { slice::from_raw_parts(bytes, len) }).is_ok()
 }

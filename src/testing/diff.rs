@@ -1,12 +1,13 @@
 //! The difference between two texts, by line.
 
-/// Past this many pairs of lines, all that lies between the first and last change is shown as changed.
+/// The most pairs of lines that are compared. With more, everything between the first and the last
+/// change is shown as changed.
 const MAX_CELLS: usize = 1 << 22;
 /// How many unchanged lines are shown on each side of a change.
 const CONTEXT: usize = 2;
 
-/// The changed lines, marked `-` and `+`, with their neighbours and the unindented line that they
-/// come under. Empty if there are none.
+/// Returns the changed lines, marked `-` and `+`, with their neighbours and the nearest unindented line
+/// above them. The result is empty if no line changed.
 pub(super) fn lines(old: &str, new: &str) -> String {
     let marked = mark(&old.lines().collect::<Vec<_>>(), &new.lines().collect::<Vec<_>>());
     let (mut shown, mut heading) = (vec![false; marked.len()], 0);
@@ -30,7 +31,8 @@ pub(super) fn lines(old: &str, new: &str) -> String {
     text
 }
 
-/// Every line of both, in order. Those of a longest common subsequence are marked with a space.
+/// Returns every line of both texts in order, with its sign. The lines of a longest common subsequence
+/// get a space.
 fn mark<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<(char, &'a str)> {
     let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
@@ -39,7 +41,7 @@ fn mark<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<(char, &'a str)> {
 
     let (mut marked, mut i, mut j) = (signed(' ', &old[..head]), 0, 0);
     if removed.len().saturating_mul(added.len()) <= MAX_CELLS {
-        // How many lines `removed[i..]` and `added[j..]` have in common.
+        // `common[i][j]` is how many lines `removed[i..]` and `added[j..]` have in common.
         let mut common = vec![vec![0u32; added.len() + 1]; removed.len() + 1];
         for (i, j) in (0..removed.len()).rev().flat_map(|i| (0..added.len()).rev().map(move |j| (i, j))) {
             common[i][j] =

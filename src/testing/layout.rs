@@ -69,7 +69,7 @@ fn check(shape: &'static Shape, path: &Path) -> Result<(), String> {
     Ok(())
 }
 
-/// Whole or not at all, since another test may be reading the file.
+/// Replaces the file atomically, because another test may be reading it.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);

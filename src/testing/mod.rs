@@ -12,7 +12,9 @@ use std::fmt::Debug;
 pub use layout::assert_layout;
 pub use saves::OldSaves;
 
-use crate::{Archive, Relayout, Result, Writer};
+use crate::archive::{Archive, Writer};
+use crate::error::Result;
+use crate::typed::Relayout;
 
 /// Asserts that a value can be archived, is viewed in place, and loads equal to itself.
 ///
@@ -51,7 +53,7 @@ fn round_trip<T: Relayout>(value: &T, context: &(impl Any + Sync)) -> Result<T> 
     writer.add(NAME, value)?;
     let archive = Archive::from_owned(writer.finish()?)?.context(context);
     archive.verify()?;
-    // A load under the same digest reads the very bytes that the view shows.
+    // The view needs no comparison of its own, because the load below reads the same bytes.
     assert!(archive.view::<T>(NAME)?.is_in_place(), "`{}` is not viewed in place", type_name::<T>());
     archive.load(NAME)
 }

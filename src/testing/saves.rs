@@ -4,8 +4,11 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
-use crate::error::Escaped;
-use crate::{Archive, Error, Limits, Policy, Relayout, Report, Result};
+use crate::archive::Archive;
+use crate::error::{Error, Escaped, Result};
+use crate::limits::Limits;
+use crate::typed::Relayout;
+use crate::upgrade::{Policy, Report};
 
 /// A folder of archives that earlier builds wrote, and the types that today's build loads them as.
 ///
@@ -36,9 +39,9 @@ struct Wanted {
     load: fn(&Archive<'_>, &str, Policy) -> Result<Report>,
 }
 
-/// What came of one archive.
+/// The result of checking one archive.
 #[derive(Default)]
-struct Outcome {
+struct CheckedSave {
     errors: Vec<String>,
     report: Report,
 }
@@ -109,19 +112,19 @@ impl<'a> OldSaves<'a> {
         self
     }
 
-    fn check(&self, file: &Path, policy: Policy) -> Outcome {
+    fn check(&self, file: &Path, policy: Policy) -> CheckedSave {
         let opened = Archive::open(file).map(|archive| self.settings.iter().fold(archive, |archive, set| set(archive)));
         let archive = match opened.and_then(|archive| archive.verify().map(|()| archive)) {
             Ok(archive) => archive,
-            Err(error) => return Outcome { errors: vec![error.to_string()], ..Outcome::default() },
+            Err(error) => return CheckedSave { errors: vec![error.to_string()], ..CheckedSave::default() },
         };
-        let mut outcome = Outcome::default();
+        let mut outcome = CheckedSave::default();
         for Wanted { name, load, .. } in
             self.managers.iter().filter(|want| want.required || archive.contains(&want.name))
         {
             let report = load(&archive, name, policy).or_else(|error| {
                 outcome.errors.push(error.to_string());
-                // A load stops at its first error, and this report shows what lies beyond it.
+                // A load stops at its first error. A lenient load goes on, so its report shows the rest.
                 load(&archive, name, Policy::Lenient)
             });
             outcome.report.append(report.unwrap_or_default());
@@ -153,7 +156,7 @@ fn list(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for CheckedSave {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.errors.is_empty() {
             return write!(f, "loaded, {}", self.report);

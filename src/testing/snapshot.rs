@@ -13,9 +13,9 @@ const VERSION: u32 = 1;
 
 /// Why a file gives no schema.
 pub(super) enum Fault {
-    /// It was a snapshot, and may be written again.
+    /// The file is a damaged snapshot or is missing, so it may be overwritten.
     Spoiled(String),
-    /// It may hold something of value, and is never overwritten.
+    /// The file is not a snapshot that this version reads, so it is never overwritten.
     Foreign(String),
 }
 
@@ -64,13 +64,13 @@ pub(super) fn read(file: &[u8]) -> Result<Schema, Fault> {
     Schema::parse(&bytes).map_err(|error| Fault::Foreign(error.to_string()))
 }
 
-/// The words after the marker, if this is its line.
+/// Returns the words after the marker, or `None` if the line is not the marker's line.
 fn record(line: &str) -> Option<Vec<&str>> {
     let mut words = line.strip_prefix("//")?.split_whitespace();
     (words.next()? == MARKER).then(|| words.collect())
 }
 
-/// White space, and the end-of-file mark that some Windows tools append.
+/// Whether `c` is white space, or the end-of-file mark that some Windows tools append.
 fn is_blank(c: char) -> bool {
     c.is_whitespace() || c == '\x1a'
 }

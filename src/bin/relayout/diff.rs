@@ -1,58 +1,25 @@
-//! `relayout diff`: the managers and their types.
+//! `relayout diff`, which compares the managers of two archives and their types.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::{Display, Write as _};
-use std::io::Write;
 
 use relayout::{Kind, Manager, Type, TypeFields};
 
 use crate::diff_values::Values;
 use crate::failure::{Failure, Outcome, Status};
+use crate::findings::Findings;
 use crate::input::Input;
-use crate::output::{self, Output};
 use crate::path::Name;
 use crate::progress;
 
-/// Bounds on comparing two forged schemas, whose pairs of types can be very many.
+/// These two limits stop the comparison of forged schemas, which can have very many pairs of types.
 const MAX_DEPTH: usize = 1024;
 const MAX_WORK: usize = 1 << 22;
 
-/// The differences so far, and the place that is being compared.
-pub struct Findings {
-    out: Output,
-    path: String,
-    count: u64,
-}
-
-impl Findings {
-    pub fn note(&mut self, sign: char, what: impl Display) -> Outcome {
-        self.count += 1;
-        Ok(output::line(&mut self.out, format_args!("{sign} {}: {what}", self.path))?)
-    }
-
-    /// [`note`](Findings::note), one step further in.
-    pub fn note_at(&mut self, step: impl Display, sign: char, what: impl Display) -> Outcome {
-        let outer = self.enter(step);
-        self.note(sign, what).map(|()| self.leave(outer))
-    }
-
-    /// Extends the path, and returns what `leave` needs.
-    pub fn enter(&mut self, step: impl Display) -> usize {
-        let outer = self.path.len();
-        let _ = write!(self.path, "{step}");
-        outer
-    }
-
-    pub fn leave(&mut self, outer: usize) {
-        self.path.truncate(outer);
-    }
-}
-
 pub fn run(old: &Input, new: &Input, with_values: bool) -> Outcome<Status> {
     progress::begin("comparing");
-    let mut findings = Findings { out: output::stdout(), path: String::new(), count: 0 };
-    match archives(old, new, with_values, &mut findings).and_then(|()| Ok(findings.out.flush()?)) {
-        Ok(()) | Err(Failure::Closed) => Ok(if findings.count == 0 { Status::Success } else { Status::Found }),
+    let mut findings = Findings::new();
+    match archives(old, new, with_values, &mut findings).and_then(|()| findings.flush()) {
+        Ok(()) | Err(Failure::Closed) => Ok(if findings.count() == 0 { Status::Success } else { Status::Found }),
         Err(failure) => Err(failure),
     }
 }
@@ -63,10 +30,10 @@ fn archives(old: &Input, new: &Input, with_values: bool, findings: &mut Findings
         let from = root(old, was)?;
         let outer = findings.enter(Name(was.name()));
         if let Ok(is) = after.manager(was.name()) {
-            let (to, count, same_layout) = (root(new, is)?, findings.count, was.digest() == is.digest());
+            let (to, count, same_layout) = (root(new, is)?, findings.count(), was.digest() == is.digest());
             if !same_layout {
                 Types { findings, seen: HashSet::new(), depth: 0, work: 0 }.compare(from, to)?;
-                if findings.count == count {
+                if findings.count() == count {
                     findings.note('~', "boxes, brackets or an index changed; see `inspect --schema`")?;
                 }
             }
@@ -91,7 +58,8 @@ fn root<'a>(input: &Input, manager: Manager<'a>) -> Outcome<Type<'a>> {
 
 struct Types<'a, 'f> {
     findings: &'f mut Findings,
-    /// A change inside a struct or enum is told once, where that type first occurs.
+    /// The pairs of types already compared. A change inside a struct or enum is printed only where that
+    /// type first occurs.
     seen: HashSet<(Type<'a>, Type<'a>)>,
     depth: usize,
     work: usize,
@@ -127,7 +95,7 @@ impl<'a> Types<'a, '_> {
             _ => self.fields(old.fields(), new.fields())?,
         }
         self.depth -= 1;
-        // Any other pair was in the set only to end a cycle.
+        // Other kinds of type are compared wherever they occur. They are in the set only to stop a cycle.
         if !is_record {
             self.seen.remove(&(old, new));
         }

@@ -6,8 +6,8 @@ use std::fmt;
 use relayout::visit::Scalar;
 use relayout::{Kind, Value};
 
-use crate::diff::Findings;
 use crate::failure::Outcome;
+use crate::findings::Findings;
 use crate::path::Name;
 use crate::select::{key_name, wrapped};
 
@@ -49,7 +49,7 @@ impl Values<'_> {
         self.compare(old, new).map(|()| self.findings.leave(outer))
     }
 
-    /// A field that only one has is a difference of the types, and has been told.
+    /// Compares the fields that both values have. The comparison of the types has printed the others.
     fn fields(&mut self, old: Value<'_>, new: Value<'_>) -> Outcome {
         let is_tuple = |value: Value<'_>| value.fields().next().map(|(name, _)| name == "0");
         if self.same_layout || is_tuple(old).zip(is_tuple(new)).is_some_and(|(a, b)| a != b) {
@@ -80,7 +80,7 @@ impl Values<'_> {
         before.zip(after).enumerate().try_for_each(|(index, (a, b))| self.at(format_args!("[{index}]"), a, b))
     }
 
-    /// Matches by key, so that one more entry does not put all later ones out of step.
+    /// Compares two sets or maps by key, so that one added entry does not make all later ones differ.
     fn keyed(&mut self, old: Value<'_>, new: Value<'_>) -> Outcome {
         // A list that became a set may repeat a key.
         let mut unmatched = HashMap::<_, VecDeque<_>>::new();
@@ -103,18 +103,19 @@ impl Values<'_> {
         let mut added = Vec::from_iter(unmatched.into_values().flatten());
         added.sort_by_key(|entry| entry.0);
         added.into_iter().try_for_each(|(_, key, _)| self.findings.note('!', format_args!("{} added", Brief(key))))?;
-        // Under another layout, sorted keys may sort another way.
+        // Order is compared only under the same layout, because keys of another type may sort differently.
         if self.same_layout && !in_order { self.findings.note('!', "entries reordered") } else { Ok(()) }
     }
 }
 
-/// The keys and values of a map, or the elements of anything else as keys.
+/// Lists the keys and values of a map. For any other collection, it lists the elements as keys.
 fn entries(value: Value<'_>) -> impl Iterator<Item = (Value<'_>, Option<Value<'_>>)> {
     let others = value.elements().take(if value.kind() == Kind::Map { 0 } else { usize::MAX });
     value.entries().map(|(key, value)| (key, Some(value))).chain(others.map(|key| (key, None)))
 }
 
-/// Text that is equal for equal keys, whatever the width of their numbers or the order of their fields.
+/// Returns text that is the same for equal keys, whatever the width of their numbers or the order of
+/// their fields.
 fn identity(key: Value<'_>) -> Outcome<(bool, String)> {
     if let Some(name) = key_name(key) {
         return Ok((true, name.into_owned()));
@@ -126,7 +127,7 @@ fn identity(key: Value<'_>) -> Outcome<(bool, String)> {
 
 /// A number of any type. Two are equal only if no program could tell them apart by value.
 #[derive(PartialEq)]
-enum Number {
+enum AnyNumber {
     Whole { is_negative: bool, magnitude: u128 },
     Bits(u64),
 }
@@ -139,18 +140,18 @@ fn is_same(a: Scalar<'_>, b: Scalar<'_>) -> bool {
     }
 }
 
-fn number(scalar: Scalar<'_>) -> Option<Number> {
-    let signed = |value: i128| Number::Whole { is_negative: value < 0, magnitude: value.unsigned_abs() };
+fn number(scalar: Scalar<'_>) -> Option<AnyNumber> {
+    let signed = |value: i128| AnyNumber::Whole { is_negative: value < 0, magnitude: value.unsigned_abs() };
     let float = |value: f64| match value.fract() == 0.0 && value.abs() < u128::MAX as f64 {
-        true => Number::Whole { is_negative: value.is_sign_negative(), magnitude: value.abs() as u128 },
-        false => Number::Bits(value.to_bits()),
+        true => AnyNumber::Whole { is_negative: value.is_sign_negative(), magnitude: value.abs() as u128 },
+        false => AnyNumber::Bits(value.to_bits()),
     };
     Some(match scalar {
         Scalar::U8(value) => signed(value.into()),
         Scalar::U16(value) => signed(value.into()),
         Scalar::U32(value) => signed(value.into()),
         Scalar::U64(value) => signed(value.into()),
-        Scalar::U128(magnitude) => Number::Whole { is_negative: false, magnitude },
+        Scalar::U128(magnitude) => AnyNumber::Whole { is_negative: false, magnitude },
         Scalar::I8(value) => signed(value.into()),
         Scalar::I16(value) => signed(value.into()),
         Scalar::I32(value) => signed(value.into()),

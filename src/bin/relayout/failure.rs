@@ -10,18 +10,18 @@ use crate::progress;
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// An exit status. Of several, the highest counts.
+/// An exit status. When a command meets several, it exits with the highest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Success = 0,
-    /// Damage, or a difference.
+    /// The command found damage or a difference.
     Found = 1,
     /// The command could not do what it was asked.
     Trouble = 2,
 }
 
 pub enum Failure {
-    /// The reader of standard output has gone.
+    /// The program that was reading standard output has closed it.
     Closed,
     Error(Status, String),
 }
@@ -41,7 +41,7 @@ impl Failure {
     /// Writes the message to standard error.
     pub fn report(self) -> Status {
         let Failure::Error(status, message) = self else { return Status::Success };
-        // If that fails too, there is nowhere left to say so.
+        // A failure to write to standard error is ignored, because there is nowhere to report it.
         let _ = progress::aside(|| writeln!(io::stderr(), "relayout: {}", escape(&message)));
         status
     }

@@ -10,9 +10,9 @@ use relayout::{Archive, ErrorKind, Limits, Manager, Value};
 use crate::failure::{Failure, Outcome};
 use crate::progress;
 
-/// The bytes of one argument.
+/// The mapped bytes of one file that was named on the command line.
 pub struct Input {
-    /// What messages call it.
+    /// The name that messages use for the file.
     pub name: String,
     map: Mmap,
     limits: Limits,
@@ -58,8 +58,10 @@ fn map(path: &Path) -> io::Result<Mmap> {
         Some(stream) => spool(stream)?,
         None => spool(io::stdin())?,
     };
-    // SAFETY: nothing else can reach a spooled copy. For any other file, the help and the manual ask
-    // that nothing writes to it in place meanwhile; a save by relayout replaces it instead.
+    // SAFETY: `Mmap::map` requires that the file is neither changed nor shortened while it is mapped. A
+    // copy from `spool` has no name, so no other process can open it. For any other file this cannot be
+    // enforced, so the help and the manual require it of the user. A save by relayout is harmless,
+    // because it replaces the file and does not write to it.
     unsafe { Mmap::map(&file) }
 }
 
@@ -71,7 +73,7 @@ fn spool(mut stream: impl Read) -> io::Result<File> {
     while stream.by_ref().take(256 << 10).read_to_end(&mut piece)? > 0 {
         copy.write_all(&piece).map_err(in_copy)?;
         progress::advance(piece.len());
-        // The start is enough to refuse a stream of something else, which may have no end.
+        // A stream that is not an archive may never end, and its first piece is enough to refuse it.
         if is_first && Archive::from_bytes(&piece).is_err_and(|error| error.kind() == ErrorKind::NotAnArchive) {
             break;
         }

@@ -10,7 +10,7 @@ use crate::input::Input;
 use crate::output::{self, Json, Output, escape, line};
 use crate::path::Name;
 
-/// A longer name pushes its own row out of line, and not the whole table.
+/// The widest that a column gets. A longer name shifts its own row instead of widening the whole table.
 const MAX_COLUMN: usize = 40;
 
 pub fn run(input: &Input, with_schemas: bool, as_json: bool) -> Outcome<Status> {

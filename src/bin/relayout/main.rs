@@ -4,6 +4,7 @@ mod diff;
 mod diff_values;
 mod dump;
 mod failure;
+mod findings;
 mod input;
 mod inspect;
 mod output;
@@ -92,7 +93,7 @@ enum Command {
 fn main() -> ExitCode {
     let Arguments { command, depth, memory } = Arguments::parse();
     let limits = Limits::new().depth(depth).memory(memory.saturating_mul(1 << 20), Limits::DEFAULT_MEMORY_FACTOR);
-    // The stack of the main thread is not ours to size.
+    // The work runs on a new thread, because the stack of the main thread cannot be made larger.
     let stack = STACK_PER_LEVEL * depth.max(Limits::DEFAULT_DEPTH) as usize;
     let status = match thread::Builder::new().stack_size(stack).spawn(move || run(command, limits)) {
         Ok(worker) => progress::watch(worker).unwrap_or_else(Failure::report),

@@ -43,7 +43,7 @@ impl FromStr for Path {
     }
 }
 
-/// On an error, `rest` starts at the fault.
+/// Parses a path. On an error it returns what was expected, and leaves `rest` at the fault.
 fn path(rest: &mut &str) -> Result<Path, &'static str> {
     let mut path = Path { manager: name(rest)?, steps: Vec::new(), range: None };
     while !rest.is_empty() {

@@ -1,4 +1,4 @@
-//! One line on standard error that tells of long work, if that is a terminal.
+//! Shows the progress of long work as one line on standard error, if that is a terminal.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,7 +14,7 @@ static LINE: Mutex<Line> = Mutex::new(Line { task: "", bytes: 0, width: 0, is_st
 struct Line {
     task: &'static str,
     bytes: u64,
-    /// The columns that it takes on the screen now.
+    /// How many columns the line takes on the screen now.
     width: usize,
     is_stopped: bool,
 }
@@ -22,7 +22,7 @@ struct Line {
 impl Line {
     fn show(&mut self, text: &str) {
         if self.width + text.len() > 0 {
-            // Progress is not worth an error.
+            // A failure to show progress should not fail the command.
             let _ = write!(io::stderr(), "\r{text:0$}\r", self.width);
             self.width = text.len();
         }

@@ -21,7 +21,8 @@ pub fn select<'a>(mut value: Value<'a>, path: &Path) -> Outcome<Selection<'a>> {
         let so_far = Path { manager: path.manager.clone(), steps: path.steps[..done].to_vec(), range: None };
         Failure::trouble(format_args!("{so_far}: {message}"))
     };
-    // A variant's name is a step that stays in place, and a field of that name may follow it.
+    // A step that names the current variant does not move into the value. The next step is then a
+    // field, even if it has the same name.
     let mut in_variant = false;
     for (done, step) in path.steps.iter().enumerate() {
         value = look_through(value, matches!(step, Step::Name(name) if name == "0"));
@@ -41,7 +42,7 @@ pub fn select<'a>(mut value: Value<'a>, path: &Path) -> Outcome<Selection<'a>> {
     }
 }
 
-/// The value in a `Some`, or in a struct of one unnamed field.
+/// Returns the value inside a `Some`, or inside a struct with one unnamed field.
 pub fn wrapped(value: Value<'_>) -> Option<Value<'_>> {
     match (value.kind(), value.fields().len()) {
         (Kind::Struct, 1) => value.fields().next().filter(|&(name, _)| name == "0").map(|(_, inner)| inner),

@@ -1,4 +1,4 @@
-//! `relayout verify`
+//! `relayout verify`, which checks every checksum and structure of some archives.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::failure::{Failure, Outcome, Status};
 use crate::input::Input;
 use crate::{output, progress};
 
-/// Goes on after any failure, even of the output, so that the status speaks for every file.
+/// Checks every file, even after a failure to read one or to print, so that the exit status covers them all.
 pub fn run(files: &[PathBuf], limits: Limits) -> Status {
     files.iter().map(|file| verify(file, limits).unwrap_or_else(Failure::report)).fold(Status::Success, Status::max)
 }
@@ -28,7 +28,7 @@ fn verify(file: &Path, limits: Limits) -> Outcome<Status> {
         out.flush()?;
         return Ok(Status::Success);
     };
-    // The first fault may be in the header, or be that of a manager again.
+    // `first` may be the fault of a manager, which must not be printed twice.
     let others = archive.managers().filter_map(|manager| manager.verify().err());
     let others = others.filter(|other| other.to_string() != first.to_string());
     let status = input.fault(&first).report();

@@ -1,4 +1,4 @@
-//! Loads a world in two steps: all that can fail is read aside, and only then is anything spawned.
+//! Loads a world in two steps. The first reads everything and may fail; only the second changes the world.
 
 use std::alloc::Layout;
 use std::vec;
@@ -12,32 +12,35 @@ use bevy_ecs_0_20::relationship::Relationship;
 use super::map::{EntityMap, references};
 use super::types::is_cyclic_hierarchy;
 use super::{Loaded, Registry};
+use crate::archive::{Archive, Manager};
 use crate::ecs::Unknown;
 use crate::ecs::codec::{Codec, Direct};
-use crate::ecs::column::{Column, Spans};
-use crate::ecs::groups::{Group, group};
-use crate::ecs::table::{Ecs, Member, Run, Table, budget};
+use crate::ecs::column::ColumnReader;
+use crate::ecs::groups::{EntityGroup, group};
+use crate::ecs::runs::{Run, Spans};
+use crate::ecs::table::{Ecs, Member, Table, budget};
 use crate::error::{Error, Result};
 use crate::limits::over_budget;
-use crate::{Archive, Manager, Relayout, Report};
+use crate::typed::Relayout;
+use crate::upgrade::Report;
 
 /// Reads the manager of one type.
 #[derive(Clone, Copy)]
 pub(super) enum Read {
-    /// With the size of the type.
+    /// The number is the size of the component type.
     Component(usize, ReadComponent),
     Relationship(fn(Manager<'_>, &[Run], &[Entity], &mut Report) -> Result<Insert>),
     Resource(fn(Manager<'_>, &mut Report) -> Result<Insert>),
 }
 
-type ReadComponent = fn(Manager<'_>, &Spans, &[&Group], &mut Report) -> Result<Box<dyn Components>>;
+type ReadComponent = fn(Manager<'_>, &Spans, &[&EntityGroup], &mut Report) -> Result<Box<dyn Components>>;
 type Insert = Box<dyn FnOnce(&mut World)>;
 
-/// All that was read.
+/// Everything that was read from the archive and is waiting to go into the world.
 struct Staged {
-    groups: Vec<Group>,
+    groups: Vec<EntityGroup>,
     columns: Vec<Box<dyn Components>>,
-    /// The relationships, and then the resources.
+    /// Closures that insert the relationships, followed by those that insert the resources.
     inserts: Vec<Insert>,
 }
 
@@ -45,10 +48,10 @@ struct Staged {
 pub(super) trait Components {
     fn register(&self, world: &mut World) -> ComponentId;
 
-    /// Moves the next one into a bundle.
+    /// Moves the next component into a bundle.
     ///
     /// # Safety
-    /// `id` is what `register` gave for the world that the bundle is written to.
+    /// `id` must be what `register` returned for the world that the bundle will be written to.
     #[allow(unsafe_code)]
     unsafe fn move_next(&mut self, id: ComponentId, bundle: &mut BundleWriter<'_>);
 
@@ -63,7 +66,9 @@ impl<T: Component> Components for vec::IntoIter<T> {
     #[allow(unsafe_code)]
     unsafe fn move_next(&mut self, id: ComponentId, bundle: &mut BundleWriter<'_>) {
         let component = self.next().expect("there is one for each entity of its groups");
-        // SAFETY: the pointer owns a `T`, whose layout this is, and whose id the caller vouches for.
+        // SAFETY: `push_component_by_id` requires that the pointer, the layout and the id are all of
+        // one component type. The pointer owns a `T`, the layout is that of `T`, and the caller
+        // promises that `id` is the id of `T` in the world that the bundle will be written to.
         OwningPtr::make(component, |pointer| unsafe { bundle.push_component_by_id(id, pointer, Layout::new::<T>()) });
     }
 
@@ -94,7 +99,7 @@ pub(super) fn world(registry: &Registry, world: &mut World, archive: &Archive<'_
 
 fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[Entity]) -> Result<(Staged, Loaded)> {
     let entities = EntityMap::new(&table.entities, spawned)?;
-    let source = Source { archive, entities: &entities, spawned };
+    let source = MemberReader { archive, entities: &entities, spawned };
     let mut report = Report::default();
     let (mut components, mut inserts, mut resources, mut unknown) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (budget, mut spent) = (budget(archive)?, 0u64);
@@ -117,7 +122,9 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
             (None, _) => {
                 let (mut member, manager) = (member.clone(), archive.manager(&member.name)?);
                 if member.references.is_none() {
-                    // Each costs a scan of the entities, and one that cannot be read refers to them all.
+                    // Finding a member's references scans all entities, and a member that cannot be
+                    // read refers to all of them. So both the work and the list count against the
+                    // limit.
                     let found = member.references.insert(references(manager, &table.entities));
                     let cost = (size_of_val(&found[..]) + table.entities.len()) as u64;
                     spent = spent.saturating_add(cost).saturating_add(manager.unpacked_len().min(i32::MAX as u64));
@@ -142,15 +149,15 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
     Ok((Staged { groups, columns, inserts }, Loaded { report, unknown, entities }))
 }
 
-/// An archive, and what its entities become.
-struct Source<'a> {
+/// Reads the members of an archive, mapping their stored entities to the spawned ones.
+struct MemberReader<'a> {
     archive: &'a Archive<'a>,
     entities: &'a EntityMap,
     spawned: &'a [Entity],
 }
 
-impl Source<'_> {
-    /// Reads a member with the right map in its context.
+impl MemberReader<'_> {
+    /// Calls `read` with a member's manager, whose context holds the entity map for that member.
     fn read<R>(&self, member: &Member, read: impl FnOnce(Manager<'_>) -> Result<R>) -> Result<R> {
         let manager = self.archive.manager(&member.name)?;
         let carried = member.references.as_ref().map(|references| self.entities.for_carried(references, self.spawned));
@@ -166,7 +173,7 @@ impl Staged {
     fn apply(mut self, world: &mut World, spawned: &[Entity]) {
         let ids = Vec::from_iter(self.columns.iter().map(|column| column.register(world)));
         let world_id = world.id();
-        // All exist before any hook runs, so that a hook can follow a reference.
+        // Every entity is spawned before any component hook runs, so that a hook can follow a reference.
         for &entity in spawned {
             world.spawn_empty_at(entity).expect("the id was allocated for this");
         }
@@ -174,18 +181,23 @@ impl Staged {
         for group in self.groups.iter().filter(|group| !group.columns.is_empty()) {
             for position in group.ranges.iter().cloned().flatten() {
                 assert!(world.id() == world_id, "a hook replaced the world while it was being loaded");
-                // A hook may have despawned it.
+                // The hook of an earlier component may have despawned this entity.
                 let Ok(mut entity) = world.get_entity_mut(spawned[position]) else {
                     group.columns.iter().for_each(|&column| self.columns[column].drop_next());
                     continue;
                 };
-                // One bundle, so that no required component is made only to be replaced.
+                // All components go in as one bundle. Otherwise Bevy would construct a required
+                // component, only for the stored one to replace it.
                 let mut bundle = scratch.writer();
                 for &column in &group.columns {
-                    // SAFETY: this column gave this id for this world, which is still the same one.
+                    // SAFETY: `move_next` requires the id that this column's `register` returned for
+                    // the bundle's world. `ids[column]` is that id, and the assertion above shows that
+                    // no hook has replaced the world since.
                     unsafe { self.columns[column].move_next(ids[column], &mut bundle) };
                 }
-                // SAFETY: every id in the bundle is of the entity's world.
+                // SAFETY: `write` requires that every id in the bundle belongs to the entity's world.
+                // They all come from `ids`, which were registered in `world`, and `entity` is of
+                // `world`.
                 unsafe { bundle.write(&mut entity) };
             }
         }
@@ -196,10 +208,10 @@ impl Staged {
 pub(super) fn component<T: Component, C: Codec<T>>(
     manager: Manager<'_>,
     spans: &Spans,
-    groups: &[&Group],
+    groups: &[&EntityGroup],
     report: &mut Report,
 ) -> Result<Box<dyn Components>> {
-    let mut column = Column::<T, C>::open(manager, spans, report)?;
+    let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
     let mut components = crate::bytes::allocate(spans.rows)?;
     for range in groups.iter().flat_map(|group| &group.ranges) {
         column.take(range, |component| components.push(component))?;
@@ -207,7 +219,8 @@ pub(super) fn component<T: Component, C: Codec<T>>(
     Ok(Box::new(components.into_iter()))
 }
 
-/// Bevy's own hooks build the targets, so the two sides agree whatever the archive holds.
+/// Reads the source side of a relationship. Bevy's own hooks build the target side from it, so the two
+/// sides agree whatever the archive holds.
 pub(super) fn relationship<R: Relationship + Relayout>(
     manager: Manager<'_>,
     runs: &[Run],
@@ -215,7 +228,7 @@ pub(super) fn relationship<R: Relationship + Relayout>(
     report: &mut Report,
 ) -> Result<Insert> {
     let spans = Spans::new(runs, spawned.len())?;
-    let (mut column, mut links) = (Column::<R, Direct>::open(manager, &spans, report)?, Vec::new());
+    let (mut column, mut links) = (ColumnReader::<R, Direct>::open(manager, &spans, report)?, Vec::new());
     for positions in runs.iter().filter_map(|run| run.positions()) {
         let mut sources = spawned[positions.clone()].iter().copied();
         column.take(&positions, |link| links.extend(sources.next().map(|source| (source, link))))?;

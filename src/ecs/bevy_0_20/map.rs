@@ -1,4 +1,4 @@
-//! From stored entity ids to the entities that a load spawns.
+//! Maps stored entity ids to the entities that a load spawns.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bevy_ecs_0_20::entity::{Entity, EntityGeneration, EntityIndex};
 
+use crate::archive::Manager;
+use crate::context::Context;
 use crate::ecs::EntityId;
 use crate::ecs::table::{Reference, damaged};
 use crate::error::{Error, Result};
 use crate::stored::{Numbers, Scalar, Visitor};
-use crate::{Context, Manager};
 
 /// The entity that a load spawned for each saved one.
 ///
@@ -18,7 +19,7 @@ use crate::{Context, Manager};
 /// your own that was saved with the world. Without it, an `Entity` loads as the id that was stored.
 #[derive(Debug)]
 pub struct EntityMap {
-    /// Sorted by id. No hash is taken of ids that a file chose.
+    /// The pairs are sorted by id. A hash map would let a forged file choose ids that all collide.
     pairs: Vec<(EntityId, Entity)>,
     dangling: Mutex<BTreeMap<EntityId, Entity>>,
     /// How many dead entities the maps of one load have handed out.
@@ -41,7 +42,7 @@ impl EntityMap {
         EntityMap::of(ids.iter().copied().zip(spawned.iter().copied()).collect(), Arc::default())
     }
 
-    /// The map for a member that was written under other ids than the entity table.
+    /// Makes the map for a carried member, whose stored ids are those of an earlier save of the world.
     pub(super) fn for_carried(&self, references: &[Reference], spawned: &[Entity]) -> Result<EntityMap> {
         let pairs = references.iter().map(|reference| (reference.id, spawned[reference.position as usize]));
         EntityMap::of(pairs.collect(), Arc::clone(&self.dead))
@@ -55,7 +56,8 @@ impl EntityMap {
         }
     }
 
-    /// Each dangling id gets a dead entity of its own, since two of them may be keys of one map.
+    /// Returns the entity for a stored id. Each id that was not saved gets a different dead entity,
+    /// because two such ids may be keys of the same map.
     fn resolve(&self, id: EntityId) -> Entity {
         if id == Entity::PLACEHOLDER.into() {
             return Entity::PLACEHOLDER;
@@ -67,8 +69,8 @@ impl EntityMap {
     }
 }
 
-/// A world would need four billion entities at once to reach these indices. They vary because
-/// Bevy's hasher picks a bucket by the index alone.
+/// Makes an entity that is never alive: a world would need four billion entities at once to use its
+/// index. The index varies with `number`, because Bevy's hasher picks a bucket by the index alone.
 fn dead_entity(number: u32) -> Entity {
     const INDICES: u32 = 1 << 20;
     let index = EntityIndex::from_raw_u32(Entity::PLACEHOLDER.index_u32() - number % INDICES);
@@ -85,7 +87,7 @@ pub(super) fn load_entity(id: EntityId, context: &Context<'_>) -> Result<Entity>
     Ok(Entity::from_index_and_generation(index, EntityGeneration::from_bits(id.generation)))
 }
 
-/// The entities of a table that a manager mentions; all of them, if this build cannot read it.
+/// Returns those of `entities` whose ids occur in a manager, or all of them if this build cannot read it.
 pub(super) fn references(manager: Manager<'_>, entities: &[EntityId]) -> Vec<Reference> {
     let mut mentions = Mentions::default();
     let is_read = manager.briefly(|manager| manager.value().and_then(|value| value.visit(&mut mentions))).is_ok();
@@ -94,7 +96,7 @@ pub(super) fn references(manager: Manager<'_>, entities: &[EntityId]) -> Vec<Ref
     all.filter(|reference| !is_read || mentions.found.binary_search(&reference.id).is_ok()).collect()
 }
 
-/// Collects each stored [`EntityId`], which the name of its second field gives away.
+/// Collects each stored [`EntityId`]. It recognises one by the name of its second field.
 #[derive(Default)]
 struct Mentions {
     found: Vec<EntityId>,

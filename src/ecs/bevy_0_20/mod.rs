@@ -36,8 +36,11 @@ pub use map::EntityMap;
 use super::Unknown;
 use super::codec::{Adapted, Codec, Direct};
 use super::names::Names;
+use crate::archive::{Archive, Compression, Writer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::{Adapter, Archive, Compression, Relayout, Report, Writer};
+use crate::impls::Adapter;
+use crate::typed::Relayout;
+use crate::upgrade::Report;
 
 /// The component and resource types that are saved, each under a name that must stay the same.
 ///

@@ -11,15 +11,17 @@ use bevy_ecs_0_20::system::SystemIdMarker;
 
 use super::Registry;
 use super::types::is_cyclic_hierarchy;
+use crate::archive::Writer;
 use crate::ecs::codec::Codec;
-use crate::ecs::column::Output;
-use crate::ecs::table::{Ecs, Member, Positions, Run, Table};
+use crate::ecs::column::WorldWriter;
+use crate::ecs::runs::Run;
+use crate::ecs::table::{Ecs, Member, Positions, Table};
 use crate::ecs::{EntityId, Unknown};
 use crate::error::{Error, Result};
-use crate::{Relayout, Writer};
+use crate::typed::Relayout;
 
 /// Adds the manager of one type.
-pub(super) type Save = fn(&Chosen<'_>, &str, &mut Output<'_, '_>) -> Result<()>;
+pub(super) type Save = fn(&Chosen<'_>, &str, &mut WorldWriter<'_, '_>) -> Result<()>;
 
 /// The entities that are saved.
 pub(super) struct Chosen<'a> {
@@ -31,7 +33,7 @@ pub(super) struct Chosen<'a> {
 }
 
 impl<'a> Chosen<'a> {
-    /// Every `T`, with the position of its entity.
+    /// Lists the `T` of each chosen entity that has one, with the position of that entity.
     fn each<T: Component>(&self) -> impl Iterator<Item = (u32, &'a T)> {
         let id = self.world.component_id::<T>();
         let archetypes =
@@ -62,7 +64,7 @@ pub(super) fn world(
     }
     let ids: Vec<EntityId> = entities.iter().map(|&entity| entity.into()).collect();
     let chosen = Chosen { world, entities: &entities, archetypes: &archetypes, positions: Positions::new(&ids) };
-    let mut out = Output { writer, compression: registry.compression, members: Vec::new() };
+    let mut out = WorldWriter { writer, compression: registry.compression, members: Vec::new() };
     registry.types.iter().try_for_each(|(name, _, registered)| (registered.save)(&chosen, name, &mut out))?;
     unknown.write(&ids, &mut out)?;
     Table { ecs: Ecs::Bevy, entities: ids, members: out.members }.write(writer, registry.compression)
@@ -71,7 +73,7 @@ pub(super) fn world(
 pub(super) fn component<T: Component, C: Codec<T>>(
     chosen: &Chosen<'_>,
     name: &str,
-    out: &mut Output<'_, '_>,
+    out: &mut WorldWriter<'_, '_>,
 ) -> Result<()> {
     let (mut rows, mut runs) = (Vec::new(), Vec::new());
     chosen.each::<T>().for_each(|(position, component)| {
@@ -81,15 +83,16 @@ pub(super) fn component<T: Component, C: Codec<T>>(
     out.column(name, &rows, runs)
 }
 
-/// The rows go in the order of each target's collection, which inserting them in turn restores.
+/// Adds the column of a relationship. The rows follow the order of each target's collection, so a load
+/// restores that order by inserting them one after another.
 pub(super) fn relationship<R: Relationship + Relayout>(
     chosen: &Chosen<'_>,
     name: &str,
-    out: &mut Output<'_, '_>,
+    out: &mut WorldWriter<'_, '_>,
 ) -> Result<()> {
     let (mut links, mut runs, mut is_listed) = (Vec::new(), Vec::new(), vec![false; chosen.entities.len()]);
     for source in chosen.each::<R::RelationshipTarget>().flat_map(|(_, target)| target.iter()) {
-        // A collection that was edited by hand may list a source twice, or one that is none.
+        // A collection that was edited by hand may list a source twice, or an entity that is not a source.
         if let (Some(position), Some(link)) = (chosen.positions.get(source.into()), chosen.world.get::<R>(source))
             && !std::mem::replace(&mut is_listed[position as usize], true)
         {
@@ -106,7 +109,7 @@ pub(super) fn relationship<R: Relationship + Relayout>(
 pub(super) fn resource<R: Resource, C: Codec<R>>(
     chosen: &Chosen<'_>,
     name: &str,
-    out: &mut Output<'_, '_>,
+    out: &mut WorldWriter<'_, '_>,
 ) -> Result<()> {
     if let Some(resource) = chosen.world.get_resource::<R>() {
         let row = &C::wrap(slice::from_ref(resource))[0];

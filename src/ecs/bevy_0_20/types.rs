@@ -1,4 +1,4 @@
-//! The stored forms of Bevy's own types, and the one rule that a hierarchy must keep.
+//! The stored forms of Bevy's own types, and the check that a hierarchy has no cycle.
 
 use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
@@ -29,7 +29,7 @@ stored_as!([T: Relayout + Clone] EntityHashMap<T>, HashMap<Entity, T, EntityHash
     |map, _| Ok(map.into_iter().collect()), EntityHashMap::new);
 
 /// Whether `R` is `ChildOf` and these links, from child to parent, make an entity its own ancestor.
-/// Bevy allows that, and then walks up the hierarchy for ever. Other relationships may have cycles.
+/// Bevy accepts such a cycle and later loops forever on it. Other relationships may have cycles.
 pub(super) fn is_cyclic_hierarchy<R: 'static>(links: impl Iterator<Item = (Entity, Entity)> + Clone) -> bool {
     if TypeId::of::<R>() != TypeId::of::<ChildOf>() {
         return false;
