@@ -22,10 +22,14 @@
 //! # Ok::<(), relayout::Error>(())
 //! ```
 //!
-//! Start with [`#[derive(Relayout)]`](macro@Relayout). [`save`] and [`load`] handle one value; a
-//! [`Writer`] and an [`Archive`] handle many named managers, and give a [`View`] with no copy. A
-//! [`Policy`] says what an upgrade may lose, and a [`Report`] says what it did. The manual is in
-//! the package's `docs` folder.
+//! Start with [`#[derive(Relayout)]`](macro@Relayout). [`save`] and [`load`] keep one value in a file.
+//!
+//! A larger save is an *archive* of named parts, such as `"transforms"` and `"inventory"`. Each part is called a
+//! *manager*, after the engine object that owns all the components of one kind. A [`Writer`] writes an archive, and an
+//! [`Archive`] loads each manager, or gives a [`View`] of it with no copy.
+//!
+//! Loading data that an older struct wrote is an *upgrade*. A [`Policy`] says what an upgrade may lose, and a
+//! [`Report`] says what it did. The [`manual`] has a page for each topic.
 
 #[cfg(target_endian = "big")]
 compile_error!("relayout reads little-endian data in place, so it needs a little-endian target");
@@ -38,8 +42,8 @@ pub mod ecs;
 mod error;
 mod impls;
 mod limits;
-#[cfg(doctest)]
-mod manual;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 #[cfg(feature = "packet")]
 pub mod packet;
 mod registry;

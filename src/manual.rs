@@ -1,27 +1,64 @@
-//! Runs the examples of the manual as doctests.
+//! The manual, with one page in each module. These modules exist only in the documentation.
+//!
+//! | Page | What it covers |
+//! | --- | --- |
+//! | [Archives](archives) | Writing, opening, mapping, viewing and loading; errors |
+//! | [Upgrading](upgrading) | What happens to old data after you edit a struct, and what to write |
+//! | [The derive](macro@crate::Relayout) | Every attribute; generics |
+//! | [Types](types) | What can be stored, and how it looks in a view |
+//! | [Testing](testing) | Round trips, old saves and layout snapshots in your own tests |
+//! | [Safety](safety) | Damage, forged files, crashes, limits and compression |
+//! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
+//! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
+//! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
+//! | [The command](cli) | `relayout inspect`, `dump`, `verify` and `diff` |
+//! | [Packets](packets) | Prioritised messages in full network packets |
+//! | [Performance](performance) | Times beside other formats, and how to get them |
+//! | [Design](design) | Why the library is built this way |
+//! | [Format](mod@format) | The bytes, for writing another reader |
 
+/// Makes a module of each page, so that rustdoc shows the page and runs its examples.
+///
+/// A page whose examples need a feature names it after `if`. The page is shown without the feature too, so that the
+/// links to it always resolve. The link definitions are left out of doctests, which then report true line numbers.
 macro_rules! pages {
-    ($($(#[$only:meta])* $name:ident $path:literal;)*) => {$(
-        $(#[$only])*
-        #[doc = include_str!(concat!("../docs/", $path))]
-        mod $name {}
+    ($($name:ident $path:literal $(if $feature:literal)? { $($subpages:tt)* })*) => {$(
+        $(#[cfg(any(not(doctest), feature = $feature))])?
+        #[cfg_attr(not(doctest), doc = include_str!("../docs/rustdoc-links.md"))]
+        #[doc = include_str!(concat!("../", $path))]
+        pub mod $name {
+            pages! { $($subpages)* }
+        }
     )*};
 }
 
 pages! {
-    archives "archives.md";
-    #[cfg(feature = "bevy-0_20")] bevy "bevy.md";
-    #[cfg(feature = "hecs-0_11")] hecs "hecs.md";
-    hot_reload "hot-reload.md";
-    #[cfg(feature = "packet")] packets "packets.md";
-    safety "safety.md";
-    #[cfg(feature = "serde")]
-    serde "serde.md";
-    testing "testing.md";
-    types "types.md";
-    upgrading "upgrading.md";
-    visitors "visitors.md";
+    archives "docs/archives.md" {}
+    bevy "docs/bevy.md" if "bevy-0_20" {}
+    cli "docs/cli.md" {}
+    design "docs/design.md" {}
+    hecs "docs/hecs.md" if "hecs-0_11" {}
+    hot_reload "docs/hot-reload.md" {}
+    packets "docs/packets.md" if "packet" {}
+    performance "docs/performance.md" {}
+    safety "docs/safety.md" {}
+    serde "docs/serde.md" if "serde" {}
+    testing "docs/testing.md" {}
+    types "docs/types.md" {}
+    upgrading "docs/upgrading.md" {}
+    visitors "docs/visitors.md" {}
+    format "format-spec/README.md" {
+        blob "format-spec/blob.md" {}
+        container "format-spec/container.md" {}
+        example "format-spec/example.md" {}
+        limits "format-spec/limits.md" {}
+        packets "format-spec/packets.md" {}
+        rust_types "format-spec/rust-types.md" {}
+        schema "format-spec/schema.md" {}
+        worlds "format-spec/worlds.md" {}
+    }
 }
 
+#[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
