@@ -88,8 +88,8 @@ impl Config {
         Config { queue_messages: messages, queue_bytes: bytes, ..self }
     }
 
-    /// Caps the decoded size of one message, and of all the messages in one packet. That is about
-    /// their size in an archive, plus 16 bytes each. Default 1 MiB; at most 64 MiB.
+    /// Caps the decoded size of one message, and of all the messages in one packet. The decoded size of a
+    /// message is about its size in an archive, plus 16 bytes. Default 1 MiB; at most 64 MiB.
     #[must_use]
     pub fn message_bytes(self, bytes: usize) -> Config {
         Config { message_bytes: bytes, ..self }
@@ -143,8 +143,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Makes the message replace the queued one with this key on its channel. It takes over the
-    /// time that the other has waited, so that a value that changes on every tick is still sent.
+    /// Makes the message replace the queued one that has this key on the same channel. The new message
+    /// inherits the time that the old one has waited, so a value that changes on every tick is still sent.
     #[must_use]
     pub fn key(self, key: u64) -> Options {
         Options { key: Some(key), ..self }

@@ -35,38 +35,18 @@
 //! Acknowledgement, resending, encryption and authentication belong to the transport. The manual's
 //! page is `docs/packets.md`, and the wire format is in `format-spec/packets.md`.
 
-mod batch;
-mod bits;
-mod cell;
-mod coder;
+// Imports run one way, and each module may use those above it:
+//
+// - `config` holds the caller's settings.
+// - `wire` holds the bit codes and the headers of the format.
+// - `protocol` turns a message type into columns, and into a program that moves values to and from them.
+// - `send` and `receive` are the two ends. Neither imports the other.
 mod config;
-mod decode;
-mod fill;
-mod flatten;
-mod form;
-mod fragment;
-mod grid;
-mod outbox;
-mod program;
 mod protocol;
-mod queue;
-mod reassembly;
-mod receiver;
-mod sender;
-mod steps;
+mod receive;
+mod send;
+mod wire;
 
 pub use config::{Config, Options};
-pub use outbox::{MessageId, Packet, Packets};
-pub use receiver::Receiver;
-pub use sender::{Prepared, Sender};
-
-/// The bytes of a packet's header, which is its checksum.
-const HEADER: usize = 4;
-
-/// The first bits of each section of a packet. Kind 3 is kept for deltas against acknowledged state.
-mod section {
-    pub const BITS: u32 = 2;
-    pub const PLAIN_BATCH: u64 = 0;
-    pub const FORMED_BATCH: u64 = 1;
-    pub const FRAGMENT: u64 = 2;
-}
+pub use receive::Receiver;
+pub use send::{MessageId, Packet, Packets, Prepared, Sender};

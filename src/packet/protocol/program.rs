@@ -1,50 +1,53 @@
-//! From a schema to its columns, and the operations that move a stored value to and from them.
+//! The program of a message type: its columns, and the operations that move a stored value to and from them.
+//! The sender and the receiver run the same program.
 
-use super::bits::bit_len;
-use super::form::Column;
 use crate::error::{Error, Result};
 use crate::limits::EMPTY_VALUE_COST;
+use crate::packet::wire::bits::bit_len;
+use crate::packet::wire::column::ColumnType;
 use crate::stored::{Body, Leaf, Measure, NodeId, Num, Record, Schema, tag_size};
 
-/// A few nodes of a schema can stand for any number of places, so these bound the work.
+/// A small schema can unfold into any number of places, so these two limits bound the work.
 const MAX_PLACES: usize = 1 << 17;
 const MAX_DEPTH: u32 = 512;
-/// An array within both bounds is taken for a vector, and has columns for each element.
+/// An array within both of these bounds is treated as a vector, and each element gets its own columns.
 const MAX_VECTOR_LEN: usize = 8;
 const MAX_VECTOR_BYTES: usize = 64;
 
 /// The column of the value that starts each message: its channel, plus [`ESCAPES`].
-pub(super) const HEAD: u32 = 0;
-/// Says that each float with a step comes after a flag, as one of them cannot be rounded.
-pub(super) const ESCAPES: i64 = 256;
-/// What a message counts for against `Config::message_bytes`, beyond its content.
-pub(super) const MESSAGE_WEIGHT: u64 = 16;
+pub(crate) const HEAD: u32 = 0;
+/// This bit of the head is set if a float in the message cannot be rounded. Each float with a step is then
+/// preceded by a flag that says whether it is sent unrounded.
+pub(crate) const ESCAPES: i64 = 256;
+/// Each message counts for this many bytes against `Config::message_bytes`, on top of its content.
+pub(crate) const MESSAGE_WEIGHT: u64 = 16;
 
-/// One part of a row, which lies `at` bytes into it.
+/// The operation for one part of a row. That part lies `at` bytes into the row.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Op {
+pub(crate) struct WireOp {
     pub at: usize,
     /// The first of its columns, if it has any.
     pub column: u32,
-    pub kind: Kind,
+    pub kind: WireOpKind,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind {
+pub(crate) enum WireOpKind {
     Integer {
         size: usize,
         signed: bool,
     },
-    /// Its columns: the bits, the escape flag, and the number of steps. A step of 0 is none.
+    /// A float has three columns: its bits, the escape flag, and the number of steps. A step of 0 means no
+    /// rounding.
     Float {
         size: usize,
         index: usize,
         step: f64,
         inverse: f64,
     },
-    /// Its columns: the number of an earlier string or 0, the length, and the bytes.
+    /// A string has three columns: the number of an equal earlier string or 0, the length, and the bytes.
     Text,
-    /// An enum or option. The routines of its variants lie side by side.
+    /// An enum or an option. The routines of its variants are consecutive, starting at `first`.
     Choice {
         size: usize,
         first: usize,
@@ -64,81 +67,83 @@ pub(super) enum Kind {
 
 /// The operations for one row: a message, an element, the value of a box, or a variant.
 #[derive(Debug, Default)]
-pub(super) struct Routine {
-    pub ops: Vec<Op>,
+pub(crate) struct Routine {
+    pub ops: Vec<WireOp>,
     pub size: usize,
     pub align: usize,
     pub levels: u32,
-    /// What a row behind a pointer counts for against `Config::message_bytes`.
+    /// The bytes that one row behind a pointer counts for against `Config::message_bytes`.
     pub weight: u64,
-    /// Each operation is on an integer or a float.
+    /// Whether every operation is on an integer or a float.
     pub is_numbers: bool,
 }
 
 /// One occurrence of a type, with the places directly inside it in the schema's order.
 #[derive(Default)]
-pub(super) struct Place {
+pub(crate) struct WirePlace {
     pub children: Vec<usize>,
     pub float: Option<usize>,
 }
 
 /// How the messages of one schema are taken apart. The first routine is that of a message.
 #[derive(Debug, Default)]
-pub(super) struct Program {
-    pub columns: Vec<Column>,
+pub(crate) struct Program {
+    pub columns: Vec<ColumnType>,
     pub routines: Vec<Routine>,
     pub floats: usize,
 }
 
 impl Program {
-    /// The program for messages of type `message`, with no steps, and its places, the message's first.
-    pub fn new(schema: &Schema, message: NodeId) -> Result<(Program, Vec<Place>)> {
-        let program = Program { columns: vec![Column::varying(9, 4)], ..Program::default() };
-        let mut builder = Builder { schema, program, places: Vec::new(), nodes: Vec::new(), depth: 0 };
+    /// Builds the program for messages of type `message`, with no steps set yet. Also returns its places, of
+    /// which the first is the message itself.
+    pub fn new(schema: &Schema, message: NodeId) -> Result<(Program, Vec<WirePlace>)> {
+        let program = Program { columns: vec![ColumnType::varying(9, 4)], ..Program::default() };
+        let mut builder = ProgramBuilder { schema, program, places: Vec::new(), nodes: Vec::new(), depth: 0 };
         builder.pointee(message)?;
         Ok((builder.program, builder.places))
     }
 
-    /// Takes a step for each float.
+    /// Sets the step of each float.
     pub fn set_steps(&mut self, steps: &[f64]) {
         for op in self.routines.iter_mut().flat_map(|routine| &mut routine.ops) {
-            if let Kind::Float { index, step, inverse, .. } = &mut op.kind {
+            if let WireOpKind::Float { index, step, inverse, .. } = &mut op.kind {
                 (*step, *inverse) = (steps[*index], steps[*index].recip());
             }
         }
     }
 }
 
-/// The bits in the magnitude of a number of steps.
-pub(super) const fn steps_width(size: usize) -> u32 {
+/// Returns the width of the column that holds the number of steps, for a float of `size` bytes.
+pub(crate) const fn steps_width(size: usize) -> u32 {
     if size == 4 { 32 } else { 51 }
 }
 
-/// The float that a number of steps stands for, widened if it is an `f32`.
+/// Returns the float that a number of steps stands for. An `f32` is widened to an `f64`.
 #[inline(always)]
-pub(super) fn stepped(steps: f64, step: f64, size: usize) -> f64 {
+pub(crate) fn stepped(steps: f64, step: f64, size: usize) -> f64 {
     if size == 4 { f64::from((steps * step) as f32) } else { steps * step }
 }
 
 #[derive(Clone, Copy, Default)]
-struct Known {
-    /// It is or holds a recursive type. True too while that is being found out.
+struct NodeFacts {
+    /// Whether the type is or holds a recursive type. It is also `Some(true)` while the search is inside the
+    /// type, so that meeting the type again reveals a cycle.
     endless: Option<bool>,
-    /// The one routine and place of an endless type behind a pointer.
+    /// The routine and the place that all pointers to this type share, if it is endless.
     shared: Option<(usize, usize)>,
 }
 
-struct Builder<'a> {
+struct ProgramBuilder<'a> {
     schema: &'a Schema,
     program: Program,
-    places: Vec<Place>,
-    nodes: Vec<Known>,
+    places: Vec<WirePlace>,
+    nodes: Vec<NodeFacts>,
     depth: u32,
 }
 
-impl Builder<'_> {
-    fn known(&mut self, node: NodeId) -> &mut Known {
-        self.nodes.resize(self.nodes.len().max(node.index() + 1), Known::default());
+impl ProgramBuilder<'_> {
+    fn known(&mut self, node: NodeId) -> &mut NodeFacts {
+        self.nodes.resize(self.nodes.len().max(node.index() + 1), NodeFacts::default());
         &mut self.nodes[node.index()]
     }
 
@@ -166,7 +171,7 @@ impl Builder<'_> {
         Ok(false)
     }
 
-    /// The routine and the place of what a pointer leads to.
+    /// Returns the routine and the place for the target of a pointer.
     fn pointee(&mut self, node: NodeId) -> Result<(usize, usize)> {
         if let Some(shared) = self.known(node).shared {
             return Ok(shared);
@@ -199,12 +204,12 @@ impl Builder<'_> {
         Ok(self.program.routines.len() - 1)
     }
 
-    fn emit(&mut self, routine: usize, at: usize, kind: Kind, columns: &[Column]) {
+    fn emit(&mut self, routine: usize, at: usize, kind: WireOpKind, columns: &[ColumnType]) {
         let column = self.program.columns.len() as u32;
         self.program.columns.extend(columns);
         let routine = &mut self.program.routines[routine];
-        routine.is_numbers &= matches!(kind, Kind::Integer { .. } | Kind::Float { .. });
-        routine.ops.push(Op { at, column, kind });
+        routine.is_numbers &= matches!(kind, WireOpKind::Integer { .. } | WireOpKind::Float { .. });
+        routine.ops.push(WireOp { at, column, kind });
     }
 
     /// Adds the operations for a value that lies `at` bytes into the rows of `routine`.
@@ -213,7 +218,7 @@ impl Builder<'_> {
             return Err(too_complex());
         }
         let place = self.places.len();
-        self.places.push(Place::default());
+        self.places.push(WirePlace::default());
         if self.schema.node(node).measure.size != 0 {
             self.depth += 1;
             self.places[place].children = self.parts(node, routine, at)?;
@@ -245,22 +250,22 @@ impl Builder<'_> {
             }
             Body::Array(element, len) => {
                 let (rows, place) = self.row(element)?;
-                self.emit(routine, at, Kind::Array { routine: rows, len }, &[]);
+                self.emit(routine, at, WireOpKind::Array { routine: rows, len }, &[]);
                 children.push(place);
             }
             Body::Boxed(inner) => {
                 let (row, place) = self.pointee(inner)?;
-                self.emit(routine, at, Kind::Boxed { routine: row }, &[]);
+                self.emit(routine, at, WireOpKind::Boxed { routine: row }, &[]);
                 children.push(place);
             }
             Body::Seq(seq, element) => {
                 let (rows, place) = self.pointee(element)?;
-                self.emit(routine, at, Kind::List { routine: rows }, &[LENGTH]);
+                self.emit(routine, at, WireOpKind::List { routine: rows }, &[LENGTH]);
                 children.push(place);
                 if seq.has_index() {
                     let index = self.routine(Leaf::Num(Num::U32).measure())?;
                     self.leaf(Leaf::Num(Num::U32), index, 0);
-                    self.emit(routine, at + 8, Kind::List { routine: index }, &[LENGTH]);
+                    self.emit(routine, at + 8, WireOpKind::List { routine: index }, &[LENGTH]);
                 }
             }
         }
@@ -274,49 +279,58 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Returns the routine of the first variant.
+    /// Adds the operation for an enum or an option, and a routine for each variant. Returns the first of
+    /// those routines.
     fn choice(&mut self, variants: usize, measure: Measure, routine: usize, at: usize) -> Result<usize> {
         let first = self.program.routines.len();
         (0..variants).try_for_each(|_| self.routine(measure).map(drop))?;
-        let tag = Column::varying(bit_len(variants.saturating_sub(1) as u64), 7);
-        self.emit(routine, at, Kind::Choice { size: tag_size(variants), first, variants }, &[tag]);
+        let tag = ColumnType::varying(bit_len(variants.saturating_sub(1) as u64), 7);
+        self.emit(routine, at, WireOpKind::Choice { size: tag_size(variants), first, variants }, &[tag]);
         Ok(first)
     }
 
-    /// Adds the operations for a leaf, which is the latest place.
+    /// Adds the operations for a leaf, whose place must be the one that was added last.
     fn leaf(&mut self, leaf: Leaf, routine: usize, at: usize) {
-        let mut integer = |offset: usize, size: usize, column: Column| {
-            self.emit(routine, at + offset, Kind::Integer { size, signed: column.signed }, &[column]);
+        let mut integer = |offset: usize, size: usize, column: ColumnType| {
+            self.emit(routine, at + offset, WireOpKind::Integer { size, signed: column.signed }, &[column]);
         };
         match leaf {
             Leaf::Num(num) if num.is_float() => {
                 let (size, index) = (num.size(), self.program.floats);
-                let columns =
-                    [Column::fixed(8 * size as u32), Column::fixed(1), Column::integer(steps_width(size), true)];
-                self.emit(routine, at, Kind::Float { size, index, step: 0.0, inverse: 0.0 }, &columns);
+                let columns = [
+                    ColumnType::fixed(8 * size as u32),
+                    ColumnType::fixed(1),
+                    ColumnType::integer(steps_width(size), true),
+                ];
+                self.emit(routine, at, WireOpKind::Float { size, index, step: 0.0, inverse: 0.0 }, &columns);
                 self.program.floats += 1;
                 self.places.last_mut().expect("a leaf is a place").float = Some(index);
             }
             Leaf::Num(num) | Leaf::NonZero(num) => {
                 let size = num.size().min(8);
                 for offset in (0..num.size()).step_by(8) {
-                    integer(offset, size, Column::integer(8 * size as u32, num.is_signed()));
+                    integer(offset, size, ColumnType::integer(8 * size as u32, num.is_signed()));
                 }
             }
-            Leaf::Bool => integer(0, 1, Column::fixed(1)),
-            Leaf::Char => integer(0, 4, Column::integer(21, false)),
+            Leaf::Bool => integer(0, 1, ColumnType::fixed(1)),
+            Leaf::Char => integer(0, 4, ColumnType::integer(21, false)),
             Leaf::Duration => {
-                integer(0, 8, Column::integer(64, false));
-                integer(8, 4, Column::integer(30, false));
+                integer(0, 8, ColumnType::integer(64, false));
+                integer(8, 4, ColumnType::integer(30, false));
             }
-            Leaf::Str => self.emit(routine, at, Kind::Text, &[Column::varying(32, 1), STRING_LENGTH, Column::fixed(8)]),
+            Leaf::Str => self.emit(
+                routine,
+                at,
+                WireOpKind::Text,
+                &[ColumnType::varying(32, 1), STRING_LENGTH, ColumnType::fixed(8)],
+            ),
         }
     }
 }
 
-const LENGTH: Column = Column::integer(32, false);
-/// Short pieces make up for the bits that say a string is new.
-const STRING_LENGTH: Column = Column::varying(32, 5);
+const LENGTH: ColumnType = ColumnType::integer(32, false);
+/// A string's length uses short pieces, to make up for the bits that mark the string as new.
+const STRING_LENGTH: ColumnType = ColumnType::varying(32, 5);
 
 #[cold]
 fn too_complex() -> Error {

@@ -1,22 +1,26 @@
 //! Takes the blob of a message apart into cells, once, when it is pushed.
 //!
-//! The walk recurses, so inlining is not forced in a dev build, where it makes frames of several KB.
+//! These functions recurse. Inlining is therefore not forced in a dev build, where it would make stack frames
+//! of several kilobytes.
 
 use super::cell::{Cell, Holds};
-use super::program::{ESCAPES, HEAD, Kind, MESSAGE_WEIGHT, Op, Program, Routine, stepped, steps_width};
-use super::protocol::Protocol;
 use crate::error::{Error, Result};
+use crate::packet::protocol::Protocol;
+use crate::packet::protocol::program::{
+    ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, WireOp, WireOpKind, stepped, steps_width,
+};
 use crate::stored::Raw;
 
-/// Appends the cells of a message on channel 0, and returns its weight against `cap`.
+/// Appends the cells of a message, with channel 0 in its head. Returns the message's weight, or fails if that
+/// is above `cap`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
+pub(crate) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
     let (program, start) = (&protocol.program, cells.len());
     let root = &program.routines[0];
     let raw = Raw { schema: &protocol.schema, bytes: blob, node: protocol.message, at: blob.len() - root.size };
     let weight = root.weight.saturating_add(MESSAGE_WEIGHT);
     let mut escapes = false;
-    // A message that is all numbers needs no walk, unless one of them cannot be rounded.
+    // A message that holds only numbers takes a fast path, unless one of them cannot be rounded.
     if root.is_numbers && weight <= cap as u64 {
         cells.push(Cell::number(HEAD, 0));
         if numbers(&root.ops, raw, cells) {
@@ -25,60 +29,60 @@ pub(super) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut 
         cells.truncate(start);
         escapes = true;
     }
-    let mut walk = Walk { program, cells, left: cap as u64, escapes };
+    let mut walk = Flattener { program, cells, left: cap as u64, escapes };
     loop {
         walk.push(HEAD, if walk.escapes { ESCAPES } else { 0 });
         let outcome = walk.charge(weight).and_then(|()| walk.any_row(root, &raw, raw.at));
         let Err(stop) = outcome else { return Ok((cap as u64 - walk.left) as u32) };
         walk.cells.truncate(start);
         match stop {
-            Stop::NeedsEscapes => (walk.left, walk.escapes) = (cap as u64, true),
-            Stop::TooHeavy => return Err(too_heavy(cap)),
+            FlattenStop::NeedsEscapes => (walk.left, walk.escapes) = (cap as u64, true),
+            FlattenStop::TooHeavy => return Err(too_heavy(cap)),
         }
     }
 }
 
 #[cold]
-pub(super) fn too_heavy(cap: usize) -> Error {
+pub(crate) fn too_heavy(cap: usize) -> Error {
     Error::limit(format_args!("the message takes more than the limit of {cap} bytes; see `Config::message_bytes`"))
 }
 
-enum Stop {
+enum FlattenStop {
     NeedsEscapes,
     TooHeavy,
 }
 
-struct Walk<'a> {
+struct Flattener<'a> {
     program: &'a Program,
     cells: &'a mut Vec<Cell>,
     left: u64,
     escapes: bool,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Flattener<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn push(&mut self, column: u32, value: i64) {
         self.cells.push(Cell::number(column, value));
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn charge(&mut self, weight: u64) -> Result<(), Stop> {
-        self.left = self.left.checked_sub(weight).ok_or(Stop::TooHeavy)?;
+    fn charge(&mut self, weight: u64) -> Result<(), FlattenStop> {
+        self.left = self.left.checked_sub(weight).ok_or(FlattenStop::TooHeavy)?;
         Ok(())
     }
 
-    /// Rows behind a pointer.
+    /// Flattens `len` rows that lie behind a pointer, and charges their weight.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn block(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
+    fn block(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), FlattenStop> {
         self.charge(routine.weight.saturating_mul(len as u64))?;
         self.rows(routine, blob, at, len)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn rows(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), Stop> {
+    fn rows(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), FlattenStop> {
         match routine.ops[..] {
             [] => {}
-            [Op { column, kind: Kind::Integer { signed: false, .. }, .. }] if routine.size == 1 => {
+            [WireOp { column, kind: WireOpKind::Integer { signed: false, .. }, .. }] if routine.size == 1 => {
                 self.bytes(column, &blob.bytes[at..at + len]);
             }
             _ => {
@@ -106,36 +110,41 @@ impl<'a> Walk<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn row(&mut self, routine: &'a Routine, blob: &Raw<'_>, row: usize) -> Result<(), Stop> {
+    fn row(&mut self, routine: &'a Routine, blob: &Raw<'_>, row: usize) -> Result<(), FlattenStop> {
         if !routine.is_numbers || self.escapes {
             return self.any_row(routine, blob, row);
         }
-        if numbers(&routine.ops, Raw { at: row, ..*blob }, self.cells) { Ok(()) } else { Err(Stop::NeedsEscapes) }
+        if numbers(&routine.ops, Raw { at: row, ..*blob }, self.cells) {
+            Ok(())
+        } else {
+            Err(FlattenStop::NeedsEscapes)
+        }
     }
 
-    fn any_row(&mut self, routine: &'a Routine, blob: &Raw<'_>, mut row: usize) -> Result<(), Stop> {
+    fn any_row(&mut self, routine: &'a Routine, blob: &Raw<'_>, mut row: usize) -> Result<(), FlattenStop> {
         let (routines, mut ops) = (&self.program.routines, routine.ops.iter());
         while let Some(op) = ops.next() {
             let (raw, column) = (Raw { at: row + op.at, ..*blob }, op.column);
             match op.kind {
-                Kind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
-                Kind::Integer { .. } | Kind::Float { .. } => {
-                    self.cells.push(number(op, raw).ok_or(Stop::NeedsEscapes)?)
+                WireOpKind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
+                WireOpKind::Integer { .. } | WireOpKind::Float { .. } => {
+                    self.cells.push(number(op, raw).ok_or(FlattenStop::NeedsEscapes)?)
                 }
-                Kind::Text => self.text(column, raw.text_bytes())?,
-                Kind::Choice { size, first, .. } => {
+                WireOpKind::Text => self.text(column, raw.text_bytes())?,
+                WireOpKind::Choice { size, first, .. } => {
                     let tag = integer(raw, size, false);
                     self.push(column, tag);
                     let variant = &routines[first + tag as usize];
                     match ops.len() {
-                        // No call is needed for the usual message, which is an enum.
+                        // An enum at the end of a row, as most messages are, continues in this loop without a
+                        // call.
                         0 => (ops, row) = (variant.ops.iter(), raw.at),
                         _ => self.row(variant, blob, raw.at)?,
                     }
                 }
-                Kind::Array { routine, len } => self.rows(&routines[routine], blob, raw.at, len)?,
-                Kind::Boxed { routine } => self.block(&routines[routine], blob, raw.target(raw.node).at, 1)?,
-                Kind::List { routine } => {
+                WireOpKind::Array { routine, len } => self.rows(&routines[routine], blob, raw.at, len)?,
+                WireOpKind::Boxed { routine } => self.block(&routines[routine], blob, raw.target(raw.node).at, 1)?,
+                WireOpKind::List { routine } => {
                     self.push(column, raw.u32(4).into());
                     self.block(&routines[routine], blob, raw.target(raw.node).at, raw.u32(4) as usize)?;
                 }
@@ -145,13 +154,13 @@ impl<'a> Walk<'a> {
     }
 
     #[cold]
-    fn flagged(&mut self, op: &Op, raw: Raw<'_>, size: usize) {
+    fn flagged(&mut self, op: &WireOp, raw: Raw<'_>, size: usize) {
         let rounded = number(op, raw);
         self.push(op.column + 1, rounded.is_none().into());
         self.cells.push(rounded.unwrap_or(Cell::number(op.column, integer(raw, size, false))));
     }
 
-    fn text(&mut self, column: u32, text: &[u8]) -> Result<(), Stop> {
+    fn text(&mut self, column: u32, text: &[u8]) -> Result<(), FlattenStop> {
         self.charge(text.len() as u64)?;
         let start = self.cells.len();
         self.cells.extend([Cell { value: 0, column, holds: Holds::TEXT }, Cell::number(column + 1, text.len() as i64)]);
@@ -162,9 +171,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Appends the cells of a row of integers and floats, or stops at one that cannot be rounded.
+/// Appends the cells of a row of integers and floats. Returns false if a float cannot be rounded.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn numbers(ops: &[Op], row: Raw<'_>, cells: &mut Vec<Cell>) -> bool {
+fn numbers(ops: &[WireOp], row: Raw<'_>, cells: &mut Vec<Cell>) -> bool {
     for op in ops {
         let Some(cell) = number(op, Raw { at: row.at + op.at, ..row }) else { return false };
         cells.push(cell);
@@ -172,16 +181,18 @@ fn numbers(ops: &[Op], row: Raw<'_>, cells: &mut Vec<Cell>) -> bool {
     true
 }
 
-/// The cell of an integer or a float, unless it cannot be rounded to its step.
+/// Returns the cell for an integer or a float, or `None` if a float cannot be rounded to its step.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn number(op: &Op, raw: Raw<'_>) -> Option<Cell> {
+fn number(op: &WireOp, raw: Raw<'_>) -> Option<Cell> {
     let steps = match op.kind {
-        Kind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
+        WireOpKind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
             round(f32::from_le_bytes(raw.read(0)).into(), step, inverse, 4)
         }
-        Kind::Integer { size, signed } => return Some(Cell::number(op.column, integer(raw, size, signed))),
-        Kind::Float { step, inverse, .. } if step > 0.0 => round(f64::from_le_bytes(raw.read(0)), step, inverse, 8),
-        Kind::Float { size, .. } => return Some(Cell::number(op.column, integer(raw, size, false))),
+        WireOpKind::Integer { size, signed } => return Some(Cell::number(op.column, integer(raw, size, signed))),
+        WireOpKind::Float { step, inverse, .. } if step > 0.0 => {
+            round(f64::from_le_bytes(raw.read(0)), step, inverse, 8)
+        }
+        WireOpKind::Float { size, .. } => return Some(Cell::number(op.column, integer(raw, size, false))),
         _ => None,
     };
     steps.map(|steps| Cell::number(op.column + 2, steps))
@@ -200,7 +211,8 @@ fn integer(raw: Raw<'_>, size: usize, signed: bool) -> i64 {
     }
 }
 
-/// From 1 to 7 bytes as a number, read in parts that overlap, as a loop would end unpredictably.
+/// Reads 1 to 7 bytes as a number. It uses overlapping reads, because the processor could not predict where a
+/// loop ends.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn short_word(bytes: &[u8]) -> u64 {
     let byte = |at: usize| u64::from(bytes[at]) << (8 * at);
@@ -212,10 +224,12 @@ fn short_word(bytes: &[u8]) -> u64 {
     }
 }
 
-/// A number of steps that the receiver turns into a float within half a step of `value`.
+/// Returns a number of steps that the receiver turns into a float within half a step of `value`, or `None` if
+/// there is no such number.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn round(value: f64, step: f64, inverse: f64, size: usize) -> Option<i64> {
-    // Adding this leaves no bits for a fraction. `f64::round` is a call on baseline x86-64.
+    // Adding this constant rounds to a whole number, as the sum has no bits left for a fraction. That is
+    // faster than `f64::round`, which is a function call on baseline x86-64.
     const WHOLE: f64 = (3u64 << 51) as f64;
     let bound = (1u64 << (steps_width(size) - 1)) as f64;
     let serves = |steps: f64| steps.abs() < bound && (stepped(steps, step, size) - value).abs() <= step * 0.5;
@@ -224,7 +238,7 @@ fn round(value: f64, step: f64, inverse: f64, size: usize) -> Option<i64> {
     if serves(nearest) {
         return Some(shifted.to_bits().wrapping_sub(WHOLE.to_bits()).cast_signed());
     }
-    // Near a tie, the error of the float itself can favour the other neighbour.
+    // Near a tie, the rounding error of the float type can make the other neighbour the closer one.
     let other = nearest + (value - nearest * step).signum();
     serves(other).then_some(other as i64)
 }

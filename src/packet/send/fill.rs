@@ -1,34 +1,52 @@
-//! Fills one packet from the queue.
+//! Fills packets from the queue.
 //!
-//! Messages are tried in runs that are expected to fit, so a packet is measured only a few times.
-//! The estimate decides how much is tried at once; only the exact size decides what is admitted.
+//! Several messages are tried at once, as a run that is expected to fit, so a packet is measured only a few
+//! times. An estimate decides how long a run is, but only the exact size decides what is sent. A message that
+//! was tried and did not fit is called a miss.
 
 use std::mem;
 
-use super::HEADER;
-use super::fragment::{FRAGMENT_HEADER, Fragment, MAX_PIECES};
-use super::queue::{Content, Entry};
-use super::sender::Core;
+use super::queue::{Content, QueuedMessage};
+use super::state::SenderCore;
+use crate::packet::wire::HEADER;
+use crate::packet::wire::fragment::{FRAGMENT_HEADER, Fragment, MAX_PIECES};
 
-/// How many messages a packet looks past, after the first that does not fit.
+/// How many more messages are looked at for a packet after its first miss.
 const LOOKAHEAD: usize = 1024;
-/// For this many misses, a packet with much room tries messages as long as one that missed.
+/// Until it has had this many misses, a packet with much room left still tries messages that are as long as
+/// one that missed.
 const HOPEFUL_MISSES: u32 = 8;
-/// A message that fits the MTU is fragmented once this many whole budgets were too small for it.
+/// A message that fits the MTU but not the budget is cut into fragments after this many flushes.
 const PATIENCE: u8 = 4;
-/// The least data in a fragment that fills the end of a packet.
+/// A fragment that fills the end of a packet must carry at least this many bytes of data.
 const MIN_FILLER: usize = 4;
 
-/// Whether `room` is too little to look further for, beside a packet of `len` bytes.
-pub(super) fn is_negligible(room: usize, len: usize) -> bool {
+/// Replaces the contents of the outbox by packets that take at most `budget` bytes in all.
+pub(super) fn flush(core: &mut SenderCore, budget: usize) {
+    core.outbox.clear();
+    core.queue.begin_flush();
+    loop {
+        let (sent, mtu) = (core.outbox.bytes.len(), core.config.mtu);
+        let limit = mtu.min(budget - sent);
+        // After a full packet, a tiny remainder of the budget is not worth another datagram.
+        if limit <= HEADER || is_negligible(limit, sent.min(mtu)) || core.queue.len() == 0 || !fill(core, limit) {
+            break;
+        }
+    }
+    core.queue.end_flush();
+}
+
+/// Whether `room` bytes are so few, compared with a packet of `len` bytes, that filling them is not worth a
+/// search.
+fn is_negligible(room: usize, len: usize) -> bool {
     room <= len / 128
 }
 
-/// Appends a packet of at most `limit` bytes to the outbox, unless nothing fits.
-pub(super) fn fill(core: &mut Core, limit: usize) -> bool {
+/// Appends a packet of at most `limit` bytes to the outbox. Returns false if no message fits.
+fn fill(core: &mut SenderCore, limit: usize) -> bool {
     let (start, first_message) = (core.outbox.bytes.len(), core.outbox.messages.len());
     core.outbox.bytes.extend([0; HEADER]);
-    let mut filler = Filler {
+    let mut filler = PacketFiller {
         limit,
         start,
         first_message,
@@ -57,28 +75,28 @@ pub(super) fn fill(core: &mut Core, limit: usize) -> bool {
     true
 }
 
-struct Filler<'a> {
-    core: &'a mut Core,
+struct PacketFiller<'a> {
+    core: &'a mut SenderCore,
     limit: usize,
     /// Where the packet starts in the outbox.
     start: usize,
     first_message: usize,
     weight_left: u64,
     pieces: usize,
-    /// The cells in the open batch.
+    /// How many cells the open batch holds.
     cells: usize,
-    /// The most cells to try at once, halved by a run that does not fit.
+    /// The most cells to try at once. It is halved whenever a run does not fit.
     longest_run: usize,
     misses: u32,
     /// The fewest cells in a message that did not fit.
     shortest_miss: u32,
     passed: usize,
-    /// A bit for each ordered channel that had a message left behind.
+    /// A bit is set for each ordered channel that had a message skipped. Its later messages must wait.
     blocked: [u64; 4],
 }
 
-impl Filler<'_> {
-    /// Takes what fits, and returns how far into the queue it looked.
+impl PacketFiller<'_> {
+    /// Packs the messages that fit, and returns how far into the queue it looked.
     fn scan(&mut self) -> usize {
         let mut index = self.core.queue.head;
         while let Some(&entry) = self.core.queue.entries.get(index) {
@@ -95,7 +113,7 @@ impl Filler<'_> {
         index
     }
 
-    /// After a miss: the less room is left, the less it is worth looking for something to fill it.
+    /// Whether to stop looking after a miss. The less room is left, the sooner the search ends.
     fn is_done(&self) -> bool {
         let room = self.room();
         is_negligible(room, self.limit)
@@ -107,12 +125,12 @@ impl Filler<'_> {
         self.core.outbox.messages.len() == self.first_message
     }
 
-    /// The bytes that the open batch may take.
+    /// Returns how many bytes the open batch may take in all.
     fn space(&self) -> usize {
         self.limit - (self.core.outbox.bytes.len() - self.start)
     }
 
-    /// The bytes after the open batch.
+    /// Returns how many bytes of the packet are still free after the open batch.
     fn room(&self) -> usize {
         self.space() - self.core.batch.bits().div_ceil(8) as usize
     }
@@ -122,7 +140,7 @@ impl Filler<'_> {
     }
 
     #[inline]
-    fn is_worth_trying(&self, entry: &Entry) -> bool {
+    fn is_worth_trying(&self, entry: &QueuedMessage) -> bool {
         self.blocked[usize::from(entry.channel / 64)] >> (entry.channel % 64) & 1 == 0
             && !matches!(entry.content, Content::Cells { len, .. } if len >= self.shortest_miss && !self.is_hopeful())
     }
@@ -141,13 +159,14 @@ impl Filler<'_> {
         self.pass(index)
     }
 
-    /// Tries the message of `len` cells at `first`, with some that follow. Returns where to go on.
+    /// Tries to pack the message at index `first`, which has `len` cells, together with some that follow it.
+    /// Returns the index of the next message to look at.
     fn try_run(&mut self, first: usize, len: u32) -> usize {
         let space = 8 * self.space() as u64;
         let expected = 0.875 * (space - self.core.batch.bits()) as f32 / self.core.bits_per_cell;
         let allowed = self.longest_run.min(expected as usize).max(len as usize);
         let (mut end, mut cells, mut weight) = (first, 0, 0);
-        // Messages that lie side by side are added at once.
+        // Messages whose cells are adjacent in memory are added to the batch in one call.
         let (mut pending, mut messages) = (0..0, 0);
         while let Some(entry) = self.core.queue.entries.get(end)
             && let Content::Cells { start, len } = entry.content
@@ -163,7 +182,7 @@ impl Filler<'_> {
             (end, cells, weight) = (end + 1, cells + len as usize, weight + u64::from(entry.weight));
         }
 
-        let Core { batch, queue, outbox, bits_per_cell, .. } = &mut *self.core;
+        let SenderCore { batch, queue, outbox, bits_per_cell, .. } = &mut *self.core;
         batch.add(&queue.cells[pending], messages);
         if end > first && batch.measure() <= space {
             batch.keep();
@@ -185,32 +204,36 @@ impl Filler<'_> {
         self.miss(first)
     }
 
-    /// Whether a message may join a run. The batch is on trial, so its room is not known.
-    fn may_follow(&self, entry: &Entry, len: u32) -> bool {
+    /// Whether a message may join a run. This cannot depend on the room left, which is unknown while the run
+    /// is on trial.
+    fn may_follow(&self, entry: &QueuedMessage, len: u32) -> bool {
         len < self.shortest_miss && self.is_worth_trying(entry)
     }
 
-    /// Counts a miss against a whole budget, and makes the message a transfer after too many.
+    /// If the message missed although it had the whole budget to itself, counts that, and after `PATIENCE`
+    /// such flushes turns it into a transfer. Returns whether it did so.
     fn fragments_refused(&mut self, index: usize) -> bool {
         if !(self.start == 0 && self.is_empty() && self.space() > FRAGMENT_HEADER) {
             return false;
         }
         let entry = &mut self.core.queue.entries[index];
         entry.refusals = entry.refusals.saturating_add(1);
-        let Entry { refusals: PATIENCE.., content: Content::Cells { start, len }, .. } = *entry else { return false };
+        let QueuedMessage { refusals: PATIENCE.., content: Content::Cells { start, len }, .. } = *entry else {
+            return false;
+        };
         let transfer = self.core.encode(start as usize..(start + len) as usize);
         self.core.queue.convert(index, transfer);
         true
     }
 
-    /// Writes as much of a transfer as fits. Returns where to go on.
+    /// Writes as much of a transfer as fits. Returns the index of the next message to look at.
     fn try_transfer(&mut self, index: usize, transfer: u32) -> usize {
-        let Core { queue, config, .. } = &*self.core;
+        let SenderCore { queue, config, .. } = &*self.core;
         let (entry, state) = (queue.entries[index], &queue.transfers[transfer as usize]);
         let (sent, total, memory) = (state.sent, state.payload.bytes.len(), state.payload.identity.memory());
         let size = self.room().saturating_sub(FRAGMENT_HEADER).min(total - sent);
         let (is_whole, is_last) = (size == total, sent + size == total);
-        // Cutting what one packet can hold would only make it likelier to be lost.
+        // A payload that one packet can hold is not cut, as that would only make its loss more likely.
         let may_cut = sent > 0 || HEADER + FRAGMENT_HEADER + total > config.mtu;
         let fits = match is_whole {
             true => u64::from(entry.weight) <= self.weight_left,
@@ -226,7 +249,7 @@ impl Filler<'_> {
         }
 
         self.close_batch();
-        let Core { queue, outbox, .. } = &mut *self.core;
+        let SenderCore { queue, outbox, .. } = &mut *self.core;
         if sent == 0 {
             queue.start_transfer(index, transfer);
             queue.in_flight = (open + 1, open_memory + memory);

@@ -1,23 +1,25 @@
-//! Messages as the sender holds them: a value after a value, each marked with its column.
+//! The form in which the sender holds messages: a sequence of cells, each a value and the column that it
+//! belongs to.
 
-/// What one column gets next.
+/// One value of a message, or up to 8 bytes of it, together with its column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cell {
+pub(crate) struct Cell {
     pub value: i64,
     pub column: u32,
     pub holds: Holds,
 }
 
-/// What the value of a [`Cell`] is.
+/// Says how to read the value of a [`Cell`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Holds(u32);
+pub(crate) struct Holds(u32);
 
 impl Holds {
     pub const NUMBER: Holds = Holds(0);
-    /// The hash of a string. A cell with its length follows, and then cells of its bytes.
+    /// The value is the hash of a string. A cell with the string's length follows, and then the cells that
+    /// hold its bytes.
     pub const TEXT: Holds = Holds(u32::MAX);
 
-    /// From 1 to 8 numbers of a byte each, the first lowest.
+    /// The value packs `count` bytes, from 1 to 8, with the first in its lowest bits.
     #[inline(always)]
     pub fn bytes(count: usize) -> Holds {
         Holds(count as u32)
@@ -30,7 +32,7 @@ impl Cell {
         Cell { value, column, holds: Holds::NUMBER }
     }
 
-    /// The first number here, and a cell of the others.
+    /// Returns the first number in this cell, and a cell of the remaining numbers if there are any.
     #[inline]
     pub fn split_first(self) -> (i64, Option<Cell>) {
         match self.holds.0 {
@@ -43,16 +45,16 @@ impl Cell {
     }
 }
 
-/// The length and the bytes of the string that starts `cells`.
+/// Returns the cells that hold the length and the bytes of the string whose hash is in `cells[0]`.
 #[inline(always)]
-pub(super) fn spelling(cells: &[Cell]) -> &[Cell] {
+pub(crate) fn spelling(cells: &[Cell]) -> &[Cell] {
     &cells[1..2 + (cells[1].value as usize).div_ceil(8)]
 }
 
-/// Calls `each` with the number in the first cell, or with all of the run of bytes that it starts.
-/// Returns how many cells that was.
+/// Calls `each` with the number in the first cell. If that cell packs bytes, calls `each` with every byte in
+/// it and in the following cells of the same column. Returns how many cells were read.
 #[inline(always)]
-pub(super) fn for_run(cells: &[Cell], mut each: impl FnMut(i64)) -> usize {
+pub(crate) fn for_run(cells: &[Cell], mut each: impl FnMut(i64)) -> usize {
     let (mut cell, mut count) = (&cells[0], 0);
     if cell.holds == Holds::NUMBER {
         each(cell.value);

@@ -1,50 +1,54 @@
-//! From an untrusted batch to the blob of a list of its messages, which is then validated as any
-//! other blob is. Every row is charged before it is made, so no count can claim much memory or time.
+//! Decodes an untrusted batch into a blob that holds a list of its messages. That blob is then validated like
+//! any other. Every row is charged against the limit before it is built, so a forged count cannot claim much
+//! memory or time.
 
 use std::ops::Range;
 
-use super::batch::COUNT;
-use super::bits::BitReader;
-use super::coder::{Reader, read_plain};
-use super::program::{ESCAPES, HEAD, Kind, MESSAGE_WEIGHT, Op, Program, Routine, stepped};
-use super::section;
+use super::column_reader::ColumnReader;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, too_deep};
+use crate::packet::protocol::program::{ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, WireOp, WireOpKind, stepped};
+use crate::packet::wire::bits::BitReader;
+use crate::packet::wire::codes::read_plain;
+use crate::packet::wire::column::MESSAGE_COUNT;
+use crate::packet::wire::section;
 
 const MAX_INLINE_TEXT: usize = 8;
 
 /// One column of the batch that is being read.
 #[derive(Clone, Default)]
-struct State {
-    reader: Option<Reader>,
-    /// For the first column of a string: where its earlier strings lie in `texts`.
+struct ColumnState {
+    reader: Option<ColumnReader>,
+    /// If this is the first column of a string field, these are the ranges in `texts` of its earlier strings.
     words: Vec<Range<usize>>,
 }
 
 /// The buffers for decoding, and the latest result.
 #[derive(Default)]
-pub(super) struct Decoder {
+pub(crate) struct Decoder {
     pub blob: Bytes,
     pub channels: Vec<u8>,
-    states: Vec<State>,
+    states: Vec<ColumnState>,
     started: Vec<u32>,
     texts: Vec<u8>,
-    /// The rows whose children are not all in the blob yet, since children come first.
+    /// The rows that are still being built. In a blob, a value comes before the row that points to it, so a
+    /// row waits here until everything that it points to has been written.
     stage: Vec<u8>,
-    /// The pointers on the stage, and their targets in the blob.
+    /// For each pointer in `stage`, its position there and the position of its target in the blob.
     links: Vec<(usize, usize)>,
 }
 
 impl Decoder {
-    /// Decodes the batch that starts `bytes`, taking its weight from `left`. Returns the bytes after it.
+    /// Decodes the batch at the start of `bytes`, and subtracts its weight from `left`. Returns the bytes
+    /// after the batch.
     pub fn decode<'b>(&mut self, program: &Program, bytes: &'b [u8], left: &mut u64) -> Result<&'b [u8]> {
-        self.states.resize(program.columns.len(), State::default());
+        self.states.resize(program.columns.len(), ColumnState::default());
         self.started.drain(..).for_each(|column| {
             let state = &mut self.states[column as usize];
             state.reader = None;
             state.words.clear();
-            // Kept at any size, these could add up to the cap for each column.
+            // Without shrinking, every column could keep a list as large as the limit allows.
             state.words.shrink_to(64);
         });
         self.blob.truncate(0);
@@ -60,14 +64,14 @@ impl Decoder {
             _ => return Err(fault("a fragmented message is not a batch")),
         };
         let levels = Limits::DEFAULT_DEPTH + 1;
-        let mut walk = Walk { out: self, program, input, left: *left, levels, is_plain, escapes: false };
+        let mut walk = BatchReader { out: self, program, input, left: *left, levels, is_plain, escapes: false };
         walk.messages()?;
         *left = walk.left;
         walk.input.finish().ok_or_else(|| fault("a batch ends early, or its padding is not zero"))
     }
 }
 
-struct Walk<'a, 'b> {
+struct BatchReader<'a, 'b> {
     out: &'a mut Decoder,
     program: &'a Program,
     input: BitReader<'b>,
@@ -77,9 +81,9 @@ struct Walk<'a, 'b> {
     escapes: bool,
 }
 
-impl Walk<'_, '_> {
+impl BatchReader<'_, '_> {
     fn messages(&mut self) -> Result<()> {
-        let (count, routine) = (read_plain(COUNT, &mut self.input) + 1, &self.program.routines[0]);
+        let (count, routine) = (read_plain(MESSAGE_COUNT, &mut self.input) + 1, &self.program.routines[0]);
         self.charge(count * MESSAGE_WEIGHT)?;
         self.out.stage.resize(8, 0);
         let frame = self.open(routine, count as usize)?;
@@ -114,7 +118,8 @@ impl Walk<'_, '_> {
     #[cold]
     fn start(&mut self, index: u32) -> Option<i64> {
         let column = self.program.columns[index as usize];
-        let reader = if self.is_plain { Reader::default() } else { Reader::start(column, &mut self.input)? };
+        let reader =
+            if self.is_plain { ColumnReader::default() } else { ColumnReader::start(column, &mut self.input)? };
         self.out.started.push(index);
         self.out.states[index as usize].reader.insert(reader).read(column, &mut self.input)
     }
@@ -122,7 +127,7 @@ impl Walk<'_, '_> {
     #[inline(always)]
     fn store(&mut self, at: usize, size: usize, bits: u64) {
         let (stage, bytes) = (&mut self.out.stage, bits.to_le_bytes());
-        // Each arm has a fixed size, and so makes no call.
+        // Each arm copies a fixed number of bytes, and so compiles to one store and not to a call.
         match size {
             4 => stage[at..at + 4].copy_from_slice(&bytes[..4]),
             1 => stage[at] = bytes[0],
@@ -131,7 +136,8 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// Stages `len` rows of zeros. Returns where they and their links start.
+    /// Stages `len` rows of zeros. Returns where the rows start in `stage`, and where their pointers will
+    /// start in `links`.
     fn open(&mut self, routine: &Routine, len: usize) -> Result<(usize, usize)> {
         self.charge(routine.weight.saturating_mul(len as u64))?;
         self.levels = self.levels.checked_sub(routine.levels).ok_or_else(|| too_deep(Limits::DEFAULT_DEPTH))?;
@@ -140,7 +146,8 @@ impl Walk<'_, '_> {
         Ok((start, self.out.links.len()))
     }
 
-    /// Moves the innermost rows to the blob, for the pointer that is staged `at`.
+    /// Moves the most recently opened rows to the blob, and makes them the target of the pointer that is
+    /// staged at position `at`.
     fn close(&mut self, routine: &Routine, frame: (usize, usize), at: usize) -> Result<()> {
         self.levels += routine.levels;
         let target = self.append(frame, routine.align)?;
@@ -170,7 +177,7 @@ impl Walk<'_, '_> {
     fn rows(&mut self, routine: &Routine, at: usize, len: usize) -> Result<()> {
         match routine.ops[..] {
             [] => {}
-            [op @ Op { kind: Kind::Integer { size, .. }, .. }] => {
+            [op @ WireOp { kind: WireOpKind::Integer { size, .. }, .. }] => {
                 for row in 0..len {
                     self.integer(op.column, at + row * routine.size + op.at, size)?;
                 }
@@ -192,18 +199,18 @@ impl Walk<'_, '_> {
         for op in &routine.ops {
             let (at, column) = (row + op.at, op.column);
             match op.kind {
-                Kind::Integer { size, .. } | Kind::Float { size, step: 0.0, .. } => {
+                WireOpKind::Integer { size, .. } | WireOpKind::Float { size, step: 0.0, .. } => {
                     self.integer(column, at, size).map(drop)
                 }
-                Kind::Float { size, step, .. } => self.float(column, at, size, step),
-                Kind::Text => self.text(column, at),
-                Kind::Choice { size, first, variants } => match self.integer(column, at, size)? {
+                WireOpKind::Float { size, step, .. } => self.float(column, at, size, step),
+                WireOpKind::Text => self.text(column, at),
+                WireOpKind::Choice { size, first, variants } => match self.integer(column, at, size)? {
                     tag if tag < variants => self.row(&routines[first + tag], at),
                     _ => Err(fault("a tag names no variant")),
                 },
-                Kind::Array { routine, len } => self.rows(&routines[routine], at, len),
-                Kind::Boxed { routine } => self.block(&routines[routine], 1, at),
-                Kind::List { routine } => {
+                WireOpKind::Array { routine, len } => self.rows(&routines[routine], at, len),
+                WireOpKind::Boxed { routine } => self.block(&routines[routine], 1, at),
+                WireOpKind::List { routine } => {
                     let len = self.integer(column, at + 4, 4)?;
                     self.block(&routines[routine], len, at)
                 }
@@ -245,11 +252,12 @@ impl Walk<'_, '_> {
         if text.len() > MAX_INLINE_TEXT {
             let len = text.len() as u32;
             slot[..4].copy_from_slice(&((len & 0x3f) | 0x80 | (len & !0x3f) << 2).to_le_bytes());
-            // The offset counts from the string, 4 bytes before the link.
+            // The offset is relative to the start of the string's slot, which is 4 bytes before the link.
             links.push((at + 4, blob.len() + 4));
             return blob.extend(text);
         }
-        // Checked here, as a stray byte could pass for the end of the text or for a pointer.
+        // An inline string is checked here, because the validator could mistake an invalid byte for the end
+        // of the text or for the mark of a long string.
         str::from_utf8(text).map_err(|_| fault("a string is not UTF-8"))?;
         slot.fill(0xff);
         slot[..text.len()].copy_from_slice(text);
@@ -270,7 +278,7 @@ impl Walk<'_, '_> {
 }
 
 #[cold]
-pub(super) fn fault(what: &str) -> Error {
+pub(crate) fn fault(what: &str) -> Error {
     Error::damaged(format_args!("the packet is not valid: {what}"))
 }
 

@@ -1,18 +1,21 @@
 //! What two ends must agree on: the wire version, the schema and the steps.
 
-use super::HEADER;
-use super::program::Program;
-use super::steps::steps_of;
+pub(crate) mod program;
+mod steps;
+
+use self::program::Program;
+use self::steps::steps_of;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::packet::wire::HEADER;
 use crate::stored::{Body, Digest, Input, NodeId, Schema, Seq};
 use crate::typed::{Shape, described};
 
 const MAGIC: [u8; 4] = *b"RLYP";
 const VERSION: u16 = 1;
 
-pub(super) struct Protocol {
-    /// That of a list of messages, so that a batch is one blob.
+pub(crate) struct Protocol {
+    /// The schema of a list of messages, so that a whole batch decodes to one blob.
     pub schema: Schema,
     pub message: NodeId,
     pub program: Program,
@@ -22,7 +25,7 @@ pub(super) struct Protocol {
 }
 
 impl Protocol {
-    /// The protocol of a Rust type, given its shape and that of a `Vec` of it.
+    /// Builds the protocol of a Rust type, given its shape and the shape of a `Vec` of it.
     pub fn of(message: &'static Shape, list: &'static Shape) -> Result<Protocol> {
         let stored = &described(list).bytes;
         let schema = Schema::parse(stored)?;
@@ -35,7 +38,7 @@ impl Protocol {
         Protocol::new(schema, program, &steps, description)
     }
 
-    /// The protocol that untrusted bytes describe.
+    /// Builds a protocol from a peer's description, which is untrusted.
     pub fn parse(description: &[u8]) -> Result<Protocol> {
         let mut input = Input::new(description, "description of the protocol");
         if input.array()? != MAGIC {
@@ -77,7 +80,7 @@ impl Protocol {
         Ok(Protocol { message: message_of(&schema)?, schema, program, digest, description, seeded })
     }
 
-    /// The header of the packet that has this body.
+    /// Returns the header for a packet with this body.
     pub fn header(&self, body: &[u8]) -> [u8; HEADER] {
         let mut hasher = self.seeded.clone();
         hasher.update(body);

@@ -1,22 +1,22 @@
-//! Streams of bits, lowest first.
+//! Streams of bits, in which the lowest bit of each byte comes first.
 
 use std::hint::select_unpredictable;
 
-/// The bits that `value` needs: 0 for 0.
+/// Returns the number of significant bits in `value`, which is 0 for 0.
 #[inline(always)]
-pub(super) fn bit_len(value: u64) -> u32 {
+pub(crate) fn bit_len(value: u64) -> u32 {
     u64::BITS - value.leading_zeros()
 }
 
 #[inline(always)]
-pub(super) fn low_bits(value: u64, count: u32) -> u64 {
+pub(crate) fn low_bits(value: u64, count: u32) -> u64 {
     value & !u64::MAX.unbounded_shl(count)
 }
 
-/// Runs `work`, compiled with the newer instructions for counting and shifting bits if the
-/// processor has them. All that it calls must be inlined into it to gain.
+/// Runs `work`, compiled with the newer instructions for counting and shifting bits if the processor has
+/// them. Only code that is inlined into `work` uses those instructions.
 #[inline(always)]
-pub(super) fn with_bit_instructions<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn with_bit_instructions<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("lzcnt") && is_x86_feature_detected!("bmi2") {
         #[target_feature(enable = "lzcnt,bmi2")]
@@ -30,15 +30,15 @@ pub(super) fn with_bit_instructions<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// Some bits of a stream.
+/// An encoded value, ready to be appended to a stream: the lowest `len` bits of `bits`.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Code {
+pub(crate) struct Code {
     pub bits: u64,
     pub len: u32,
 }
 
 /// Writes a stream whose length is known in advance.
-pub(super) struct BitWriter<'a> {
+pub(crate) struct BitWriter<'a> {
     words: &'a mut [u64],
     pub position: usize,
 }
@@ -62,7 +62,8 @@ impl<'a> BitWriter<'a> {
         self.position += count as usize;
     }
 
-    /// Appends codes of at most 64 bits. Unlike `put`, it never waits for its own last store.
+    /// Appends codes of at most 64 bits each. This is faster than calling `put` for each, because the current
+    /// word stays in a register and is not loaded again after every store.
     #[inline(always)]
     pub fn put_all(&mut self, codes: &[Code]) {
         let mut position = self.position;
@@ -78,7 +79,8 @@ impl<'a> BitWriter<'a> {
         self.position = position;
     }
 
-    /// Adds to the number at `position`. The sum fits the bits that were set aside for it.
+    /// Adds `value` to the number that starts at bit `position`. The caller makes sure that the sum fits in
+    /// the bits that were set aside for that number.
     #[inline(always)]
     pub fn add_at(&mut self, position: usize, value: u64) {
         let pair = &mut self.words[position / 64..position / 64 + 2];
@@ -96,8 +98,9 @@ impl<'a> BitWriter<'a> {
     }
 }
 
-/// Reads untrusted bits. Past the end it gives zeros, and the caller asks [`BitReader::is_overrun`].
-pub(super) struct BitReader<'a> {
+/// Reads untrusted bits. Reading past the end gives zeros, so the caller must check
+/// [`BitReader::is_overrun`].
+pub(crate) struct BitReader<'a> {
     bytes: &'a [u8],
     position: u64,
 }
@@ -107,7 +110,7 @@ impl<'a> BitReader<'a> {
         BitReader { bytes, position: 0 }
     }
 
-    /// The next 64 bits.
+    /// Returns the next 64 bits without consuming them.
     #[inline(always)]
     pub fn peek(&self) -> u64 {
         let rest = self.after(self.position / 8);
@@ -133,7 +136,8 @@ impl<'a> BitReader<'a> {
         self.position > 8 * self.bytes.len() as u64
     }
 
-    /// The bytes after the stream, unless it was overrun or its padding is not zero.
+    /// Ends the stream at the next whole byte, and returns the bytes after it. Returns `None` if the stream
+    /// was read past its end or its padding is not zero.
     pub fn finish(&mut self) -> Option<&'a [u8]> {
         let padding = self.take((self.position.wrapping_neg() % 8) as u32);
         (padding == 0 && !self.is_overrun()).then(|| self.after(self.position / 8))

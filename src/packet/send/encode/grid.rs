@@ -1,24 +1,26 @@
-//! Messages that each give one number to the same columns, as those of a plain struct or of one
-//! variant do. They are taken a column at a time, with its state in registers.
+//! A fast path for messages that all have one number in each of the same columns, as those of a plain struct
+//! or of a single variant do. Such messages form a grid, which is processed one column at a time so that the
+//! column's state stays in registers.
 
-use super::bits::{BitWriter, Code};
 use super::cell::{Cell, Holds};
-use super::coder::{plain_code, rice_code, write_header};
-use super::form::{Column, Form, fold_sign, zigzag};
+use crate::packet::wire::bits::{BitWriter, Code};
+use crate::packet::wire::codes::{plain_code, rice_code, write_header};
+use crate::packet::wire::column::{ColumnForm, ColumnType, fold_sign, zigzag};
 
-/// The cells of such messages, a row for each.
+/// The cells of messages that form a grid. Each message is one row.
 #[derive(Clone, Copy)]
-pub(super) struct Grid<'a> {
+pub(crate) struct Grid<'a> {
     cells: &'a [Cell],
     width: usize,
     rows: usize,
 }
 
 impl<'a> Grid<'a> {
-    /// A few rows would not repay setting up each column.
+    /// With fewer rows than this, setting up each column costs more than it saves.
     const MIN_ROWS: usize = 4;
 
-    /// These messages as a grid, if they are one. Any are that have `known_width` cells each.
+    /// Returns these messages as a grid, if they form one. Messages of `known_width` cells each always form a
+    /// grid.
     #[inline(always)]
     pub fn of(cells: &'a [Cell], messages: u32, known_width: Option<usize>) -> Option<Grid<'a>> {
         let rows = messages as usize;
@@ -27,7 +29,8 @@ impl<'a> Grid<'a> {
         }
         let width = cells.len() / rows;
         let (first, rest) = cells.split_at(width);
-        // A column holds one kind of cell, so equal columns make the later rows numbers too.
+        // A column holds only one kind of cell. So if the first row is all numbers, then so is every row that
+        // has the same columns.
         let is_grid = known_width == Some(width)
             || first.iter().all(|cell| cell.holds == Holds::NUMBER)
                 && first.is_sorted_by(|a, b| a.column < b.column)
@@ -40,7 +43,7 @@ impl<'a> Grid<'a> {
         &self.cells[..self.width]
     }
 
-    /// The values of a column. `step_by` compiles to a longer loop.
+    /// Returns the values of one column. This does not use `step_by`, which compiles to a slower loop.
     #[inline(always)]
     pub fn column(self, mut index: usize) -> impl Iterator<Item = i64> + Clone + 'a {
         std::iter::from_fn(move || {
@@ -51,16 +54,16 @@ impl<'a> Grid<'a> {
     }
 }
 
-/// Writes the bits that a [`Writer`](super::coder::Writer) for each column would. If a value
-/// takes more than 64, it writes nothing and returns false.
+/// Writes the same bits as a [`ColumnWriter`](super::column_writer::ColumnWriter) for each column would. If
+/// any value takes more than 64 bits, it writes nothing and returns false.
 #[inline(always)]
-pub(super) fn write_grid(
+pub(crate) fn write_grid(
     grid: Grid<'_>,
-    forms: impl Iterator<Item = (Column, Option<Form>)> + Clone,
+    forms: impl Iterator<Item = (ColumnType, Option<ColumnForm>)> + Clone,
     codes: &mut Vec<Code>,
     out: &mut BitWriter<'_>,
 ) -> bool {
-    let takes_bits = |form: Option<Form>| !matches!(form, Some(Form::Constant(_)));
+    let takes_bits = |form: Option<ColumnForm>| !matches!(form, Some(ColumnForm::Constant(_)));
     let width = forms.clone().filter(|&(_, form)| takes_bits(form)).count();
     codes.resize(width * grid.rows, Code::default());
     let varying = forms.clone().enumerate().filter(|&(_, (_, form))| takes_bits(form));
@@ -84,24 +87,30 @@ pub(super) fn write_grid(
     true
 }
 
-/// Puts a code for each value `stride` apart in `codes`, and returns the greatest length.
+/// Encodes one column into every `stride`th element of `codes`. Returns the length of the longest code.
 #[inline(always)]
-fn encode(column: Column, form: Form, mut values: impl Iterator<Item = i64>, codes: &mut [Code], stride: usize) -> u32 {
+fn encode(
+    column: ColumnType,
+    form: ColumnForm,
+    mut values: impl Iterator<Item = i64>,
+    codes: &mut [Code],
+    stride: usize,
+) -> u32 {
     let (mut longest, mut at) = (0, 0);
     let mut put = |at: &mut usize, code: Code| (codes[*at], longest, *at) = (code, longest.max(code.len), *at + stride);
     match form {
-        Form::Constant(_) => {}
-        Form::Plain => {
+        ColumnForm::Constant(_) => {}
+        ColumnForm::Plain => {
             for value in values {
                 put(&mut at, plain_code(column, column.magnitude(value)));
             }
         }
-        Form::Values(parameter) => {
+        ColumnForm::Values(parameter) => {
             for value in values {
                 put(&mut at, rice_code(parameter, fold_sign(value, column.signed.into())));
             }
         }
-        Form::Differences(parameter) => {
+        ColumnForm::Differences(parameter) => {
             let mut last = values.next().unwrap_or(0);
             put(&mut at, plain_code(column, column.magnitude(last)));
             for value in values {
@@ -109,8 +118,8 @@ fn encode(column: Column, form: Form, mut values: impl Iterator<Item = i64>, cod
                 last = value;
             }
         }
-        Form::Range { min, span, digits, bits } => {
-            // The code of the first digit stands for the whole number.
+        ColumnForm::Range { min, span, digits, bits } => {
+            // The code of the first digit holds the whole number, and the other digits get empty codes.
             while let Some(value) = values.next() {
                 let (mut first, mut number, mut scale) = (at, value.wrapping_sub(min).cast_unsigned(), 1);
                 at += stride;

@@ -2,10 +2,10 @@
 
 use std::iter::FusedIterator;
 
-/// Names a pushed message to its sender. It never repeats, a later push has a greater one, and it
-/// is not sent.
+/// Identifies a pushed message to its sender. Ids never repeat, and a later push gets a greater one. They are
+/// not sent to the receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct MessageId(pub(super) u64);
+pub struct MessageId(pub(crate) u64);
 
 /// One packet to send.
 #[derive(Clone, Copy, Debug)]
@@ -20,13 +20,13 @@ impl<'a> Packet<'a> {
         self.bytes
     }
 
-    /// The messages that it holds, whole or in part: those that are lost if it is.
+    /// The messages that the packet holds, whole or in part. They are lost if the packet is lost.
     pub fn messages(&self) -> &'a [MessageId] {
         self.messages
     }
 }
 
-/// The packets of a [`flush`](super::Sender::flush), in the order to send them.
+/// The packets of a [`flush`](crate::packet::Sender::flush), in the order to send them.
 #[derive(Clone, Debug)]
 #[must_use = "the messages have left the queue, and are lost unless these packets are sent"]
 pub struct Packets<'a> {
@@ -55,10 +55,10 @@ impl ExactSizeIterator for Packets<'_> {}
 impl FusedIterator for Packets<'_> {}
 
 #[derive(Debug, Default)]
-pub(super) struct Outbox {
+pub(crate) struct Outbox {
     pub bytes: Vec<u8>,
     pub messages: Vec<MessageId>,
-    /// Where each packet ends in both.
+    /// Where each packet ends in `bytes` and in `messages`.
     pub ends: Vec<(usize, usize)>,
 }
 

@@ -1,55 +1,56 @@
-//! The waiting messages, best first.
+//! The waiting messages, in the order in which they should be sent.
 //!
-//! All messages gain priority at one rate, so their order never changes. Each has a fixed rank: its
-//! priority less what it would have gained before it came. A flush only merges the newcomers in.
+//! All messages gain priority at the same rate, so their order never changes. Each therefore has a fixed
+//! rank: its priority, less what it would have gained had it waited since the first flush. A flush only has
+//! to merge the newly pushed messages in.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::mem;
 use std::ops::Range;
 
-use super::cell::Cell;
-use super::config::{Config, Options};
-use super::fragment::{KEPT, Payload};
+use super::encode::{Cell, KEPT_CAPACITY, Payload};
 use super::outbox::MessageId;
 use crate::error::{Error, Result};
+use crate::packet::config::{Config, Options};
 
-/// Garbage is swept once it is twice what is live, and this many cells or entries more.
+/// The space of removed messages is reclaimed once it is twice that of the waiting ones, plus this many cells
+/// or entries.
 const SLACK: usize = 1024;
 const NEVER: u64 = u64::MAX;
 
 /// Where a message is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Content {
+pub(crate) enum Content {
     Cells { start: u32, len: u32 },
     Transfer(u32),
     Gone,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Entry {
+pub(crate) struct QueuedMessage {
     rank: f64,
     pub id: MessageId,
     key: u64,
-    /// The number of flushes at which it is dropped.
+    /// The message is dropped when the count of flushes reaches this.
     expires: u64,
     pub content: Content,
     pub weight: u32,
     pub channel: u8,
     is_keyed: bool,
-    /// How many flushes had a whole budget too small for it.
+    /// How many flushes could not send the message although it had their whole budget to itself.
     pub refusals: u8,
 }
 
 /// A payload, and how much of it has left.
 #[derive(Default)]
-pub(super) struct Transfer {
+pub(crate) struct OutgoingTransfer {
     pub payload: Payload,
     pub sent: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Channel {
+struct ChannelState {
     weight: f64,
     is_ordered: bool,
     queued: usize,
@@ -58,35 +59,36 @@ struct Channel {
 
 /// The queued message with some key.
 #[derive(Clone, Copy)]
-struct Keyed {
+struct KeyedMessage {
     rank: f64,
     id: MessageId,
-    /// The flush from which the key has waited.
+    /// The flush at which the key began to wait. A replacement inherits it.
     since: u64,
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
-    /// Gone up to `head`, sorted up to `sorted`, and then newcomers in the order of their ids.
-    pub entries: Vec<Entry>,
+pub(crate) struct Queue {
+    /// The entries before `head` are gone. Those from there to `sorted` are in the order of sending. The rest
+    /// were pushed since the last flush, and are in the order of their ids.
+    pub entries: Vec<QueuedMessage>,
     pub head: usize,
     sorted: usize,
-    spare_entries: Vec<Entry>,
+    spare_entries: Vec<QueuedMessage>,
     pub cells: Vec<Cell>,
     spare_cells: Vec<Cell>,
-    pub transfers: Vec<Transfer>,
+    pub transfers: Vec<OutgoingTransfer>,
     free_transfers: Vec<u32>,
     /// How many transfers are partly sent, and their memory at the receiver.
     pub in_flight: (usize, u64),
-    keys: HashMap<(u8, u64), Keyed>,
-    channels: Vec<Channel>,
+    keys: HashMap<(u8, u64), KeyedMessage>,
+    channels: Vec<ChannelState>,
     len: usize,
-    /// What counts against the cap.
+    /// The bytes that count against `Config::queue`.
     bytes: usize,
     next_id: u64,
     next_sequence: u16,
     flushes: u64,
-    /// No message has fewer cells than this, which is 0 if one may be a transfer.
+    /// A lower bound on the cells in any waiting message. It is 0 if one of them may be a transfer.
     pub fewest_cells: u32,
     /// No message expires before this.
     next_expiry: u64,
@@ -94,7 +96,7 @@ pub(super) struct Queue {
 
 impl Queue {
     pub fn new(config: &Config) -> Queue {
-        let mut channels = vec![Channel { weight: 1.0, is_ordered: false, queued: 0, last_rank: 0.0 }; 256];
+        let mut channels = vec![ChannelState { weight: 1.0, is_ordered: false, queued: 0, last_rank: 0.0 }; 256];
         config.weights.iter().for_each(|&(channel, weight)| channels[usize::from(channel)].weight = weight.into());
         config.ordered.iter().for_each(|&channel| channels[usize::from(channel)].is_ordered = true);
         Queue { channels, fewest_cells: u32::MAX, next_expiry: NEVER, ..Queue::default() }
@@ -108,10 +110,10 @@ impl Queue {
         self.channels[usize::from(channel)].is_ordered
     }
 
-    /// A transfer to fill in, which the caller inserts or releases.
+    /// Returns an empty transfer. The caller fills it in, and then either inserts or releases it.
     pub fn new_transfer(&mut self) -> u32 {
         self.free_transfers.pop().unwrap_or_else(|| {
-            self.transfers.push(Transfer::default());
+            self.transfers.push(OutgoingTransfer::default());
             self.transfers.len() as u32 - 1
         })
     }
@@ -119,7 +121,7 @@ impl Queue {
     pub fn release_transfer(&mut self, index: u32) {
         let transfer = &mut self.transfers[index as usize];
         transfer.payload.bytes.clear();
-        transfer.payload.bytes.shrink_to(KEPT);
+        transfer.payload.bytes.shrink_to(KEPT_CAPACITY);
         transfer.sent = 0;
         self.free_transfers.push(index);
     }
@@ -133,7 +135,7 @@ impl Queue {
         }
     }
 
-    /// Queues a message, or leaves the queue as it was.
+    /// Queues a message. On failure the queue is unchanged.
     #[inline(always)]
     pub fn insert(&mut self, push: Push, content: Content, weight: u32, config: &Config) -> Result<MessageId> {
         let Push { channel, priority, options } = push;
@@ -147,7 +149,7 @@ impl Queue {
         };
 
         let lane = &mut self.channels[usize::from(channel)];
-        // Adding zero makes -0 rank as 0 does.
+        // Adding zero turns -0 into 0, so that the two rank equally.
         let mut rank = f64::from(priority) * lane.weight - f64::from(config.aging) * since as f64 + 0.0;
         if lane.is_ordered && lane.queued > 0 {
             rank = rank.min(lane.last_rank);
@@ -155,7 +157,7 @@ impl Queue {
         (lane.last_rank, lane.queued) = (rank, lane.queued + 1);
         let id = MessageId(self.next_id);
         if let Some(key) = options.key {
-            self.keys.insert((channel, key), Keyed { rank, id, since });
+            self.keys.insert((channel, key), KeyedMessage { rank, id, since });
         }
         let expires = options.flushes.map_or(NEVER, |flushes| self.flushes + u64::from(flushes));
         self.next_expiry = self.next_expiry.min(expires);
@@ -164,14 +166,15 @@ impl Queue {
             self.sorted += 1;
         }
         let (key, is_keyed) = (options.key.unwrap_or(0), options.key.is_some());
-        self.entries.push(Entry { rank, id, key, expires, content, weight, channel, is_keyed, refusals });
+        self.entries.push(QueuedMessage { rank, id, key, expires, content, weight, channel, is_keyed, refusals });
         (self.next_id, self.len, self.bytes) = (self.next_id + 1, self.len + 1, self.bytes + bytes);
         Ok(id)
     }
 
-    /// Removes a keyed message for one of `bytes`, if that then fits. Returns its refusals.
+    /// Removes a keyed message to make way for a replacement of `bytes` bytes, unless the replacement would
+    /// not fit. Returns the old message's `refusals`.
     #[inline(never)]
-    fn evict(&mut self, rival: Keyed, bytes: usize, config: &Config) -> Result<u8> {
+    fn evict(&mut self, rival: KeyedMessage, bytes: usize, config: &Config) -> Result<u8> {
         let index = self.find(rival);
         if self.bytes - self.bytes_of(self.entries[index].content) + bytes > config.queue_bytes {
             return Err(self.full(bytes));
@@ -189,7 +192,7 @@ impl Queue {
         ))
     }
 
-    fn find(&self, keyed: Keyed) -> usize {
+    fn find(&self, keyed: KeyedMessage) -> usize {
         let newcomer = self.entries[self.sorted..].binary_search_by_key(&keyed.id, |entry| entry.id);
         let found = newcomer.map(|index| self.sorted + index).or_else(|_| {
             let sorted = &self.entries[self.head..self.sorted];
@@ -211,7 +214,7 @@ impl Queue {
         }
     }
 
-    /// Removes queued messages that are all held as cells, of which they have this many.
+    /// Removes a range of messages that were sent. None is a transfer, and together they have `cells` cells.
     pub fn remove_sent(&mut self, range: Range<usize>, cells: usize) {
         (self.len, self.bytes) = (self.len - range.len(), self.bytes - cells * size_of::<Cell>());
         for entry in &mut self.entries[range.clone()] {
@@ -234,15 +237,15 @@ impl Queue {
         }
     }
 
-    /// Makes a queued message a filled-in transfer.
+    /// Replaces the cells of a queued message by a transfer that was made from them.
     pub fn convert(&mut self, index: usize, transfer: u32) {
         self.fewest_cells = 0;
         let old = mem::replace(&mut self.entries[index].content, Content::Transfer(transfer));
         self.bytes = self.bytes - self.bytes_of(old) + self.bytes_of(Content::Transfer(transfer));
     }
 
-    /// Readies a transfer for its first fragment. From here on it is neither replaced nor dropped,
-    /// or a large value that changes on every tick would never arrive.
+    /// Prepares a transfer for its first fragment. From then on it is neither replaced nor expired, because
+    /// otherwise a large value that changes on every tick would never arrive.
     pub fn start_transfer(&mut self, index: usize, transfer: u32) {
         self.forget_key(index);
         self.entries[index].expires = NEVER;
@@ -251,7 +254,8 @@ impl Queue {
         self.next_sequence = self.next_sequence.wrapping_add(1);
     }
 
-    /// Merges the newcomers in, from the back, so that only the entries behind them move.
+    /// Merges the newly pushed messages in. It works from the back, so only the entries that rank behind them
+    /// move.
     pub fn begin_flush(&mut self) {
         self.spare_entries.clear();
         self.spare_entries.extend(&self.entries[self.sorted..]);
@@ -285,9 +289,9 @@ impl Queue {
             self.next_expiry = NEVER;
             for index in self.head..self.entries.len() {
                 match self.entries[index] {
-                    Entry { content: Content::Gone, .. } => {}
-                    Entry { expires, .. } if expires <= self.flushes => self.remove(index),
-                    Entry { expires, .. } => self.next_expiry = self.next_expiry.min(expires),
+                    QueuedMessage { content: Content::Gone, .. } => {}
+                    QueuedMessage { expires, .. } if expires <= self.flushes => self.remove(index),
+                    QueuedMessage { expires, .. } => self.next_expiry = self.next_expiry.min(expires),
                 }
             }
         }
@@ -298,7 +302,7 @@ impl Queue {
         }
     }
 
-    /// Call before appending cells.
+    /// Reclaims the space of removed messages if there is much of it. Call this before appending cells.
     #[inline]
     pub fn tidy(&mut self) {
         if self.cells.len() > 3 * self.bytes / size_of::<Cell>() + SLACK || self.entries.len() > 3 * self.len + SLACK {
@@ -309,7 +313,7 @@ impl Queue {
     #[cold]
     fn sweep(&mut self) {
         self.spare_cells.clear();
-        // Messages that lie side by side are copied at once.
+        // Messages whose cells are adjacent in memory are copied in one call.
         let (mut kept, mut sorted, mut pending) = (0, 0, 0..0);
         for index in self.head..self.entries.len() {
             let mut entry = self.entries[index];
@@ -337,13 +341,13 @@ impl Queue {
 
 /// How the caller pushed a message.
 #[derive(Clone, Copy)]
-pub(super) struct Push {
+pub(crate) struct Push {
     pub channel: u8,
     pub priority: f32,
     pub options: Options,
 }
 
-impl Entry {
+impl QueuedMessage {
     #[inline]
     fn order(&self, rank: f64, id: MessageId) -> Ordering {
         rank.total_cmp(&self.rank).then(self.id.cmp(&id))

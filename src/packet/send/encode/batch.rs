@@ -1,82 +1,85 @@
-//! The messages of one batch: add some, learn the exact size, keep or undo them, and write once.
+//! Builds one batch of messages. The caller adds some messages on trial, measures the exact size, and then
+//! keeps or undoes them. The batch is written once, at the end.
 
-use super::bits::{BitWriter, Code, bit_len, with_bit_instructions};
 use super::cell::{Cell, Holds, spelling};
-use super::coder::{Writer, write_plain};
-use super::form::{Column, Cost, Form, Tally};
+use super::column_writer::ColumnWriter;
 use super::grid::{Grid, write_grid};
-use super::program::Program;
-use super::section;
+use super::tally::{BitCost, Tally};
+use crate::packet::protocol::program::Program;
+use crate::packet::wire::bits::{BitWriter, Code, bit_len, with_bit_instructions};
+use crate::packet::wire::codes::write_plain;
+use crate::packet::wire::column::{ColumnForm, ColumnType, MESSAGE_COUNT};
+use crate::packet::wire::section;
 
-/// The code of the number of messages, less one.
-pub(super) const COUNT: Column = Column::varying(32, 4);
-
-/// No batch of one message takes more bytes than this for each cell.
-pub(super) const MAX_BYTES_PER_CELL: usize = 10;
+/// A batch of a single message never takes more bytes than this for each of its cells.
+pub(crate) const MAX_BYTES_PER_CELL: usize = 10;
 
 const NONE: u32 = u32::MAX;
 const BUCKET_BITS: u32 = 9;
-/// Bounds the search for a string. One that is missed is only spelt out again.
+/// The most earlier strings that are compared with a new one. If the search misses an equal string, the new
+/// one is simply spelt out again.
 const MAX_PROBES: usize = 16;
 
 /// A column that has values in this batch.
 #[derive(Clone)]
-struct Slot {
+struct BatchColumn {
     column: u32,
     tally: Tally,
-    form: Form,
-    cost: Cost,
+    form: ColumnForm,
+    cost: BitCost,
 }
 
 /// A string that was spelt out in this batch.
-struct Word {
+struct SpeltString {
     hash: u64,
-    /// Where its length and bytes start in the values.
+    /// The index in `values` of the cell that holds its length. Its bytes follow that cell.
     start: usize,
     number: u32,
-    /// The word before it in its bucket.
+    /// The index of the previous string in the same hash bucket.
     next: u32,
 }
 
-/// How far a batch has got.
+/// The state of a batch when messages were last kept, to which `undo` returns.
 #[derive(Clone, Copy, Default)]
-struct Mark {
+struct Checkpoint {
     messages: u32,
     slots: usize,
     values: usize,
     words: usize,
-    cost: Cost,
+    cost: BitCost,
 }
 
-pub(super) struct Batch {
-    columns: Vec<Column>,
-    /// The cells of a message that is all numbers. It has more only if a float cannot be rounded.
+pub(crate) struct BatchBuilder {
+    columns: Vec<ColumnType>,
+    /// The number of cells in each message, if messages hold only numbers. A message has more cells only if
+    /// one of its floats cannot be rounded.
     known_width: Option<usize>,
-    /// For each column, its slot.
+    /// For each column of the program, its index in `slots`, or `NONE` if it has no value yet.
     slot_of: Vec<u32>,
-    /// The same, but only for the columns that changed since the last mark.
+    /// Like `slot_of`, but `NONE` for the columns that have not changed since the checkpoint.
     changed_slot_of: Vec<u32>,
     changed: Vec<u32>,
-    slots: Vec<Slot>,
-    /// The older slots that changed, as they were at the last mark.
-    saved: Vec<Slot>,
-    /// In the order of the stream, with the number of each string in place of its hash. The
-    /// spelling of a string that has a number is neither tallied nor written.
+    slots: Vec<BatchColumn>,
+    /// Copies of the slots that changed since the checkpoint, as they were at the checkpoint.
+    saved: Vec<BatchColumn>,
+    /// The cells in the order in which they are written. The hash of each string is replaced by the number of
+    /// an equal earlier string, or by 0. The length and bytes of a repeated string stay here, but are neither
+    /// tallied nor written.
     values: Vec<Cell>,
-    words: Vec<Word>,
+    words: Vec<SpeltString>,
     buckets: Vec<u32>,
     messages: u32,
-    cost: Cost,
-    mark: Mark,
-    writers: Vec<Writer>,
+    cost: BitCost,
+    checkpoint: Checkpoint,
+    writers: Vec<ColumnWriter>,
     codes: Vec<Code>,
     stream: Vec<u64>,
 }
 
-impl Batch {
-    pub fn new(program: &Program) -> Batch {
+impl BatchBuilder {
+    pub fn new(program: &Program) -> BatchBuilder {
         let (columns, message) = (&program.columns, &program.routines[0]);
-        Batch {
+        BatchBuilder {
             columns: columns.clone(),
             known_width: message.is_numbers.then_some(1 + message.ops.len()),
             slot_of: vec![NONE; columns.len()],
@@ -88,15 +91,15 @@ impl Batch {
             words: Vec::new(),
             buckets: vec![NONE; 1 << BUCKET_BITS],
             messages: 0,
-            cost: Cost::default(),
-            mark: Mark::default(),
+            cost: BitCost::default(),
+            checkpoint: Checkpoint::default(),
             writers: Vec::new(),
             codes: Vec::new(),
             stream: Vec::new(),
         }
     }
 
-    /// Adds a message with another head than its own.
+    /// Adds one message, using `head` in place of the message's own first cell.
     pub fn add_as(&mut self, head: Cell, body: &[Cell]) {
         self.add(&[head], 0);
         self.add(body, 1);
@@ -128,7 +131,7 @@ impl Batch {
         );
     }
 
-    /// The tally that `cell` is about to be added to.
+    /// Returns the tally of the cell's column, having saved its old state for `undo`.
     #[inline(always)]
     fn changing(&mut self, cell: Cell) -> &mut Tally {
         let slot = match self.changed_slot_of[cell.column as usize] {
@@ -145,7 +148,7 @@ impl Batch {
         if *slot == NONE {
             *slot = self.slots.len() as u32;
             let tally = Tally::new(self.columns[column as usize], value);
-            self.slots.push(Slot { column, tally, form: Form::Plain, cost: Cost::default() });
+            self.slots.push(BatchColumn { column, tally, form: ColumnForm::Plain, cost: BitCost::default() });
         } else {
             self.saved.push(self.slots[*slot as usize].clone());
         }
@@ -154,15 +157,15 @@ impl Batch {
         *slot
     }
 
-    /// Puts in place of the hash at `at` the number of an equal string in the same column, if there
-    /// is one, and else 0. Returns where to go on.
+    /// Replaces the string hash at index `at` by the number of an equal string in the same column, or by 0 if
+    /// there is none. Returns the index of the next cell to tally.
     #[inline(always)]
     fn refer(&mut self, at: usize) -> usize {
         let (cell, spelling) = (self.values[at], spelling(&self.values[at..]));
         let (hash, lengths) = (cell.value.cast_unsigned(), self.slot_of[cell.column as usize + 1]);
         let first = self.buckets[bucket(hash)];
         let chain = std::iter::successors(self.words.get(first as usize), |word| self.words.get(word.next as usize));
-        let is_equal = |word: &&Word| word.hash == hash && self.values[word.start..].starts_with(spelling);
+        let is_equal = |word: &&SpeltString| word.hash == hash && self.values[word.start..].starts_with(spelling);
         let (number, end) =
             (chain.take(MAX_PROBES).find(is_equal).map_or(0, |word| word.number), at + 1 + spelling.len());
         let reference = Cell::number(cell.column, number.into());
@@ -173,11 +176,11 @@ impl Batch {
         }
         let earlier = self.slots.get(lengths as usize).map_or(0, |slot| slot.tally.count);
         self.buckets[bucket(hash)] = self.words.len() as u32;
-        self.words.push(Word { hash, start: at + 1, number: earlier + 1, next: first });
+        self.words.push(SpeltString { hash, start: at + 1, number: earlier + 1, next: first });
         at + 1
     }
 
-    /// The exact size in bits, with the messages on trial.
+    /// Returns the exact size of the batch in bits, including the messages on trial.
     pub fn measure(&mut self) -> u64 {
         with_bit_instructions(
             #[inline(always)]
@@ -194,26 +197,26 @@ impl Batch {
         self.bits()
     }
 
-    /// The size in bits when last measured; 0 if it is empty.
+    /// Returns the size in bits that was last measured, which is 0 for an empty batch.
     pub fn bits(&self) -> u64 {
         self.bits_with(self.cost.plain.min(self.cost.formed))
     }
 
-    /// The size in bits with no forms, when last measured.
+    /// Returns the size in bits that the batch would have as a plain batch, as last measured.
     pub fn plain_bits(&self) -> u64 {
         self.bits_with(self.cost.plain)
     }
 
     fn bits_with(&self, columns: u64) -> u64 {
         let more = self.messages.checked_sub(1);
-        more.map_or(0, |more| u64::from(section::BITS) + COUNT.plain_bits(bit_len(more.into())) + columns)
+        more.map_or(0, |more| u64::from(section::BITS) + MESSAGE_COUNT.plain_bits(bit_len(more.into())) + columns)
     }
 
-    /// Keeps the messages on trial, which were measured.
+    /// Keeps the messages on trial. They must have been measured first.
     pub fn keep(&mut self) {
         self.forget_changes();
         let (slots, values, words) = (self.slots.len(), self.values.len(), self.words.len());
-        self.mark = Mark { messages: self.messages, slots, values, words, cost: self.cost };
+        self.checkpoint = Checkpoint { messages: self.messages, slots, values, words, cost: self.cost };
     }
 
     /// Takes back the messages on trial.
@@ -222,23 +225,23 @@ impl Batch {
             self.slots[self.slot_of[saved.column as usize] as usize].clone_from(saved);
         }
         self.forget_changes();
-        for slot in &self.slots[self.mark.slots..] {
+        for slot in &self.slots[self.checkpoint.slots..] {
             self.slot_of[slot.column as usize] = NONE;
         }
-        self.slots.truncate(self.mark.slots);
-        for word in self.words.drain(self.mark.words..).rev() {
+        self.slots.truncate(self.checkpoint.slots);
+        for word in self.words.drain(self.checkpoint.words..).rev() {
             self.buckets[bucket(word.hash)] = word.next;
         }
-        self.values.truncate(self.mark.values);
-        (self.messages, self.cost) = (self.mark.messages, self.mark.cost);
+        self.values.truncate(self.checkpoint.values);
+        (self.messages, self.cost) = (self.checkpoint.messages, self.checkpoint.cost);
     }
 
     pub fn clear(&mut self) {
-        self.mark = Mark::default();
+        self.checkpoint = Checkpoint::default();
         self.undo();
     }
 
-    /// Frees what a very large message made it allocate.
+    /// Frees the memory that a very large message made the batch allocate.
     pub fn shrink_to(&mut self, cells: usize) {
         self.values.shrink_to(cells);
         self.words.shrink_to(cells);
@@ -263,17 +266,18 @@ impl Batch {
         let Some(more) = self.messages.checked_sub(1) else { return };
         let mut stream = BitWriter::new(&mut self.stream, bits as usize);
         stream.put(if is_plain { section::PLAIN_BATCH } else { section::FORMED_BATCH }, section::BITS);
-        write_plain(COUNT, more.into(), &mut stream);
+        write_plain(MESSAGE_COUNT, more.into(), &mut stream);
         let forms = self.slots.iter().map(|slot| (slot.tally.column, (!is_plain).then_some(slot.form)));
         let (grid, cells) = (Grid::of(&self.values, self.messages, self.known_width), &self.values[..]);
         stream.position = with_bit_instructions(
             #[inline(always)]
             || {
                 let mut stream = stream.reborrow();
-                // The slots of a grid are in the order of its columns.
+                // The slots of a grid were created in the order of its columns, so `forms` lines up with
+                // them.
                 if !grid.is_some_and(|grid| write_grid(grid, forms.clone(), &mut self.codes, &mut stream)) {
                     self.writers.clear();
-                    self.writers.extend(forms.map(|(column, form)| Writer::new(column, form)));
+                    self.writers.extend(forms.map(|(column, form)| ColumnWriter::new(column, form)));
                     write_cells(&mut self.writers, &self.slot_of, cells, &mut stream);
                 }
                 stream.position
@@ -284,9 +288,10 @@ impl Batch {
     }
 }
 
-/// Tallies the cells from `done` on, up to a string or a column that has not changed since the mark.
+/// Tallies the cells from index `done` on. Stops at a string, or at a column that has not changed since the
+/// checkpoint, and returns the index reached.
 #[inline(always)]
-fn tally(slots: &mut [Slot], changed_slot_of: &[u32], cells: &[Cell], done: usize) -> usize {
+fn tally(slots: &mut [BatchColumn], changed_slot_of: &[u32], cells: &[Cell], done: usize) -> usize {
     let mut rest = &cells[done..];
     while let Some(cell) = rest.first()
         && cell.holds != Holds::TEXT
@@ -298,7 +303,7 @@ fn tally(slots: &mut [Slot], changed_slot_of: &[u32], cells: &[Cell], done: usiz
 }
 
 #[inline(always)]
-fn write_cells(writers: &mut [Writer], slot_of: &[u32], mut cells: &[Cell], stream: &mut BitWriter<'_>) {
+fn write_cells(writers: &mut [ColumnWriter], slot_of: &[u32], mut cells: &[Cell], stream: &mut BitWriter<'_>) {
     while let Some(cell) = cells.first() {
         let writer = &mut writers[slot_of[cell.column as usize] as usize];
         let count = match cell.holds {

@@ -1,44 +1,44 @@
-//! The receiving end.
+//! The public interface of the receiving end, and the loop over the sections of a packet.
 
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::bits::low_bits;
-use super::config::Config;
 use super::decode::{Decoder, fault};
-use super::fragment::{Fragment, MAX_PIECES, unpack};
-use super::protocol::Protocol;
-use super::reassembly::Reassembly;
-use super::section;
+use super::reassembly::{Reassembly, unpack};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::packet::config::Config;
+use crate::packet::protocol::Protocol;
+use crate::packet::wire::bits::low_bits;
+use crate::packet::wire::fragment::{Fragment, MAX_PIECES};
+use crate::packet::wire::section;
 use crate::stored::{Digest, validate};
 use crate::typed::{Reader, Relayout, access, digest};
 use crate::upgrade::{Origin, Report, Settings, Value, upgrade};
 
-/// The list around the messages takes one level.
+/// The depth limit for a batch. The list around the messages takes one level more than a message does.
 const DEPTH: u32 = Limits::DEFAULT_DEPTH + 1;
 /// Native values may take this many times `Config::message_bytes`: a set of bytes takes 19.
 const MEMORY_FACTOR: u64 = 32;
 
-/// Turns the packets of one [`Sender`](super::Sender) into messages. The [module](super) has an
+/// Turns the packets of one [`Sender`](crate::packet::Sender) into messages. The [module](crate::packet) has an
 /// example.
 pub struct Receiver<T> {
-    core: Core,
-    /// The sender's type has another layout than `T`.
+    core: ReceiverCore,
+    /// Whether the sender's type has a different layout from `T`.
     upgrades: bool,
     report: Report,
     message: PhantomData<fn() -> T>,
 }
 
 impl<T: Relayout> Receiver<T> {
-    /// A receiver for a sender of the same type and steps. It fails as [`Sender::new`](super::Sender::new) does.
+    /// A receiver for a sender of the same type and steps. It fails as [`Sender::new`](crate::packet::Sender::new) does.
     pub fn new(config: Config) -> Result<Receiver<T>> {
         Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE)?, config)
     }
 
     /// A receiver for the sender, perhaps of another build, that gave this
-    /// [`description`](super::Sender::description). Its messages are upgraded to `T` as an archive's
+    /// [`description`](crate::packet::Sender::description). Its messages are upgraded to `T` as an archive's
     /// values are, under [`Config::policy`].
     ///
     /// Fails if a setting is out of range, or the description is damaged, too new or past a limit.
@@ -66,7 +66,7 @@ impl<T: Relayout> Receiver<T> {
     fn with(protocol: Protocol, config: Config) -> Result<Receiver<T>> {
         config.check()?;
         let upgrades = protocol.schema.digest() != digest::<Vec<T>>();
-        let core = Core { protocol, config, decoder: Decoder::default(), reassembly: Reassembly::default() };
+        let core = ReceiverCore { protocol, config, decoder: Decoder::default(), reassembly: Reassembly::default() };
         Ok(Receiver { core, upgrades, report: Report::default(), message: PhantomData })
     }
 
@@ -114,7 +114,7 @@ impl<T: Relayout> Receiver<T> {
         self.core.reassembly.len()
     }
 
-    /// The digest of the protocol that it accepts: its sender's [`digest`](super::Sender::digest).
+    /// The digest of the protocol that it accepts: its sender's [`digest`](crate::packet::Sender::digest).
     pub fn digest(&self) -> Digest {
         self.core.protocol.digest
     }
@@ -128,18 +128,18 @@ impl<T> fmt::Debug for Receiver<T> {
     }
 }
 
-/// Takes each decoded batch of a packet.
+/// A callback that is given each decoded batch of a packet.
 type Deliver<'a> = &'a mut dyn FnMut(&Protocol, &Decoder) -> Result<()>;
 
-/// All of a receiver that is not generic.
-struct Core {
+/// The part of a receiver that does not depend on the message type.
+struct ReceiverCore {
     protocol: Protocol,
     config: Config,
     decoder: Decoder,
     reassembly: Reassembly,
 }
 
-impl Core {
+impl ReceiverCore {
     fn receive(&mut self, packet: &[u8], deliver: Deliver<'_>) -> Result<()> {
         let checked = packet.split_first_chunk().filter(|(header, body)| **header == self.protocol.header(body));
         let Some((_, mut rest @ [_, ..])) = checked else {
@@ -164,7 +164,8 @@ impl Core {
                     if pieces > MAX_PIECES {
                         return Err(fault("it holds pieces of too many messages"));
                     }
-                    // The sender cannot know which packet will complete a message.
+                    // A reassembled message has a limit of its own, because the sender cannot know which
+                    // packet will complete it.
                     let mut own = cap;
                     if self.reassemble(&fragment, if fragment.is_whole() { &mut left } else { &mut own })? {
                         deliver(&self.protocol, &self.decoder)?;
@@ -176,7 +177,7 @@ impl Core {
         Ok(())
     }
 
-    /// Decodes the message that the fragment completes, and says whether there is one.
+    /// Adds a fragment, and decodes the message if that completes it. Returns whether it did.
     fn reassemble(&mut self, fragment: &Fragment<'_>, left: &mut u64) -> Result<bool> {
         let Some(payload) = self.reassembly.add(fragment, &self.config)? else { return Ok(false) };
         let batch = unpack(fragment.identity, payload, self.config.message_bytes)?;

@@ -1,0 +1,15 @@
+//! The sending end.
+//!
+//! A pushed message is taken apart by `encode`, and waits in the `queue`. A flush lets `fill` choose
+//! the messages for each packet, and leaves the packets in the `outbox`. Each module imports only
+//! those before it in this order: `encode`, `outbox`, `queue`, `state`, `fill`, `sender`.
+
+mod encode;
+mod fill;
+mod outbox;
+mod queue;
+mod sender;
+mod state;
+
+pub use outbox::{MessageId, Packet, Packets};
+pub use sender::{Prepared, Sender};

@@ -1,0 +1,11 @@
+//! The parts of the wire format that do not depend on the message type: streams of bits, the codes
+//! for numbers, the forms of a column, and fragments. `format-spec/packets.md` specifies them.
+
+pub(crate) mod bits;
+pub(crate) mod codes;
+pub(crate) mod column;
+pub(crate) mod fragment;
+pub(crate) mod section;
+
+/// The size in bytes of a packet's header, which is its checksum.
+pub(crate) const HEADER: usize = 4;
