@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::events::Scalar;
 use super::number::Number;
 use super::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
-use super::text::{inline_text_len, long_text_len};
+use super::text::{inline_text_len, is_long, long_text_len, long_text_offset};
 
 /// A stored value.
 #[derive(Clone, Copy)]
@@ -130,9 +130,8 @@ impl<'a> Raw<'a> {
     /// Where the string here has its bytes, and how many, unless they are inline.
     #[inline]
     pub fn text_out_of_line(self) -> Option<(usize, usize)> {
-        let word = self.u32(0);
-        let len = long_text_len(word);
-        (word & 0xc0 == 0x80).then(|| (self.at.wrapping_add(self.u32(4).cast_signed() as usize), len))
+        let slot = u64::from_le_bytes(self.read(0));
+        is_long(slot).then(|| (self.at.wrapping_add_signed(long_text_offset(slot)), long_text_len(slot)))
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::raw::{Raw, Rows};
 use super::schema::{Body, Check, Leaf, NodeId, Record, Schema, Seq};
-use super::text::{is_inline_ascii, is_short_ascii};
+use super::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
 use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
@@ -158,7 +158,7 @@ impl Validation {
             Leaf::Duration if raw.u32(8) >= 1_000_000_000 => Err(invalid(raw.u32(8), "a count of nanoseconds")),
             Leaf::Str => {
                 if let Some((start, len)) = raw.text_out_of_line() {
-                    if len <= 8 {
+                    if len <= MAX_INLINE {
                         return Err(Error::damaged("a short string is not inline"));
                     }
                     self.window.start = self.claim(start, len, 1)?;

@@ -13,7 +13,7 @@ use rkyv::validation::archive::ArchiveValidator;
 
 use super::cost::{memory_of, work_of};
 use super::relayout::Relayout;
-use crate::stored::text::{inline_text_len, is_inline_ascii, is_short_ascii, long_text_len};
+use crate::stored::text::{inline_text_len, is_inline_ascii, is_long, is_short_ascii, long_text_len, long_text_offset};
 
 /// The bytes are not a valid value, or pass a limit.
 #[derive(Debug)]
@@ -145,14 +145,14 @@ impl<'a> Validator<'a> {
     pub(crate) unsafe fn text(&mut self, at: *const u8) -> Checked {
         // SAFETY: the caller's contract.
         let word = unsafe { at.cast::<u64>().read_unaligned() };
-        if word & 0xc0 != 0x80 {
+        if !is_long(word) {
             self.charge(inline_text_len(word) as u64);
             if is_inline_ascii(word) {
                 return Ok(());
             }
         } else {
-            let len = long_text_len(word as u32);
-            let first = at.wrapping_offset((word >> 32) as i32 as isize);
+            let len = long_text_len(word);
+            let first = at.wrapping_offset(long_text_offset(word));
             self.charge(len as u64);
             let layout = Layout::array::<u8>(len).map_err(|_| Invalid)?;
             self.window.check_subtree_ptr(first, &layout).map_err(|_: Failure| Invalid)?;

@@ -18,6 +18,7 @@ use crate::bytes::{ALIGN, Bytes, allocate};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, over_budget, too_big, too_deep};
+use crate::stored::text::{MAX_INLINE, MAX_LONG, inline_slot, long_slot_head};
 
 /// Takes the bytes of a blob, piece by piece.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
@@ -26,8 +27,6 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 const CHUNK: usize = 256 << 10;
 /// How deep keys may hold collections with keys. Each level writes its keys twice.
 const MAX_KEY_NESTING: u32 = 16;
-const MAX_INLINE_TEXT: usize = 8;
-const MAX_TEXT: usize = (1 << 30) - 1;
 
 /// The state of writing one blob.
 //
@@ -281,15 +280,12 @@ impl<'a> Serializer<'a> {
     pub(crate) unsafe fn text(&mut self, slot: *mut u8, text: &str) -> Result<()> {
         let len = text.len();
         self.charge(len as u64);
-        if len <= MAX_INLINE_TEXT {
-            // SAFETY: the slot has 8 bytes, and the text has no more.
-            unsafe {
-                slot.write_bytes(0xff, MAX_INLINE_TEXT);
-                copy_short(text.as_ptr(), slot, len);
-            }
+        if len <= MAX_INLINE {
+            // SAFETY: the caller gives the slot of a string, which has 8 bytes.
+            unsafe { slot.cast::<u64>().write_unaligned(inline_slot(text.as_bytes())) };
             return Ok(());
         }
-        if len > MAX_TEXT {
+        if len > MAX_LONG {
             return Err(Error::limit("a string must be shorter than 1 GiB"));
         }
         let start = self.position();
@@ -297,7 +293,7 @@ impl<'a> Serializer<'a> {
         let len = len as u32;
         // SAFETY: the slot has 8 bytes. The offset counts from the slot, 4 bytes before the link.
         unsafe {
-            slot.cast::<u32>().write_unaligned((len & 0x3f) | 0x80 | (len & !0x3f) << 2);
+            slot.cast::<u32>().write_unaligned(long_slot_head(len));
             self.link(slot.add(4), start + 4);
         }
         Ok(())
