@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use crate::error::Escaped;
+use crate::error::{Escaped, name_list};
 
 /// What a load did to fit old data to today's types. Empty when the layouts matched.
 ///
@@ -42,10 +42,16 @@ pub enum Action {
     Removed,
     /// The stored field has no place in the type, but a hook read it.
     ReadByHook,
-    /// The field or variant was found under an alias.
+    /// The field, variant or manager was found under an alias.
     Renamed {
         /// Its stored name.
         from: String,
+    },
+    /// Nothing is stored for this manager, component or resource, but the archive has an unknown one
+    /// that would fit it. It may have been renamed without an alias.
+    PossiblyRenamed {
+        /// The stored names that would fit, the likeliest first. At most four are given.
+        from: Vec<String>,
     },
     /// The value was kept, as another type.
     Converted {
@@ -212,6 +218,12 @@ impl fmt::Display for Action {
             Action::Removed => f.write_str("removed, and its data dropped"),
             Action::ReadByHook => f.write_str("removed, after a hook read it"),
             Action::Renamed { from } => write!(f, "renamed from `{}`", Escaped(from)),
+            Action::PossiblyRenamed { from } => write!(
+                f,
+                "not stored, but the unknown {} would fit it; if it was renamed, call the registry's `alias` with \
+                 both names, and if not, call `added` with this name or `removed` with the old one",
+                name_list(from.iter().map(String::as_str))
+            ),
             Action::Converted { from, to } => write!(f, "converted from {} to {to}", Escaped(from)),
             Action::Rounded => f.write_str("rounded to the nearest f32"),
             Action::NoneReplaced => f.write_str("`None` replaced by the field's default"),
