@@ -143,15 +143,15 @@ fn each_row_takes_the_defaults_and_aliases_that_it_needs() {
 
 #[test]
 fn rows_may_lack_any_of_their_fields() {
-    // 256 sets of fields, which takes the made-up tag past one byte.
+    // 512 sets of fields take the tag that tells them apart past one byte.
     stored! {
         #[derive(Default, Clone, serde::Serialize)]
-        struct Row { a: u8, b: u128, c: String, d: Vec<u16>, e: Option<Box<Row>>, f: bool, g: u32, h: f64 }
+        struct Row { a: u8, b: u128, c: String, d: Vec<u16>, e: Option<Box<Row>>, f: bool, g: u32, h: f64, i: i8 }
     }
     let inner = Some(Box::new(Row { a: 9, ..Row::default() }));
-    let full = Row { a: 1, b: 2, c: "three and more".into(), d: vec![4], e: inner, f: true, g: 7, h: 8.5 };
+    let full = Row { a: 1, b: 2, c: "three and more".into(), d: vec![4], e: inner, f: true, g: 7, h: 8.5, i: -9 };
     let [full, empty] = [full, Row::default()].map(|row| serde_json::to_value(row).unwrap());
-    for sets in [5, 256] {
+    for sets in [5, 256, 512] {
         let kept =
             |mask: usize| full.as_object().unwrap().iter().enumerate().filter(move |(bit, _)| mask >> bit & 1 == 1);
         let sparse = |mask| serde_json::Value::from_iter(kept(mask).map(|(_, (name, value))| (name, value.clone())));

@@ -17,8 +17,8 @@ pub(crate) use input::Input;
 pub(crate) use number::{Number, Outcome};
 pub(crate) use raw::{Raw, Rows};
 pub(crate) use schema::{
-    Body, Case, Leaf, MAX_HEIGHT, Measure, Member, NodeId, Num, Record, Seq, code, spell_collection, spell_tuple,
-    tag_size,
+    Body, Case, Leaf, MAX_HEIGHT, Measure, Member, Node, NodeId, Num, Record, Seq, encode, spell_collection,
+    spell_tuple, tag_size,
 };
 pub use schema::{Digest, Kind, Schema, Style, Type, TypeFields};
 pub(crate) use validate::validate;

@@ -25,6 +25,8 @@ pub(crate) use copier::Copier;
 pub(crate) use cost::table_cost;
 pub use cursor::Cursor;
 pub(crate) use describe::Described;
+#[cfg(feature = "serde")]
+pub(crate) use describe::TypeGraph;
 pub(crate) use fill::MakerInput;
 pub use fill::{Fill, Filled, Maker};
 pub use read::Reader;

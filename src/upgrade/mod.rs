@@ -1,5 +1,7 @@
 //! Loads data whose stored layout differs from the type's: plan once, then run over the bytes.
 
+#[cfg(feature = "serde")]
+pub(crate) mod document;
 mod forecast;
 mod plan;
 mod planner;

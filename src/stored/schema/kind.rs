@@ -51,7 +51,7 @@ impl Num {
 }
 
 /// A stored type with no other type inside it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Leaf {
     Num(Num),
     NonZero(Num),

@@ -1,6 +1,7 @@
 //! The schema that is stored beside each blob, and the layout rules that it implies.
 
 mod digest;
+mod encode;
 mod kind;
 mod measure;
 mod parse;
@@ -8,6 +9,7 @@ mod print;
 mod reflect;
 
 pub use digest::Digest;
+pub(crate) use encode::encode;
 pub use kind::Style;
 pub(crate) use kind::{Leaf, MAX_VARIANTS, Num, Seq, code, tag_size};
 pub(crate) use measure::Measure;
@@ -19,7 +21,7 @@ pub(crate) const MAX_HEIGHT: u32 = 256;
 
 /// The stored description of a manager's type. `Display` prints it as Rust-like source.
 //
-// Invariants, which `parse` establishes: every `NodeId` in it is in range, every cycle passes a
+// Invariants, which `parse` and `from_nodes` establish: every `NodeId` in it is in range, every cycle passes a
 // pointer, sizes are below 2 GiB, and offsets and measures follow from the layout rules.
 #[derive(Clone, Debug)]
 pub struct Schema {
@@ -93,6 +95,10 @@ pub(crate) struct Case {
 impl NodeId {
     pub const ROOT: NodeId = NodeId(0);
 
+    pub fn new(index: usize) -> NodeId {
+        NodeId(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -124,7 +130,34 @@ impl Schema {
     }
 }
 
+impl Body {
+    /// The types directly inside this one, in the order in which a schema stores them.
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+        let (only, members, cases): (_, &[Member], &[Case]) = match self {
+            Body::Leaf(_) => (None, &[], &[]),
+            Body::Option(id) | Body::Boxed(id) | Body::Array(id, _) | Body::Seq(_, id) => (Some(*id), &[], &[]),
+            Body::Struct(record) => (None, &record.members, &[]),
+            Body::Enum(cases) => (None, &[], cases),
+        };
+        let members = members.iter().chain(cases.iter().flat_map(|case| &case.record.members));
+        only.into_iter().chain(members.map(|member| member.node))
+    }
+
+    /// Replaces the number of each type directly inside this one.
+    pub fn renumber(&mut self, new: impl Fn(NodeId) -> NodeId) {
+        if let Body::Option(id) | Body::Boxed(id) | Body::Array(id, _) | Body::Seq(_, id) = self {
+            *id = new(*id);
+        }
+        parse::records(self).flat_map(|record| &mut record.members).for_each(|member| member.node = new(member.node));
+    }
+}
+
 impl Record {
+    /// Fields with these names and types. [`Schema::from_nodes`] works out their offsets.
+    pub fn new(style: Style, members: impl IntoIterator<Item = (Box<str>, NodeId)>) -> Record {
+        Record { style, members: members.into_iter().map(|(name, node)| Member { name, node, offset: 0 }).collect() }
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.members.iter().position(|member| *member.name == *name)
     }

@@ -28,13 +28,7 @@ impl Schema {
         }
         input.finish()?;
 
-        for index in 0..count {
-            lay_out(&mut nodes, index, 0)?;
-        }
-        for index in 0..count {
-            nodes[index].check = check(&nodes, &nodes[index]);
-        }
-        let schema = Schema { nodes, digest };
+        let schema = Schema::from_nodes(nodes, digest)?;
         for node in &schema.nodes {
             if let Body::Seq(seq, entry) = node.body
                 && seq.is_map()
@@ -45,6 +39,24 @@ impl Schema {
             }
         }
         Ok(schema)
+    }
+
+    /// Lays out nodes that [`Node::new`] made. Every child must be one of them.
+    pub(crate) fn from_nodes(mut nodes: Vec<Node>, digest: Digest) -> Result<Schema> {
+        for index in 0..nodes.len() {
+            lay_out(&mut nodes, index, 0)?;
+        }
+        for index in 0..nodes.len() {
+            nodes[index].check = check(&nodes, &nodes[index]);
+        }
+        Ok(Schema { nodes, digest })
+    }
+}
+
+impl Node {
+    /// A node that is not laid out yet.
+    pub fn new(body: Body, revision: u32, name: &str) -> Node {
+        Node { body, measure: UNMEASURED, revision, name: name.into(), check: Check::Full }
     }
 }
 
@@ -81,10 +93,10 @@ fn node(input: &mut Input<'_>, nodes: usize) -> Result<Node> {
     for member in records(&mut body).flat_map(|record| &mut record.members) {
         member.node = child(input)?;
     }
-    Ok(Node { body, measure: UNMEASURED, revision, name: Box::default(), check: Check::Full })
+    Ok(Node::new(body, revision, ""))
 }
 
-fn records(body: &mut Body) -> impl Iterator<Item = &mut Record> {
+pub(super) fn records(body: &mut Body) -> impl Iterator<Item = &mut Record> {
     let (own, cases) = match body {
         Body::Struct(record) => (Some(record), &mut [][..]),
         Body::Enum(cases) => (None, &mut cases[..]),

@@ -53,6 +53,16 @@ impl Planner<'_> {
         Ok(self.fields(pair)?.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op))))
     }
 
+    /// The step to a native struct from a document's enum, which has a variant for each set of fields.
+    #[cfg(feature = "serde")]
+    pub fn field_sets(&mut self, step: StepId, sets: &[Case], style: Style, fields: &'static [Field]) -> Result<Op> {
+        let arms = sets.iter().enumerate().map(|(arm, Case { record, .. })| {
+            let pair = Pair { step, arm, place: Place::at(step), record, style, fields };
+            Ok(self.fields(pair)?.map_or_else(Arm::Refuse, |op| Arm::To(0, op)))
+        });
+        arms.collect::<Result<_>>().map(Op::Variants)
+    }
+
     /// The step from a stored value to a native one-field struct around it.
     pub fn wrapper(&mut self, step: StepId, field: &'static Field) -> Result<Op> {
         let inner = self.peeled(step, self.plan.steps[step].node, field.shape, true)?;

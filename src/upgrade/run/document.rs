@@ -10,7 +10,7 @@ use crate::upgrade::plan::Plan;
 use crate::upgrade::{Action, Report};
 
 impl<'a> Origin<'a> {
-    /// Loads the blob that `crate::serde` made of a document.
+    /// Loads the blob that was made of a document.
     pub(crate) fn load_document<T: Relayout>(self, root: Raw<'a>) -> Result<(T, Report)> {
         let policy = self.settings.policy;
         let plan = Plan::for_document(root.schema, root.node, T::SHAPE, policy)?;

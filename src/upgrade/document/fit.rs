@@ -1,15 +1,16 @@
 //! Reads a document as a type says to, and notes which fields each struct has.
 
 use super::blob::Item;
+use super::drafts::{Drafts, FieldSet, Untyped};
 use super::leaf::leaf;
-use super::schema::{Drafts, FieldSet, Id};
 use super::tree::Tree;
 use crate::error::{Error, Result, name_list};
 use crate::limits::{Limits, too_deep};
-use crate::stored::{Leaf, MAX_HEIGHT, Num, Number, Seq, Style, code};
+use crate::stored::{Leaf, MAX_HEIGHT, NodeId, Num, Number, Seq, Style};
 use crate::typed::{Field, Form, Shape, Variant};
 
 const MAX_UNTYPED_DEPTH: u32 = 16;
+const BYTE: Untyped = Untyped::Leaf(Leaf::Num(Num::U8));
 const NONE: Item = Item::Bits([0; 16]);
 
 /// `deny_unknown` makes an error of a field that the type lacks, unless a hook may want it.
@@ -32,7 +33,7 @@ struct Fitter {
 }
 
 /// A struct, or one variant of an enum.
-struct Target {
+struct Destination {
     owner: &'static Shape,
     variant: Box<str>,
     style: Style,
@@ -40,7 +41,7 @@ struct Target {
 }
 
 /// A field of a document: its name, node and value.
-type Found = (Box<str>, Id, Item);
+type FittedField = (Box<str>, NodeId, Item);
 
 // Each sort of value has a function of its own, which keeps the frames of this recursion small.
 impl Fitter {
@@ -53,7 +54,7 @@ impl Fitter {
             Form::Array(element, len) => self.rows(exactly(len, tree)?, element),
             Form::Seq(seq, element) => self.collection(tree, seq, element()),
             Form::Struct(style, fields) => {
-                self.record(tree, &Target { owner: shape, variant: Box::default(), style, fields })
+                self.record(tree, &Destination { owner: shape, variant: Box::default(), style, fields })
             }
             Form::Enum(variants) => self.variant(tree, shape, variants),
         }
@@ -98,12 +99,12 @@ impl Fitter {
         self.record(content, &target).map_err(|error| error.in_field(&target.variant))
     }
 
-    fn record(&mut self, tree: Tree, target: &Target) -> Result<Item> {
+    fn record(&mut self, tree: Tree, target: &Destination) -> Result<Item> {
         let mut found = Vec::new();
         for (name, tree) in members(tree, target)? {
             let known = target.fields.iter().find(|field| field.name == &*name);
             let fitted = match known.or_else(|| target.fields.iter().find(|field| field.aliases.contains(&&*name))) {
-                Some(field) => self.value(tree, field.shape).map(|item| (self.drafts.of(field.shape), item)),
+                Some(field) => self.value(tree, field.shape).map(|item| (self.drafts.node_of(field.shape), item)),
                 None => self.unknown(tree, target),
             };
             match fitted {
@@ -114,14 +115,14 @@ impl Fitter {
         self.close(found, target)
     }
 
-    fn close(&mut self, found: Vec<Found>, target: &Target) -> Result<Item> {
-        let (set, items) = field_set(target.style, found)?;
-        let number = self.drafts.note(target.owner, FieldSet { variant: target.variant.clone(), ..set })?;
-        Ok(Item::Record(number, items))
+    fn close(&mut self, found: Vec<FittedField>, target: &Destination) -> Result<Item> {
+        let (mut set, items) = field_set(target.style, found)?;
+        set.variant = target.variant.clone();
+        Ok(Item::Record(self.drafts.tag_of(target.owner, set)?, items))
     }
 
     /// A field that the type lacks.
-    fn unknown(&mut self, tree: Tree, target: &Target) -> Result<(Id, Item)> {
+    fn unknown(&mut self, tree: Tree, target: &Destination) -> Result<(NodeId, Item)> {
         if target.fields.iter().any(|field| field.from_old.is_some()) {
             return self.untyped(tree, MAX_UNTYPED_DEPTH);
         }
@@ -129,21 +130,18 @@ impl Fitter {
             let names = name_list(target.fields.iter().map(|field| field.name));
             return Err(Error::custom(format_args!("{} has no such field; its fields: {names}", target.owner.name)));
         }
-        // Nothing will read it. This stand-in has a size, so dropping it is a loss, and is of no
-        // likely type, so it is not taken for a rename.
-        let duration = self.drafts.leaf(Leaf::Duration)?;
-        Ok((self.drafts.plain(code::ARRAY, &[1, duration])?, NONE))
+        Ok((self.drafts.node_for(Untyped::Unread)?, NONE))
     }
 
-    /// A value for a hook to read, with a type made up from its looks.
-    fn untyped(&mut self, tree: Tree, depth: u32) -> Result<(Id, Item)> {
+    /// A value for a hook to read, with a type made up from the value itself.
+    fn untyped(&mut self, tree: Tree, depth: u32) -> Result<(NodeId, Item)> {
         let depth = depth.checked_sub(1).ok_or_else(|| {
             Error::limit(format_args!("a field that the type lacks may nest {MAX_UNTYPED_DEPTH} levels deep"))
         })?;
         let kind = match tree {
             Tree::Null => {
-                let byte = self.drafts.leaf(Leaf::Num(Num::U8))?;
-                return Ok((self.drafts.plain(code::OPTION, &[byte])?, NONE));
+                let byte = self.drafts.node_for(BYTE)?;
+                return Ok((self.drafts.node_for(Untyped::Option(byte))?, NONE));
             }
             Tree::List(trees) => {
                 let named = trees.into_iter().enumerate().map(|(index, tree)| (index.to_string().into(), tree));
@@ -158,26 +156,26 @@ impl Fitter {
                 _ => Num::F64,
             }),
         };
-        Ok((self.drafts.leaf(kind)?, leaf(tree, kind)?))
+        Ok((self.drafts.node_for(Untyped::Leaf(kind))?, leaf(tree, kind)?))
     }
 
-    fn untyped_parts(&mut self, style: Style, parts: Vec<(Box<str>, Tree)>, depth: u32) -> Result<(Id, Item)> {
+    fn untyped_parts(&mut self, style: Style, parts: Vec<(Box<str>, Tree)>, depth: u32) -> Result<(NodeId, Item)> {
         let mut found = Vec::new();
         for (name, tree) in parts {
             let (id, item) = self.untyped(tree, depth).map_err(|error| error.in_field(&name))?;
             found.push((name, id, item));
         }
         let (set, items) = field_set(style, found)?;
-        let first = set.members.first().map_or_else(|| self.drafts.leaf(Leaf::Num(Num::U8)), |&(_, id)| Ok(id))?;
+        let first = set.members.first().map_or_else(|| self.drafts.node_for(BYTE), |&(_, id)| Ok(id))?;
         if style == Style::Tuple && set.members.iter().all(|&(_, id)| id == first) {
-            return Ok((self.drafts.plain(code::ARRAY, &[items.len() as u32, first])?, Item::Rows(items)));
+            return Ok((self.drafts.node_for(Untyped::Array(first, items.len()))?, Item::Rows(items)));
         }
-        Ok((self.drafts.untyped(set)?, Item::Record(0, items)))
+        Ok((self.drafts.node_for(Untyped::Struct(set))?, Item::Record(0, items)))
     }
 }
 
 /// Named fields are sorted, so that their order in the document makes no new set.
-fn field_set(style: Style, mut found: Vec<Found>) -> Result<(FieldSet, Box<[Item]>)> {
+fn field_set(style: Style, mut found: Vec<FittedField>) -> Result<(FieldSet, Box<[Item]>)> {
     if style.is_named() {
         found.sort_by(|a, b| a.0.cmp(&b.0));
         if let Some([(name, ..), _]) = found.array_windows().find(|[a, b]| a.0 == b.0) {
@@ -229,7 +227,7 @@ fn elements(tree: Tree, seq: Seq) -> Result<Vec<Tree>> {
 
 fn name(key: Tree) -> Result<Box<str>> {
     match key {
-        Tree::Text(name) if (1..=255).contains(&name.len()) && !name.contains('\0') => Ok(name),
+        Tree::Text(name) if (1..=255).contains(&name.len()) => Ok(name),
         key => Err(key.is_not("a name")),
     }
 }
@@ -239,7 +237,7 @@ fn named(trees: Vec<Tree>) -> Result<Vec<(Box<str>, Tree)>> {
 }
 
 /// The values of a struct or variant, each under its name.
-fn members(tree: Tree, target: &Target) -> Result<Vec<(Box<str>, Tree)>> {
+fn members(tree: Tree, target: &Destination) -> Result<Vec<(Box<str>, Tree)>> {
     let trees = match (target.style, tree) {
         (Style::Unit, Tree::Null) => Vec::new(),
         (Style::Unit, Tree::List(trees) | Tree::Map(trees)) if trees.is_empty() => trees,
@@ -255,7 +253,7 @@ fn members(tree: Tree, target: &Target) -> Result<Vec<(Box<str>, Tree)>> {
 }
 
 /// The variant that a value names, and its content.
-fn choose(tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Result<(Target, Tree)> {
+fn choose(tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Result<(Destination, Tree)> {
     let (key, content) = match tree {
         Tree::Text(_) => (tree, None),
         Tree::Map(mut entry) if entry.len() == 2 => {
@@ -269,10 +267,10 @@ fn choose(tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Re
     let known = exact.or_else(|| variants.iter().find(|known| known.aliases.contains(&&*variant)));
     match (known, content) {
         (Some(&Variant { style, fields, .. }), Some(content)) => {
-            Ok((Target { owner, variant, style, fields }, content))
+            Ok((Destination { owner, variant, style, fields }, content))
         }
         // A bare name is a unit variant. The upgrade gives it what fields it has gained, or finds
         // what takes the place of an unknown one.
-        _ => Ok((Target { owner, variant, style: Style::Unit, fields: &[] }, Tree::Null)),
+        _ => Ok((Destination { owner, variant, style: Style::Unit, fields: &[] }, Tree::Null)),
     }
 }

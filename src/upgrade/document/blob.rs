@@ -8,7 +8,7 @@ use crate::stored::{Body, NodeId, Record, Schema, tag_size};
 /// The longest string that the layout can hold.
 const MAX_TEXT: usize = (1 << 30) - 1;
 
-/// A value that has been checked against its type. Boxes are not seen.
+/// A value that has been checked against its type. A box is the item inside it.
 pub(super) enum Item {
     /// The little-endian bytes of any other leaf. Zeros make a `None`, too.
     Bits([u8; 16]),
@@ -33,7 +33,7 @@ struct BlobWriter<'a> {
     spent: u64,
 }
 
-/// Values that wait for what they point to, since that comes first in a blob.
+/// Values that are not in the blob yet, since what they point to must come before them.
 struct Block {
     bytes: Vec<u8>,
     links: Vec<Link>,

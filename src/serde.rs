@@ -1,15 +1,4 @@
-//! Stored values to any serde format, and any self-describing format back to a type.
-//!
-//! The way back borrows the upgrade pass: a document is read into a tree, fitted to the type, and
-//! written as a blob under a schema that has just the fields it named.
-
-mod blob;
-mod fit;
-mod float;
-mod leaf;
-mod schema;
-mod tree;
-mod write;
+//! Loads a type from any self-describing serde format.
 
 use std::any::Any;
 
@@ -17,9 +6,9 @@ use serde::Deserializer;
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::stored::validate;
 use crate::typed::Relayout;
-use crate::upgrade::{Action, Origin, Policy, Report, Settings};
+use crate::upgrade::document::load_dump;
+use crate::upgrade::{Action, Policy, Report, Settings};
 
 /// Loads a `T` from a self-describing serde format, such as the dump of a [`Value`](crate::Value).
 ///
@@ -103,15 +92,7 @@ impl<'a> FromSerde<'a> {
     }
 
     fn read<'de, T: Relayout>(&self, deserializer: impl Deserializer<'de>, deny_unknown: bool) -> Result<(T, Report)> {
-        let (settings, limits) = (&self.settings, &self.settings.limits);
-        let (tree, size) = tree::read(deserializer, limits)?;
-        let (item, drafts) = fit::fit(tree, T::SHAPE, limits, deny_unknown)?;
-        let schema = drafts.finish(limits)?;
-        let budget = limits.budget(size);
-        let bytes = blob::write(item, &schema, budget.min(limits.manager_bytes as u64))?;
-        // Fitting has bounded the depth, by the type's measures and not by the made-up schema's.
-        let (root, budget) = validate(&schema, &bytes, u32::MAX, budget)?;
-        let (value, report) = Origin { settings, budget, session: None }.load_document(root)?;
+        let (value, report) = load_dump(deserializer, &self.settings, deny_unknown)?;
         if let Some(unread) = report.losses().find(|change| deny_unknown && change.action == Action::Removed) {
             return Err(Error::custom("no field has this name, and no hook read it").in_field(&unread.path));
         }
