@@ -19,8 +19,12 @@
 
 /// Makes a module of each page, so that rustdoc shows the page and runs its examples.
 ///
+/// Each page defines its links at its foot as paths of files, so that it works as Markdown. `docs/rustdoc-links.md`
+/// defines the same labels for rustdoc. It goes before the page, because the first definition of a label wins. It is
+/// left out of doctests, so that they report true line numbers.
+///
 /// A page whose examples need a feature names it after `if`. The page is shown without the feature too, so that the
-/// links to it always resolve. The link definitions are left out of doctests, which then report true line numbers.
+/// links to it always resolve.
 macro_rules! pages {
     ($($name:ident $path:literal $(if $feature:literal)? { $($subpages:tt)* })*) => {$(
         $(#[cfg(any(not(doctest), feature = $feature))])?

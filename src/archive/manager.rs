@@ -87,8 +87,10 @@ impl<'a> Manager<'a> {
             .map(|rows| rows.len)
     }
 
-    /// Its blob, unpacked and checked against its checksum but not validated: the bytes that
-    /// `rkyv::access` reads.
+    /// The bytes of its value, unpacked and checked against their checksum but not validated.
+    ///
+    /// Most types are laid out as in rkyv, so that `rkyv::access` can read them. Sets, maps, `usize` and a few others
+    /// are not: the manual has [the list](crate::manual::format::rust_types#reading-a-blob-with-rkyv).
     pub fn blob(&self) -> Result<&'a [u8]> {
         self.open(true).map(|(blob, _)| blob).map_err(|error| error.in_field(self.name()))
     }
