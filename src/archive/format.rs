@@ -16,7 +16,7 @@ const VERSION: u16 = 1;
 /// These two bytes say that numbers are little-endian and aligned, and that a pointer takes 4 bytes.
 const BLOB_FORMAT: [u8; 2] = [1, 4];
 /// The length of a directory entry, not counting its name.
-const ENTRY_LEN: usize = 66;
+pub(super) const ENTRY_LEN: usize = 66;
 
 /// A reader must refuse a manager that has one of these flags unless it knows the flag. No such flag is
 /// defined yet.

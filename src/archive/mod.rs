@@ -5,9 +5,11 @@ mod file;
 mod format;
 mod manager;
 mod reader;
+mod renames;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod rows;
 mod sniff;
+mod suspects;
 mod view;
 mod writer;
 
@@ -16,10 +18,15 @@ use std::path::Path;
 pub use compress::Compression;
 pub use manager::Manager;
 pub use reader::Archive;
+pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
+pub(crate) use suspects::Suspects;
 pub use view::View;
 pub use writer::Writer;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub(crate) use writer::{RESERVED, WriteBlob};
+pub(crate) use writer::{check_name, copy_alone};
 
 use crate::bytes::Bytes;
 use crate::error::Result;

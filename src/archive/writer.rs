@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::compress::{Compression, RAW};
 use super::file::Replacement;
-use super::format::{DirectoryEntry, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
+use super::format::{DirectoryEntry, ENTRY_LEN, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
 use super::{Archive, Manager, ROOT};
 use crate::bytes::{ALIGN, Bytes};
 use crate::context::Context;
@@ -53,7 +53,7 @@ pub struct Writer<'a> {
 }
 
 /// The start of the names that are kept for the library's own managers.
-const RESERVED: &str = "relayout.";
+pub(crate) const RESERVED: &str = "relayout.";
 const FEW: usize = 8;
 
 /// Writes a blob, and returns what loading it costs against the memory limit.
@@ -120,12 +120,8 @@ impl<'a> Writer<'a> {
     /// Adds a manager, compressed. It is stored as it is where that is no larger, or where it
     /// would shrink so far that a reader's memory limit would refuse to unpack it.
     pub fn add_compressed<T: Relayout>(&mut self, name: &str, value: &T, compression: Compression) -> Result<()> {
-        if name.starts_with(RESERVED) {
-            let message =
-                format_args!("`{name}` cannot name a manager, as names that start with `{RESERVED}` are reserved");
-            return Err(Error::new(ErrorKind::Misuse, message));
-        }
-        self.add_blob(name, T::SHAPE, compression, &mut |out| out.root(value))
+        check_name(name)?;
+        self.add_blob(name, T::SHAPE, compression, &mut |out| out.root(value)).map(drop)
     }
 
     /// Copies every manager of `old` whose name has not been added, with its schema and its
@@ -143,11 +139,7 @@ impl<'a> Writer<'a> {
     /// Copies one manager of another archive, as [`keep_rest`](Writer::keep_rest) does. Use it to
     /// choose which are carried along.
     pub fn keep(&mut self, manager: Manager<'_>) -> Result<()> {
-        self.attempt(manager.name(), |writer| {
-            writer.put_schema(manager.schema_bytes())?;
-            writer.put(manager.content())?;
-            Ok(*manager.entry())
-        })
+        self.keep_as(manager.name(), manager)
     }
 
     /// Completes the archive. A writer to memory returns it. A writer to a file syncs it, puts it
@@ -184,14 +176,24 @@ impl<'a> Writer<'a> {
         Ok(self.buffer)
     }
 
+    /// Copies one manager of another archive under `name`, which may differ from its own.
+    pub(crate) fn keep_as(&mut self, name: &str, manager: Manager<'_>) -> Result<()> {
+        self.attempt(name, |writer| {
+            writer.put_schema(manager.schema_bytes())?;
+            writer.put(manager.content())?;
+            Ok(*manager.entry())
+        })
+    }
+
+    /// Adds a manager whose blob `write` writes, and returns the uncompressed length of that blob.
     pub(crate) fn add_blob(
         &mut self,
         name: &str,
         shape: &'static Shape,
         compression: Compression,
         write: WriteBlob<'_>,
-    ) -> Result<()> {
-        let described = described(shape);
+    ) -> Result<u64> {
+        let (described, mut blob_len) = (described(shape), 0);
         self.attempt(name, |writer| {
             writer.limits.check_schema(described.bytes.len())?;
             writer.put_schema(&described.bytes)?;
@@ -210,10 +212,11 @@ impl<'a> Writer<'a> {
             } else {
                 writer.put_compressed(&mut entry, compression, write)?;
             }
+            blob_len = entry.blob_len;
             Ok(entry)
         })?;
         self.last_type = Some(described);
-        Ok(())
+        Ok(blob_len)
     }
 
     /// Calls `put` to write one manager, and removes what it wrote if it fails.
@@ -226,9 +229,8 @@ impl<'a> Writer<'a> {
             ));
         } else if self.managers.len() == Limits::MAX_MANAGERS {
             return Err(too_many_managers());
-        } else if name.len() > usize::from(u16::MAX) {
-            return Err(Error::limit("a manager's name may take at most 65,535 bytes"));
         }
+        check_name_len(name)?;
         let (written, buffered) = (self.written, self.buffer.len());
         // If `put` panics, this flag stays set and the writer refuses further calls.
         self.broken = true;
@@ -246,7 +248,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.managers.iter().take(FEW).any(|(taken, _)| **taken == *name) || self.later_names.contains(name)
     }
 
@@ -330,6 +332,77 @@ impl<'a> Writer<'a> {
         entry.content_checksum = if self.checksums { crc32fast::hash(content) } else { 0 };
         self.put(content)
     }
+}
+
+/// A state of a [`Writer`] that it can be rolled back to.
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub(crate) struct Checkpoint {
+    written: u64,
+    buffered: usize,
+    managers: usize,
+}
+
+/// A world is several managers that share one memory limit, and these methods serve to write it.
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+impl Writer<'_> {
+    pub(crate) fn checkpoint(&mut self) -> Result<Checkpoint> {
+        self.begin()?;
+        Ok(Checkpoint { written: self.written, buffered: self.buffer.len(), managers: self.managers.len() })
+    }
+
+    /// Removes every manager that was added since the checkpoint. Some of what the checkpoint saw in
+    /// the buffer may be in the file by now, so the checkpoint is updated for another use.
+    pub(crate) fn roll_back(&mut self, to: &mut Checkpoint) -> Result<()> {
+        self.begin()?;
+        for (name, _) in self.managers.drain(to.managers..) {
+            self.later_names.remove(&name);
+        }
+        self.last_type = None;
+        self.rewind(to.written, to.buffered).inspect_err(|_| self.broken = true)?;
+        *to = self.checkpoint()?;
+        Ok(())
+    }
+
+    /// The memory that a reader with the same limits would allow for the whole archive, if it were
+    /// finished now.
+    pub(crate) fn budget(&self) -> u64 {
+        let directory: usize = self.managers.iter().map(|(name, _)| ENTRY_LEN + name.len()).sum();
+        self.budget_at(self.written + (self.buffer.len() + directory) as u64)
+    }
+
+    /// The memory that a reader with the same limits would allow for an archive of `len` bytes.
+    pub(crate) fn budget_at(&self, len: u64) -> u64 {
+        self.limits.budget(usize::try_from(len).unwrap_or(usize::MAX))
+    }
+}
+
+/// Fails unless the user may give a manager this name.
+#[inline]
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if name.starts_with(RESERVED) {
+        let message =
+            format_args!("`{name}` cannot name a manager, as names that start with `{RESERVED}` are reserved");
+        return Err(Error::new(ErrorKind::Misuse, message));
+    }
+    check_name_len(name)
+}
+
+#[inline]
+fn check_name_len(name: &str) -> Result<()> {
+    if name.len() > usize::from(u16::MAX) {
+        return Err(Error::limit("a manager's name may take at most 65,535 bytes"));
+    }
+    Ok(())
+}
+
+/// Copies one manager into an archive of its own, without reading or checking it.
+pub(crate) fn copy_alone(manager: Manager<'_>) -> Result<Archive<'static>> {
+    let mut buffer = Bytes::new();
+    let parts = [manager.schema_bytes(), manager.content(), manager.name().as_bytes()];
+    buffer.reserve(HEADER_LEN + ALIGN + ENTRY_LEN + parts.iter().map(|part| part.len()).sum::<usize>())?;
+    let mut writer = Writer::reusing(buffer);
+    writer.keep(manager)?;
+    Archive::from_owned(writer.finish()?)
 }
 
 impl Default for Writer<'_> {

@@ -1,30 +1,12 @@
-//! Writes and reads the manager of one component type.
+//! Reads the manager of one component type.
 
 use std::ops::Range;
 
 use super::codec::Codec;
-use super::runs::{Run, Spans};
-use super::table::Member;
-use crate::archive::{Compression, Manager, RowReader, Writer};
+use super::runs::Spans;
+use crate::archive::{Manager, RowReader};
 use crate::error::{Error, Result};
-use crate::typed::Relayout;
 use crate::upgrade::Report;
-
-/// Adds the managers of a world to an archive, and collects their entries for the entity table.
-pub(super) struct WorldWriter<'w, 'a> {
-    pub writer: &'w mut Writer<'a>,
-    pub compression: Compression,
-    pub members: Vec<Member>,
-}
-
-impl WorldWriter<'_, '_> {
-    /// Adds a column. It is added even if it is empty, so that it can always be viewed.
-    pub fn column<T: Relayout>(&mut self, name: &str, slices: &[&[T]], runs: Vec<Run>) -> Result<()> {
-        self.writer.add_blob(name, Vec::<T>::SHAPE, self.compression, &mut |out| out.root_of_slices(slices))?;
-        self.members.push(Member { name: name.to_owned(), runs: Some(runs), references: None });
-        Ok(())
-    }
-}
 
 /// A column that is being loaded.
 pub(super) struct ColumnReader<'a, T, C: Codec<T>> {

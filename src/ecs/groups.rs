@@ -10,8 +10,13 @@ use crate::limits::over_budget;
 /// Roughly how many bytes an ECS allocates for an archetype, and again for each of its columns, not
 /// counting the rows.
 const OVERHEAD: u64 = 256;
-/// hecs allocates at least this many rows for an archetype that has any entity.
-const MIN_CAPACITY: usize = 64;
+
+/// The ECS that the groups are for.
+pub(super) enum Grouping {
+    /// The sets of columns become the first groups, in that order, even if no entity has them.
+    Hecs(Vec<Vec<usize>>),
+    Bevy,
+}
 
 /// The entities of one archetype.
 pub(super) struct EntityGroup {
@@ -19,6 +24,8 @@ pub(super) struct EntityGroup {
     pub columns: Vec<usize>,
     /// The positions of the entities. Each range lies within a single run of each of those columns.
     pub ranges: Vec<Range<usize>>,
+    /// How many entities there are.
+    pub len: usize,
 }
 
 impl EntityGroup {
@@ -27,17 +34,22 @@ impl EntityGroup {
     }
 }
 
-/// Groups the positions `0..entities` by which of `columns` have a row for them. Each column comes with
-/// the size of its type. The sets of columns in `first` become the first groups, in that order, even if
-/// no entity has them.
+/// Groups the positions `0..entities` by which of `columns` have a row for them. Each column comes
+/// with the size of its type. Also returns how many bytes the archetypes will take.
 ///
-/// Fails if the archetypes would take more than `budget` bytes. A small file can describe very many.
+/// Fails if that is more than `budget`. A small file can describe very many archetypes.
 pub(super) fn group(
     entities: usize,
     columns: &[(&Spans, usize)],
-    first: Vec<Vec<usize>>,
+    grouping: Grouping,
     budget: u64,
-) -> Result<Vec<EntityGroup>> {
+) -> Result<(Vec<EntityGroup>, u64)> {
+    // An archetype with any entity has room for at least `min_rows`.
+    let (first, min_rows) = match grouping {
+        Grouping::Hecs(first) => (first, 64),
+        Grouping::Bevy => (Vec::new(), 4),
+    };
+    let capacity = |len: usize| if len == 0 { 0 } else { len.max(min_rows) };
     let mut edges: Vec<usize> = columns.iter().flat_map(|(spans, _)| spans.edges()).chain([0, entities]).collect();
     edges.sort_unstable();
     edges.dedup();
@@ -49,12 +61,13 @@ pub(super) fn group(
     for (set, range) in first.into_iter().map(|set| (set, 0..0)).chain(pieces) {
         let index = *known.entry(set).or_insert_with_key(|set| {
             cost += OVERHEAD * (1 + set.len() as u64);
-            groups.push(EntityGroup { columns: set.clone(), ranges: Vec::new() });
+            groups.push(EntityGroup { columns: set.clone(), ranges: Vec::new(), len: 0 });
             groups.len() - 1
         });
         let group = &mut groups[index];
         if !range.is_empty() {
-            let rows = if group.ranges.is_empty() { range.len().max(MIN_CAPACITY) } else { range.len() };
+            let rows = capacity(group.len + range.len()) - capacity(group.len);
+            group.len += range.len();
             let row_size: u64 = group.columns.iter().map(|&column| columns[column].1 as u64).sum();
             cost = cost.saturating_add(row_size.saturating_mul(rows as u64));
             group.ranges.push(range);
@@ -63,5 +76,5 @@ pub(super) fn group(
             return Err(over_budget(budget));
         }
     }
-    Ok(groups)
+    Ok((groups, cost))
 }

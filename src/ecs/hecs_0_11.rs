@@ -27,13 +27,14 @@ use std::mem;
 use ::hecs_0_11::{ColumnBatchBuilder, ColumnBatchType, Component, Entity, TypeInfo, World};
 
 use super::codec::{Adapted, Codec, Direct, stored_as};
-use super::column::{ColumnReader, WorldWriter};
-use super::groups::{EntityGroup, group};
-use super::names::Names;
+use super::column::ColumnReader;
+use super::groups::{EntityGroup, Grouping, group};
+use super::names::{Fate, Names, StoredAs};
+use super::output::{WorldWriter, save_world};
 use super::runs::{Run, Spans};
 use super::table::{Ecs, Table, budget, damaged};
 use super::{EntityId, Unknown};
-use crate::archive::{Archive, Compression, Manager, Writer};
+use crate::archive::{Archive, Compression, Manager, Writer, report_as};
 use crate::error::{Error, Result};
 use crate::impls::Adapter;
 use crate::typed::Relayout;
@@ -63,6 +64,15 @@ struct Registered {
     fill: fn(Manager<'_>, &Spans, &[&PendingArchetype], &mut Report) -> Result<()>,
 }
 
+/// A stored column that a registered type will be loaded from.
+struct KnownColumn<'a> {
+    /// The registered name, which differs from the manager's if an alias applies.
+    name: &'a str,
+    manager: Manager<'a>,
+    spans: Spans,
+    registered: &'a Registered,
+}
+
 /// The entities of one archetype, and the builder that collects their components.
 type PendingArchetype = (EntityGroup, ColumnBatchBuilder);
 
@@ -86,7 +96,37 @@ impl Registry {
         self.add::<T, Adapted<A>>(name)
     }
 
-    /// Sets how the managers are compressed; by default they are not.
+    /// Declares that the registered `name` was once called `old_name`. A world that lacks `name` then
+    /// loads `old_name` in its place, and the report says that it was renamed.
+    ///
+    /// A name may have several aliases. An old name may be in use again: it keeps its own data if the
+    /// world has both names.
+    ///
+    /// Fails with [`Missing`](crate::ErrorKind::Missing) if `name` is not registered, and with
+    /// [`Misuse`](crate::ErrorKind::Misuse) if `old_name` is reserved or is the alias of another
+    /// name, or if aliases would form a circle.
+    pub fn alias(&mut self, name: &str, old_name: &str) -> Result<&mut Registry> {
+        self.types.alias(name, old_name)?;
+        Ok(self)
+    }
+
+    /// Declares that `name` is new, and not an unknown component under another name. A world
+    /// that lacks it then never gives a [possible rename](crate::Action::PossiblyRenamed).
+    pub fn added(&mut self, name: &str) -> &mut Registry {
+        self.types.renames.declare_added(name);
+        self
+    }
+
+    /// Declares that the component `name` was removed on purpose. A load drops it instead
+    /// of keeping it as [`Unknown`], and that is no loss. This does not affect a registered name.
+    pub fn removed(&mut self, name: &str) -> &mut Registry {
+        self.types.renames.declare_removed(name);
+        self
+    }
+
+    /// Sets how the managers are compressed; by default they are not. Some are left uncompressed if
+    /// the archive would otherwise be too small for the [memory limit](crate::Limits::memory) to
+    /// allow its world.
     pub fn compression(&mut self, compression: Compression) -> &mut Registry {
         self.compression = compression;
         self
@@ -96,7 +136,8 @@ impl Registry {
     ///
     /// The world is mutable so that its reserved entities can be flushed, and are saved too.
     ///
-    /// Fails as [`Writer::add`] does. Some columns may have been added by then, so drop the writer.
+    /// Fails as [`Writer::add`] does. That includes a world that a load under the writer's limits
+    /// would refuse. No part of the world has been added then.
     pub fn save(&self, world: &mut World, unknown: &Unknown, writer: &mut Writer<'_>) -> Result<()> {
         world.flush();
         let mut entities = Vec::with_capacity(world.len() as usize);
@@ -107,55 +148,61 @@ impl Registry {
             return Err(Error::custom("the world has ids that are neither alive nor free; see `World::set_freelist`"));
         }
 
-        let mut out = WorldWriter { writer, compression: self.compression, members: Vec::new() };
-        self.types.iter().try_for_each(|(name, _, registered)| (registered.save)(world, name, &mut out))?;
-        unknown.write(&entities, &mut out)?;
         let archetypes = world.archetypes().map(|archetype| {
             let members = self.types.iter().zip(0..);
             members.filter(|((_, id, _), _)| archetype.has_dynamic(*id)).map(|(_, member)| member).collect()
         });
         let ecs = Ecs::Hecs { free, archetypes: archetypes.collect() };
-        Table { ecs, entities, members: out.members }.write(writer, self.compression)
+        save_world(writer, self.compression, ecs, entities, &|entities, out| {
+            self.types.iter().try_for_each(|(name, _, registered)| (registered.save)(world, name, out))?;
+            unknown.write(entities, out)
+        })
     }
 
     /// Replaces `world` with the one in an archive, under that archive's policy, limits and context.
     ///
-    /// Fails as [`Archive::load`] does, and then `world` is unchanged.
+    /// Fails as [`Archive::load`] does, and on a [possible rename](crate::Action::PossiblyRenamed)
+    /// under [`Policy::Strict`](crate::Policy::Strict). Then `world` is unchanged.
     pub fn load(&self, world: &mut World, archive: &Archive<'_>) -> Result<Loaded> {
         let Table { ecs: Ecs::Hecs { free, archetypes }, entities: ids, members } = Table::read(archive)? else {
             return Err(Error::custom("the archive's world is not one of hecs"));
         };
         check_ids(&ids, &free)?;
 
+        let mut report = Report::default();
+        let fates = self.types.assign(archive, &members, &mut report)?;
         let (mut columns, mut column_of, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
-        for member in members {
+        for (member, fate) in members.into_iter().zip(fates) {
             let (Some(runs), None) = (&member.runs, &member.references) else {
                 return Err(damaged(format_args!("`{}` is not a column of hecs", member.name)));
             };
-            let registered = self.types.get(&member.name);
-            column_of.push(registered.map(|_| columns.len()));
-            match registered {
-                Some(registered) => {
-                    columns.push((archive.manager(&member.name)?, Spans::new(runs, ids.len())?, registered))
+            column_of.push(matches!(fate, Fate::Load(..)).then_some(columns.len()));
+            match fate {
+                Fate::Load(name, registered) => {
+                    let (manager, spans) = (archive.manager(&member.name)?, Spans::new(runs, ids.len())?);
+                    columns.push(KnownColumn { name, manager, spans, registered });
                 }
-                None => unknown.push(member),
+                Fate::Carry => unknown.push(member),
+                Fate::Drop => {}
             }
         }
-        let sized = Vec::from_iter(columns.iter().map(|(_, spans, known)| (spans, known.info.layout().size())));
-        let groups = group(ids.len(), &sized, known_parts(&archetypes, &column_of)?, budget(archive)?)?;
+        let sized = Vec::from_iter(columns.iter().map(|it| (&it.spans, it.registered.info.layout().size())));
+        let grouping = Grouping::Hecs(known_parts(&archetypes, &column_of)?);
+        let (groups, _) = group(ids.len(), &sized, grouping, budget(archive)?)?;
         let batches = Vec::from_iter(groups.into_iter().map(|group| {
             let mut types = ColumnBatchType::new();
             for &column in &group.columns {
-                types.add_dynamic(columns[column].2.info);
+                types.add_dynamic(columns[column].registered.info);
             }
-            let builder = types.into_batch(group.ranges.iter().map(|range| range.len() as u32).sum());
+            let builder = types.into_batch(group.len as u32);
             (group, builder)
         }));
 
-        let mut report = Report::default();
-        for (column, (manager, spans, registered)) in columns.iter().enumerate() {
+        for (column, KnownColumn { name, manager, spans, registered }) in columns.iter().enumerate() {
             let batches = Vec::from_iter(batches.iter().filter(|(group, _)| group.has(column)));
-            (registered.fill)(*manager, spans, &batches, &mut report)?;
+            let mut changes = Report::default();
+            manager.briefly(|manager| (registered.fill)(manager, spans, &batches, &mut changes))?;
+            report.append(report_as(name, manager.name(), changes));
         }
         let unknown = Unknown::copy(archive, unknown, ids.iter().copied())?;
         *world = assemble(batches, &ids, &free);
@@ -163,7 +210,8 @@ impl Registry {
     }
 
     fn add<T: Component, C: Codec<T>>(&mut self, name: &str) -> Result<&mut Registry> {
-        self.types.add::<T>(name, Registered { info: TypeInfo::of::<T>(), save: save::<T, C>, fill: fill::<T, C> })?;
+        let registered = Registered { info: TypeInfo::of::<T>(), save: save::<T, C>, fill: fill::<T, C> };
+        self.types.add::<T>(name, StoredAs::column::<C::Row>(), registered)?;
         Ok(self)
     }
 }
@@ -193,7 +241,7 @@ fn save<T: Component, C: Codec<T>>(world: &World, name: &str, out: &mut WorldWri
         }
         position += archetype.len();
     }
-    out.column(name, &Vec::from_iter(borrows.iter().map(|borrow| C::wrap(borrow))), runs)
+    out.component(name, &Vec::from_iter(borrows.iter().map(|borrow| C::wrap(borrow))), runs)
 }
 
 fn fill<T: Component, C: Codec<T>>(
@@ -240,20 +288,34 @@ fn known_parts(archetypes: &[Vec<u32>], column_of: &[Option<usize>]) -> Result<V
     archetypes.iter().map(known_part).collect()
 }
 
+/// Builds the world as hecs documents it: each entity is spawned at its id, and then the free list is
+/// set, once the live entities are those that it was saved with.
 fn assemble(batches: Vec<PendingArchetype>, ids: &[EntityId], free: &[EntityId]) -> World {
     let checked = |id: &EntityId| entity(*id).expect("`check_ids` saw the generation");
-    let (mut world, mut handles) = (World::new(), Vec::new());
-    // A batch takes its ids from the free list, in order. `spawn_column_batch_at` would search
-    // that list for each entity, which is quadratic when the ids of archetypes are interleaved.
-    // The first list has the highest id, so that hecs sizes its table once.
-    let highest = (ids.len() + free.len()).checked_sub(1).map(|index| EntityId { index: index as u32, generation: 1 });
-    world.set_freelist(highest.as_ref().map(checked).as_slice());
+    let without_components =
+        |len: usize| ColumnBatchType::new().into_batch(len as u32).build().expect("it has no column");
+    let mut world = World::new();
+    // Spawning at an id searches the free list, which would make the load quadratic. So the free list
+    // is kept empty: every id starts as a live placeholder, and the real entity replaces that.
+    world.spawn_column_batch(without_components(ids.len() + free.len()));
+    let (mut handles, mut bare) = (Vec::new(), Vec::new());
     for (group, builder) in batches {
-        handles.clear();
-        group.ranges.into_iter().for_each(|range| handles.extend(ids[range].iter().map(checked)));
-        world.set_freelist(&handles);
-        world.spawn_column_batch(builder.build().expect("every column was filled"));
+        let entities = group.ranges.into_iter().flat_map(|range| ids[range].iter().map(checked));
+        if group.columns.is_empty() {
+            bare.extend(entities);
+        } else {
+            handles.clear();
+            handles.extend(entities);
+            world.spawn_column_batch_at(&handles, builder.build().expect("every column was filled"));
+        }
     }
-    world.set_freelist(&Vec::from_iter(free.iter().map(checked)));
+    // Entities with no components share their archetype with the placeholders, and removing an entity
+    // moves the last one into its place. So they go in last, followed by the free ids, which are then
+    // despawned from the end. That keeps the saved order.
+    let free = Vec::from_iter(free.iter().map(checked));
+    bare.extend(&free);
+    world.spawn_column_batch_at(&bare, without_components(bare.len()));
+    free.iter().rev().for_each(|&entity| world.despawn(entity).expect("it was just spawned"));
+    world.set_freelist(&free);
     world
 }

@@ -15,6 +15,7 @@ mod groups;
 pub mod hecs_0_11;
 mod id;
 mod names;
+mod output;
 mod runs;
 mod table;
 mod unknown;

@@ -1,55 +1,168 @@
-//! The types of a registry, by their stored names.
+//! The types of a registry by their stored names, and which of them each stored member loads as.
 
 use std::any::{TypeId, type_name};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use crate::error::{Error, ErrorKind, Result};
+use super::table::{Member, Table};
+use crate::archive::{Archive, RESERVED, Renames, Suspects, manager_change};
+use crate::error::{Error, ErrorKind, Result, name_list};
+use crate::typed::{Relayout, Shape};
+use crate::upgrade::{Action, Report};
 
 /// The registered types by name, with a `V` for each. No type has two names.
 #[derive(Clone)]
-pub(super) struct Names<V>(BTreeMap<Box<str>, (TypeId, &'static str, V)>);
+pub(super) struct Names<V> {
+    types: BTreeMap<Box<str>, NamedType<V>>,
+    pub renames: Renames,
+}
+
+#[derive(Clone)]
+struct NamedType<V> {
+    id: TypeId,
+    type_name: &'static str,
+    stored: StoredAs,
+    value: V,
+}
+
+/// How the manager of a registered type is stored.
+#[derive(Clone, Copy)]
+pub(super) struct StoredAs {
+    shape: &'static Shape,
+    is_resource: bool,
+}
+
+/// What a load does with a stored member.
+pub(super) enum Fate<'a, V> {
+    /// It is loaded as the type that is registered under this name.
+    Load(&'a str, &'a V),
+    /// It has no type, and is carried along.
+    Carry,
+    /// It was declared as removed.
+    Drop,
+}
+
+impl StoredAs {
+    pub fn column<Row: Relayout>() -> StoredAs {
+        StoredAs { shape: Vec::<Row>::SHAPE, is_resource: false }
+    }
+
+    #[cfg(feature = "bevy-0_20")]
+    pub fn resource<R: Relayout>() -> StoredAs {
+        StoredAs { shape: R::SHAPE, is_resource: true }
+    }
+}
 
 impl<V> Names<V> {
     /// Adds one of the user's types. Fails if the name is reserved, or the name or the type is taken.
-    pub fn add<T: 'static>(&mut self, name: &str, value: V) -> Result<()> {
+    pub fn add<T: 'static>(&mut self, name: &str, stored: StoredAs, value: V) -> Result<()> {
         let refuse = |why: fmt::Arguments<'_>| {
             let message = format_args!("cannot register `{}` as `{name}`: {why}", type_name::<T>());
             Err(Error::new(ErrorKind::Misuse, message))
         };
-        if name.starts_with("relayout.") {
-            return refuse(format_args!("names that start with `relayout.` are reserved"));
-        } else if let Some((other, _)) = self.0.iter().find(|(_, (id, ..))| *id == TypeId::of::<T>()) {
+        if name.starts_with(RESERVED) {
+            return refuse(format_args!("names that start with `{RESERVED}` are reserved"));
+        } else if let Some((other, _)) = self.types.iter().find(|(_, other)| other.id == TypeId::of::<T>()) {
             return refuse(format_args!("it is already registered as `{other}`"));
-        } else if let Some((_, other, _)) = self.0.get(name) {
-            return refuse(format_args!("that is the name of `{other}`"));
+        } else if let Some(other) = self.types.get(name) {
+            return refuse(format_args!("that is the name of `{}`", other.type_name));
+        } else if let Some(renamed) = self.renames.new_name(name) {
+            self.check_reuse(renamed, name)?;
         }
-        self.add_unchecked::<T>(name, value);
+        self.add_unchecked::<T>(name, stored, value);
         Ok(())
     }
 
-    pub fn add_unchecked<T: 'static>(&mut self, name: &str, value: V) {
-        self.0.insert(name.into(), (TypeId::of::<T>(), type_name::<T>(), value));
+    pub fn add_unchecked<T: 'static>(&mut self, name: &str, stored: StoredAs, value: V) {
+        self.types.insert(name.into(), NamedType { id: TypeId::of::<T>(), type_name: type_name::<T>(), stored, value });
     }
 
-    pub fn get(&self, name: &str) -> Option<&V> {
-        self.0.get(name).map(|(.., value)| value)
+    /// Declares that the registered `name` was once called `old_name`.
+    pub fn alias(&mut self, name: &str, old_name: &str) -> Result<()> {
+        if !self.types.contains_key(name) {
+            let names = name_list(self.iter().map(|(name, ..)| name));
+            let message =
+                format_args!("no type is registered as `{name}`, so it cannot have an alias; there are: {names}");
+            return Err(Error::new(ErrorKind::Missing, message));
+        } else if name != old_name && self.types.contains_key(old_name) {
+            self.check_reuse(name, old_name)?;
+        }
+        self.renames.alias(name, old_name)
+    }
+
+    /// Fails if `name` is a resource, whose `old_name` is about to be in use again. An archive is
+    /// taken to be from before a rename if it lacks the new name, and a world may lack a resource.
+    fn check_reuse(&self, name: &str, old_name: &str) -> Result<()> {
+        if !self.types.get(name).is_some_and(|renamed| renamed.stored.is_resource) {
+            return Ok(());
+        }
+        let message = format_args!(
+            "`{old_name}` cannot be both a registered name and an alias of the resource `{name}`, because a world \
+             saved without that resource could not be told from one saved before the rename; use another name"
+        );
+        Err(Error::new(ErrorKind::Misuse, message))
     }
 
     /// Lists the types in order of name, so that archives do not depend on the order of registration.
     pub fn iter(&self) -> impl Iterator<Item = (&str, TypeId, &V)> {
-        self.0.iter().map(|(name, (id, _, value))| (&**name, *id, value))
+        self.types.iter().map(|(name, named)| (&**name, named.id, &named.value))
+    }
+
+    /// Decides the fate of each member. It reports those that are dropped, and each registered type
+    /// that may have been renamed without an alias; under `Policy::Strict` it fails on such a type.
+    pub fn assign(&self, archive: &Archive<'_>, members: &[Member], report: &mut Report) -> Result<Vec<Fate<'_, V>>> {
+        let stored = BTreeSet::from_iter(members.iter().map(|member| &*member.name));
+        let renamed = self.renames.resolve(&|name| stored.contains(name), &|name| self.types.contains_key(name));
+        let (mut fates, mut found) = (Vec::with_capacity(members.len()), BTreeSet::new());
+        for member in members {
+            let name = renamed.get(&*member.name).copied().unwrap_or(&member.name);
+            fates.push(match self.types.get_key_value(name) {
+                Some((name, named)) => {
+                    found.insert(name);
+                    Fate::Load(name, &named.value)
+                }
+                None if self.renames.is_removed(name) => {
+                    report.changes.push(manager_change(name, Action::Removed, false));
+                    Fate::Drop
+                }
+                None => Fate::Carry,
+            });
+        }
+
+        let is_missing = |name: &Box<str>| !found.contains(name) && !name.starts_with(RESERVED);
+        let missing =
+            Vec::from_iter(self.types.iter().filter(|(name, _)| is_missing(name) && !self.renames.is_added(name)));
+        if missing.is_empty() {
+            return Ok(fates);
+        }
+        // A column is never an earlier form of a resource, nor a resource of a column.
+        let (mut columns, mut resources) = (Suspects::new(), Suspects::new());
+        for (member, fate) in members.iter().zip(&fates) {
+            if matches!(fate, Fate::Carry) && !self.renames.is_aliased(&member.name) {
+                match &member.runs {
+                    Some(runs) if runs.iter().all(|run| run.first.is_none()) => {}
+                    Some(_) => columns.add(archive.manager(&member.name)?),
+                    None => resources.add(archive.manager(&member.name)?),
+                }
+            }
+        }
+        let policy = archive.manager(Table::NAME)?.policy();
+        for (name, NamedType { stored, .. }) in missing {
+            let suspects = if stored.is_resource { &mut resources } else { &mut columns };
+            suspects.check(name, stored.shape, &|name| archive.manager(name), policy, report)?;
+        }
+        Ok(fates)
     }
 }
 
 impl<V> Default for Names<V> {
     fn default() -> Self {
-        Names(BTreeMap::new())
+        Names { types: BTreeMap::new(), renames: Renames::new() }
     }
 }
 
 impl<V> fmt::Debug for Names<V> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.0.iter().map(|(name, (_, type_name, _))| (name, type_name))).finish()
+        f.debug_map().entries(self.types.iter().map(|(name, named)| (name, named.type_name))).finish()
     }
 }

@@ -9,15 +9,18 @@ use relayout_derive::Relayout;
 
 use super::id::EntityId;
 use super::runs::{Run, Spans};
-use crate::archive::{Archive, Compression, Writer};
+use crate::archive::Archive;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::limits::over_budget;
-use crate::typed::{Relayout, digest};
+use crate::limits::{Limits, over_budget};
+use crate::typed::digest;
 
-const NAME: &str = "relayout.world";
 /// Each row counts this much against the memory limit even if its type has no size, because `owners`
 /// allocates this much for it.
 const ROW_COST: u64 = size_of::<Option<EntityId>>() as u64;
+/// Roughly what hecs and the loader allocate for an entity, not counting its components.
+const HECS_ENTITY_COST: u64 = 40;
+/// Roughly what Bevy and the loader allocate for an entity, not counting its components.
+const BEVY_ENTITY_COST: u64 = 64;
 
 #[derive(Relayout)]
 #[relayout(crate = crate)]
@@ -59,30 +62,46 @@ pub(super) struct Reference {
 }
 
 impl Table {
+    pub const NAME: &str = "relayout.world";
+
     /// Reads the table, and checks that its members exist and that its positions are sound.
     pub fn read(archive: &Archive<'_>) -> Result<Table> {
-        if archive.manager(NAME)?.digest() != digest::<Table>() {
-            return Err(Error::new(ErrorKind::TooNew, "its layout needs a newer version of relayout").in_field(NAME));
+        if archive.manager(Table::NAME)?.digest() != digest::<Table>() {
+            return Err(
+                Error::new(ErrorKind::TooNew, "its layout needs a newer version of relayout").in_field(Table::NAME)
+            );
         }
-        let table: Table = archive.load(NAME)?;
-        let (mut names, mut cost, budget) = (BTreeSet::from([NAME]), 0u64, budget(archive)?);
+        let table: Table = archive.load(Table::NAME)?;
+        let mut names = BTreeSet::from([Table::NAME]);
         for member in &table.members {
             if !names.insert(&member.name) {
                 return Err(damaged(format_args!("it lists `{}` twice", member.name)));
             } else if !archive.contains(&member.name) {
                 return Err(damaged(format_args!("it lists `{}`, which the archive lacks", member.name)));
             }
-            let rows = Spans::new(member.runs.as_deref().unwrap_or_default(), table.entities.len());
-            cost = cost.saturating_add(rows.map_err(|error| error.in_field(&member.name))?.rows as u64 * ROW_COST);
+            Spans::new(member.runs.as_deref().unwrap_or_default(), table.entities.len())
+                .map_err(|error| error.in_field(&member.name))?;
             if member.references.iter().flatten().any(|reference| reference.position as usize >= table.entities.len()) {
                 return Err(damaged(format_args!("`{}` refers to an entity past the last", member.name)));
             }
         }
-        if cost > budget { Err(over_budget(budget).in_field(NAME)) } else { Ok(table) }
+        let budget = budget(archive)?;
+        if table.cost() > budget {
+            return Err(over_budget(budget).in_field(Table::NAME));
+        }
+        Ok(table)
     }
 
-    pub fn write(&self, writer: &mut Writer<'_>, compression: Compression) -> Result<()> {
-        writer.add_blob(NAME, Table::SHAPE, compression, &mut |out| out.root(self))
+    /// What the world counts against its memory limit, apart from its archetypes. This is the larger
+    /// of two sums, one over its rows and one over its entities.
+    pub fn cost(&self) -> u64 {
+        let runs = self.members.iter().flat_map(|member| member.runs.iter().flatten());
+        let rows: u64 = runs.map(|run| u64::from(run.len)).sum();
+        let entities = match &self.ecs {
+            Ecs::Hecs { free, .. } => (self.entities.len() + free.len()) as u64 * HECS_ENTITY_COST,
+            Ecs::Bevy => self.entities.len() as u64 * BEVY_ENTITY_COST,
+        };
+        rows.saturating_mul(ROW_COST).max(entities)
     }
 
     pub fn runs_of(&self, column: &str) -> Result<&[Run]> {
@@ -91,6 +110,14 @@ impl Table {
             let names = name_list(columns.map(|(name, _)| name));
             Error::new(ErrorKind::Missing, format_args!("the world has no column `{column}`; its columns: {names}"))
         })
+    }
+}
+
+impl Reference {
+    /// What it counts against the memory limit to search a member of `blob_len` bytes for entity ids,
+    /// and to keep the `found` references. The bytes count so that the work is bounded too.
+    pub fn search_cost(blob_len: u64, found: u64) -> u64 {
+        blob_len.min(Limits::MAX_MANAGER_BYTES as u64) + found * size_of::<Reference>() as u64
     }
 }
 
@@ -115,10 +142,10 @@ impl<'a> Positions<'a> {
 
 /// How many bytes the world in this archive may take in memory.
 pub(super) fn budget(archive: &Archive<'_>) -> Result<u64> {
-    Ok(archive.manager(NAME)?.settings().limits.budget(archive.as_bytes().len()))
+    Ok(archive.manager(Table::NAME)?.settings().limits.budget(archive.as_bytes().len()))
 }
 
 /// Makes the error for a damaged entity table.
 pub(super) fn damaged(message: impl std::fmt::Display) -> Error {
-    Error::damaged(message).in_field(NAME)
+    Error::damaged(message).in_field(Table::NAME)
 }

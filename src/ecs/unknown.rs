@@ -4,8 +4,8 @@
 
 use std::fmt;
 
-use super::column::WorldWriter;
 use super::id::EntityId;
+use super::output::WorldWriter;
 use super::runs::Run;
 use super::table::{Member, Positions, Reference};
 use crate::archive::{Archive, Writer};

@@ -222,7 +222,7 @@ impl fmt::Display for Action {
                 f,
                 "not stored, but the unknown {} would fit it; if it was renamed, call the registry's `alias` with \
                  both names, and if not, call `added` with this name or `removed` with the old one",
-                name_list(from.iter().map(String::as_str))
+                Escaped(&name_list(from.iter().map(String::as_str)))
             ),
             Action::Converted { from, to } => write!(f, "converted from {} to {to}", Escaped(from)),
             Action::Rounded => f.write_str("rounded to the nearest f32"),

@@ -8,7 +8,7 @@ use bevy_ecs::world::DeferredWorld;
 use bevy_ecs_0_20 as bevy_ecs;
 use relayout::ecs::bevy_0_20::{Loaded, Registry};
 use relayout::ecs::{EntityId, Unknown, owners};
-use relayout::{Bytes, ErrorKind, Relayout, Writer};
+use relayout::{Bytes, ErrorKind, Policy, Relayout, Writer};
 
 use crate::tools::{Scaled, archived, assert_golden, forged, forgeries, open, replaced};
 
@@ -357,4 +357,53 @@ fn unknown_members_share_one_memory_limit() {
     };
     assert_eq!(load(save(known.resource::<Terrain<0>>("near").unwrap(), &world)), Ok(()));
     assert_eq!(load(save(known.resource::<Terrain<1>>("far").unwrap(), &world)), Err(ErrorKind::Limit));
+}
+
+/// Every type of `registry`, under a name that ends in 2.
+fn renamed() -> Registry {
+    let mut registry = names_only();
+    registry.component::<Knows>("knows2").unwrap().component::<Stunned>("stunned2").unwrap();
+    registry.relationship::<Likes>("likes2").unwrap().resource::<Leader>("leader2").unwrap();
+    registry
+}
+
+#[test]
+fn a_rename_without_an_alias_is_a_loss() {
+    let (bytes, mut world) = (save(&registry(), &village()), World::new());
+    let error = renamed().load(&mut world, &open(&bytes).policy(Policy::Strict)).unwrap_err();
+    assert_eq!((error.kind(), describe(&world).len()), (ErrorKind::Incompatible, 0));
+    let report = load(&renamed(), &bytes).1.report;
+    assert!(report.losses().map(|loss| &*loss.path).eq(["knows2", "leader2", "likes2", "stunned2"]), "{report}");
+
+    let mut declared = renamed();
+    declared.added("knows2").added("likes2").removed("leader").removed("stunned");
+    let loaded = declared.load(&mut world, &open(&bytes).policy(Policy::Strict)).unwrap();
+    assert!(loaded.unknown.names().eq(["knows", "likes"]));
+}
+
+#[test]
+fn aliased_types_keep_their_references_even_after_being_carried() {
+    let mut aliased = renamed();
+    for old_name in ["knows", "stunned", "likes", "leader"] {
+        aliased.alias(&format!("{old_name}2"), old_name).unwrap();
+    }
+    let direct = save(&registry(), &village());
+    let (between, loaded) = load(&names_only(), &direct);
+    let carried = archived(|writer| names_only().save(&between, |_| true, &loaded.unknown, writer));
+    for bytes in [direct, carried] {
+        let (world, loaded) = load(&aliased, &bytes);
+        assert_eq!(describe(&world), VILLAGE);
+        assert_eq!(
+            (loaded.report.changes().len(), loaded.report.has_loss(), loaded.unknown.is_empty()),
+            (4, false, true)
+        );
+    }
+}
+
+#[test]
+fn the_old_name_of_a_resource_cannot_be_used_again() {
+    assert_eq!(registry().alias("leader", "knows").unwrap_err().kind(), ErrorKind::Misuse);
+    let mut registry = Registry::new();
+    registry.resource::<Leader>("leader").unwrap().alias("leader", "chief").unwrap();
+    assert_eq!(registry.component::<Knows>("chief").unwrap_err().kind(), ErrorKind::Misuse);
 }

@@ -5,4 +5,7 @@
 mod bevy;
 #[cfg(feature = "hecs-0_11")]
 mod hecs;
+#[cfg(feature = "hecs-0_11")]
+mod hecs_names;
+mod limits;
 mod tools;

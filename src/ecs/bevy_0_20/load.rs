@@ -9,16 +9,17 @@ use bevy_ecs_0_20::prelude::{Component, Entity, Resource, World};
 use bevy_ecs_0_20::ptr::OwningPtr;
 use bevy_ecs_0_20::relationship::Relationship;
 
-use super::map::{EntityMap, references};
+use super::map::{EntityMap, ReferenceFinder};
 use super::types::is_cyclic_hierarchy;
 use super::{Loaded, Registry};
-use crate::archive::{Archive, Manager};
+use crate::archive::{Archive, Manager, report_as};
 use crate::ecs::Unknown;
 use crate::ecs::codec::{Codec, Direct};
 use crate::ecs::column::ColumnReader;
-use crate::ecs::groups::{EntityGroup, group};
+use crate::ecs::groups::{EntityGroup, Grouping, group};
+use crate::ecs::names::Fate;
 use crate::ecs::runs::{Run, Spans};
-use crate::ecs::table::{Ecs, Member, Table, budget};
+use crate::ecs::table::{Ecs, Member, Reference, Table, budget};
 use crate::error::{Error, Result};
 use crate::limits::over_budget;
 use crate::typed::Relayout;
@@ -102,51 +103,57 @@ fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[E
     let source = MemberReader { archive, entities: &entities, spawned };
     let mut report = Report::default();
     let (mut components, mut inserts, mut resources, mut unknown) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (budget, mut spent) = (budget(archive)?, 0u64);
-    for member in &table.members {
-        match (registry.types.get(&member.name).map(|registered| registered.read), &member.runs) {
-            (Some(Read::Component(size, read)), Some(runs)) => {
-                components.push((member, Spans::new(runs, spawned.len())?, size, read));
+    let fates = registry.types.assign(archive, &table.members, &mut report)?;
+    for (member, fate) in table.members.iter().zip(fates) {
+        let Fate::Load(name, registered) = fate else {
+            unknown.extend(matches!(fate, Fate::Carry).then(|| member.clone()));
+            continue;
+        };
+        match (registered.read, &member.runs) {
+            (Read::Component(size, read), Some(runs)) => {
+                components.push((name, member, Spans::new(runs, spawned.len())?, size, read));
             }
-            (Some(Read::Relationship(read)), Some(runs)) => {
-                inserts.push(source.read(member, |manager| read(manager, runs, spawned, &mut report))?);
+            (Read::Relationship(read), Some(runs)) => {
+                let read = |manager: Manager<'_>, changes: &mut Report| read(manager, runs, spawned, changes);
+                inserts.push(source.read(name, member, &mut report, read)?);
             }
-            (Some(Read::Resource(read)), None) => {
-                resources.push(source.read(member, |manager| read(manager, &mut report))?)
-            }
-            (Some(_), runs) => {
+            (Read::Resource(read), None) => resources.push(source.read(name, member, &mut report, read)?),
+            (_, runs) => {
                 let [stored, now] = if runs.is_some() { ["component", "resource"] } else { ["resource", "component"] };
                 let message = format_args!("it was saved as a {stored} and is registered as a {now}; use a new name");
                 return Err(Error::custom(message).in_field(&member.name));
             }
-            (None, _) => {
-                let (mut member, manager) = (member.clone(), archive.manager(&member.name)?);
-                if member.references.is_none() {
-                    // Finding a member's references scans all entities, and a member that cannot be
-                    // read refers to all of them. So both the work and the list count against the
-                    // limit.
-                    let found = member.references.insert(references(manager, &table.entities));
-                    let cost = (size_of_val(&found[..]) + table.entities.len()) as u64;
-                    spent = spent.saturating_add(cost).saturating_add(manager.unpacked_len().min(i32::MAX as u64));
-                    if spent > budget {
-                        return Err(over_budget(budget).in_field(&member.name));
-                    }
-                }
-                unknown.push(member);
-            }
         }
     }
     inserts.append(&mut resources);
+    find_references(archive, table, &mut unknown)?;
 
-    let sized = Vec::from_iter(components.iter().map(|(_, spans, size, _)| (spans, *size)));
-    let groups = group(spawned.len(), &sized, Vec::new(), budget)?;
+    let sized = Vec::from_iter(components.iter().map(|(_, _, spans, size, _)| (spans, *size)));
+    let (groups, _) = group(spawned.len(), &sized, Grouping::Bevy, budget(archive)?)?;
     let mut columns = Vec::new();
-    for (column, (member, spans, _, read)) in components.iter().enumerate() {
+    for (column, (name, member, spans, _, read)) in components.iter().enumerate() {
         let groups = Vec::from_iter(groups.iter().filter(|group| group.has(column)));
-        columns.push(source.read(member, |manager| read(manager, spans, &groups, &mut report))?);
+        columns
+            .push(source.read(name, member, &mut report, |manager, changes| read(manager, spans, &groups, changes))?);
     }
     let unknown = Unknown::copy(archive, unknown, spawned.iter().map(|&entity| entity.into()))?;
     Ok((Staged { groups, columns, inserts }, Loaded { report, unknown, entities }))
+}
+
+/// Gives each unknown member its references, unless an earlier save did. The entities are about to
+/// get new ids, while the ids inside these members stay as they are.
+fn find_references(archive: &Archive<'_>, table: &Table, unknown: &mut [Member]) -> Result<()> {
+    let (budget, mut spent, mut finder) = (budget(archive)?, 0u64, None);
+    for member in unknown.iter_mut().filter(|member| member.references.is_none()) {
+        let manager = archive.manager(&member.name)?;
+        let found = finder.get_or_insert_with(|| ReferenceFinder::new(&table.entities)).find(manager);
+        spent = spent.saturating_add(Reference::search_cost(manager.unpacked_len(), found.len() as u64));
+        if spent > budget {
+            return Err(over_budget(budget).in_field(&member.name));
+        }
+        member.references = Some(found);
+    }
+    Ok(())
 }
 
 /// Reads the members of an archive, mapping their stored entities to the spawned ones.
@@ -157,14 +164,24 @@ struct MemberReader<'a> {
 }
 
 impl MemberReader<'_> {
-    /// Calls `read` with a member's manager, whose context holds the entity map for that member.
-    fn read<R>(&self, member: &Member, read: impl FnOnce(Manager<'_>) -> Result<R>) -> Result<R> {
+    /// Calls `read` with a member's manager, whose context holds the entity map for that member. What
+    /// `read` reports is added to `report` under the registered `name`.
+    fn read<R>(
+        &self,
+        name: &str,
+        member: &Member,
+        report: &mut Report,
+        read: impl FnOnce(Manager<'_>, &mut Report) -> Result<R>,
+    ) -> Result<R> {
         let manager = self.archive.manager(&member.name)?;
         let carried = member.references.as_ref().map(|references| self.entities.for_carried(references, self.spawned));
         let carried = carried.transpose()?;
         let mut settings = manager.settings().clone();
         settings.context.lend(carried.as_ref().unwrap_or(self.entities));
-        read(manager.under(&settings))
+        let mut changes = Report::default();
+        let value = manager.under(&settings).briefly(|manager| read(manager, &mut changes))?;
+        report.append(report_as(name, &member.name, changes));
+        Ok(value)
     }
 }
 

@@ -87,13 +87,35 @@ pub(super) fn load_entity(id: EntityId, context: &Context<'_>) -> Result<Entity>
     Ok(Entity::from_index_and_generation(index, EntityGeneration::from_bits(id.generation)))
 }
 
-/// Returns those of `entities` whose ids occur in a manager, or all of them if this build cannot read it.
-pub(super) fn references(manager: Manager<'_>, entities: &[EntityId]) -> Vec<Reference> {
-    let mut mentions = Mentions::default();
-    let is_read = manager.briefly(|manager| manager.value().and_then(|value| value.visit(&mut mentions))).is_ok();
-    mentions.found.sort_unstable();
-    let all = entities.iter().zip(0..).map(|(&id, position)| Reference { id, position });
-    all.filter(|reference| !is_read || mentions.found.binary_search(&reference.id).is_ok()).collect()
+/// Finds which of a table's entities each unknown member refers to.
+pub(super) struct ReferenceFinder {
+    /// A reference to every entity, sorted by id.
+    all: Vec<Reference>,
+}
+
+impl ReferenceFinder {
+    pub fn new(entities: &[EntityId]) -> ReferenceFinder {
+        let mut all = Vec::from_iter(entities.iter().zip(0..).map(|(&id, position)| Reference { id, position }));
+        all.sort_unstable_by_key(|reference| reference.id);
+        ReferenceFinder { all }
+    }
+
+    /// Returns the entities whose ids occur in a manager, in order of position. If this build cannot
+    /// read the manager, it returns all entities.
+    pub fn find(&self, manager: Manager<'_>) -> Vec<Reference> {
+        let mut mentions = Mentions::default();
+        let mut found = match manager.briefly(|manager| manager.value().and_then(|value| value.visit(&mut mentions))) {
+            Ok(()) => {
+                mentions.found.sort_unstable();
+                mentions.found.dedup();
+                let index_of = |id| self.all.binary_search_by_key(id, |reference| reference.id).ok();
+                mentions.found.iter().filter_map(index_of).map(|index| self.all[index]).collect()
+            }
+            Err(_) => self.all.clone(),
+        };
+        found.sort_unstable_by_key(|reference| reference.position);
+        found
+    }
 }
 
 /// Collects each stored [`EntityId`]. It recognises one by the name of its second field.

@@ -35,7 +35,7 @@ pub use map::EntityMap;
 
 use super::Unknown;
 use super::codec::{Adapted, Codec, Direct};
-use super::names::Names;
+use super::names::{Names, StoredAs};
 use crate::archive::{Archive, Compression, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::impls::Adapter;
@@ -67,6 +67,7 @@ pub struct Loaded {
 
 #[derive(Clone, Copy)]
 struct Registered {
+    stored: StoredAs,
     save: save::Save,
     read: load::Read,
 }
@@ -75,8 +76,9 @@ impl Registry {
     /// A registry with only `ChildOf` and `Disabled`.
     pub fn new() -> Registry {
         let mut types = Names::default();
-        types.add_unchecked::<ChildOf>("relayout.child_of", Registered::relationship::<ChildOf>());
-        types.add_unchecked::<Disabled>("relayout.disabled", Registered::component::<Disabled, Direct>());
+        let (child_of, disabled) = (Registered::relationship::<ChildOf>(), Registered::component::<Disabled, Direct>());
+        types.add_unchecked::<ChildOf>("relayout.child_of", child_of.stored, child_of);
+        types.add_unchecked::<Disabled>("relayout.disabled", disabled.stored, disabled);
         Registry { types, compression: Compression::None }
     }
 
@@ -106,7 +108,37 @@ impl Registry {
         self.add::<R>(name, Registered::resource::<R, Adapted<A>>())
     }
 
-    /// Sets how the managers are compressed; by default they are not.
+    /// Declares that the registered `name` was once called `old_name`. A world that lacks `name` then
+    /// loads `old_name` in its place, and the report says that it was renamed.
+    ///
+    /// A name may have several aliases. An old name may be in use again: it keeps its own data if the
+    /// world has both names. The old name of a resource is the exception, and cannot be registered.
+    ///
+    /// Fails with [`Missing`](crate::ErrorKind::Missing) if `name` is not registered, and with
+    /// [`Misuse`](crate::ErrorKind::Misuse) if `old_name` is reserved or is the alias of another
+    /// name, or if aliases would form a circle.
+    pub fn alias(&mut self, name: &str, old_name: &str) -> Result<&mut Registry> {
+        self.types.alias(name, old_name)?;
+        Ok(self)
+    }
+
+    /// Declares that `name` is new, and not an unknown component or resource under another name. A world
+    /// that lacks it then never gives a [possible rename](crate::Action::PossiblyRenamed).
+    pub fn added(&mut self, name: &str) -> &mut Registry {
+        self.types.renames.declare_added(name);
+        self
+    }
+
+    /// Declares that the component or resource `name` was removed on purpose. A load drops it instead
+    /// of keeping it as [`Unknown`], and that is no loss. This does not affect a registered name.
+    pub fn removed(&mut self, name: &str) -> &mut Registry {
+        self.types.renames.declare_removed(name);
+        self
+    }
+
+    /// Sets how the managers are compressed; by default they are not. Some are left uncompressed if
+    /// the archive would otherwise be too small for the [memory limit](crate::Limits::memory) to
+    /// allow its world.
     pub fn compression(&mut self, compression: Compression) -> &mut Registry {
         self.compression = compression;
         self
@@ -117,8 +149,8 @@ impl Registry {
     ///
     /// The filter sees disabled entities, but not those that hold a resource, observer or system.
     ///
-    /// Fails as [`Writer::add`] does, or if an entity is its own ancestor. Some managers may have
-    /// been added by then, so drop the writer.
+    /// Fails as [`Writer::add`] does, or if an entity is its own ancestor. It also fails on a world
+    /// that a load under the writer's limits would refuse. No part of the world has been added then.
     pub fn save(
         &self,
         world: &World,
@@ -132,7 +164,9 @@ impl Registry {
     /// Spawns the entities of an archive beside those in `world`, and inserts its resources. The
     /// archive's policy, limits and context apply.
     ///
-    /// Fails as [`Archive::load`] does. Then nothing was spawned or inserted, and no hook has run.
+    /// Fails as [`Archive::load`] does, and on a [possible rename](crate::Action::PossiblyRenamed)
+    /// under [`Policy::Strict`](crate::Policy::Strict). Then nothing was spawned or inserted, and no
+    /// hook has run.
     pub fn load(&self, world: &mut World, archive: &Archive<'_>) -> Result<Loaded> {
         load::world(self, world, archive)
     }
@@ -149,7 +183,7 @@ impl Registry {
     }
 
     fn add<T: 'static>(&mut self, name: &str, registered: Registered) -> Result<&mut Registry> {
-        self.types.add::<T>(name, registered)?;
+        self.types.add::<T>(name, registered.stored, registered)?;
         Ok(self)
     }
 }
@@ -163,16 +197,25 @@ impl Default for Registry {
 impl Registered {
     fn component<T: Component, C: Codec<T>>() -> Registered {
         Registered {
+            stored: StoredAs::column::<C::Row>(),
             save: save::component::<T, C>,
             read: load::Read::Component(size_of::<T>(), load::component::<T, C>),
         }
     }
 
     fn relationship<R: Relationship + Relayout>() -> Registered {
-        Registered { save: save::relationship::<R>, read: load::Read::Relationship(load::relationship::<R>) }
+        Registered {
+            stored: StoredAs::column::<R>(),
+            save: save::relationship::<R>,
+            read: load::Read::Relationship(load::relationship::<R>),
+        }
     }
 
     fn resource<R: Resource, C: Codec<R>>() -> Registered {
-        Registered { save: save::resource::<R, C>, read: load::Read::Resource(load::resource::<R, C>) }
+        Registered {
+            stored: StoredAs::resource::<C::Row>(),
+            save: save::resource::<R, C>,
+            read: load::Read::Resource(load::resource::<R, C>),
+        }
     }
 }

@@ -13,9 +13,9 @@ use super::Registry;
 use super::types::is_cyclic_hierarchy;
 use crate::archive::Writer;
 use crate::ecs::codec::Codec;
-use crate::ecs::column::WorldWriter;
+use crate::ecs::output::{WorldWriter, save_world};
 use crate::ecs::runs::Run;
-use crate::ecs::table::{Ecs, Member, Positions, Table};
+use crate::ecs::table::{Ecs, Positions};
 use crate::ecs::{EntityId, Unknown};
 use crate::error::{Error, Result};
 use crate::typed::Relayout;
@@ -64,10 +64,10 @@ pub(super) fn world(
     }
     let ids: Vec<EntityId> = entities.iter().map(|&entity| entity.into()).collect();
     let chosen = Chosen { world, entities: &entities, archetypes: &archetypes, positions: Positions::new(&ids) };
-    let mut out = WorldWriter { writer, compression: registry.compression, members: Vec::new() };
-    registry.types.iter().try_for_each(|(name, _, registered)| (registered.save)(&chosen, name, &mut out))?;
-    unknown.write(&ids, &mut out)?;
-    Table { ecs: Ecs::Bevy, entities: ids, members: out.members }.write(writer, registry.compression)
+    save_world(writer, registry.compression, Ecs::Bevy, ids.clone(), &|ids, out| {
+        registry.types.iter().try_for_each(|(name, _, registered)| (registered.save)(&chosen, name, out))?;
+        unknown.write(ids, out)
+    })
 }
 
 pub(super) fn component<T: Component, C: Codec<T>>(
@@ -80,7 +80,7 @@ pub(super) fn component<T: Component, C: Codec<T>>(
         rows.push(C::wrap(slice::from_ref(component)));
         Run::push(&mut runs, Some(position), 1);
     });
-    out.column(name, &rows, runs)
+    out.component(name, &rows, runs)
 }
 
 /// Adds the column of a relationship. The rows follow the order of each target's collection, so a load
@@ -113,8 +113,7 @@ pub(super) fn resource<R: Resource, C: Codec<R>>(
 ) -> Result<()> {
     if let Some(resource) = chosen.world.get_resource::<R>() {
         let row = &C::wrap(slice::from_ref(resource))[0];
-        out.writer.add_compressed(name, row, out.compression)?;
-        out.members.push(Member { name: name.to_owned(), runs: None, references: None });
+        out.member(name, C::Row::SHAPE, None, &mut |out| out.root(row))?;
     }
     Ok(())
 }
