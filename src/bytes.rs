@@ -9,16 +9,19 @@ use std::{ptr, slice};
 use crate::error::Result;
 use crate::limits::out_of_memory;
 
-/// The alignment of every blob: that of the widest stored number.
+/// The alignment of every blob. It is the alignment of the widest stored number.
 pub(crate) const ALIGN: usize = 16;
 
-/// From this size on, an allocation may fail with an error and is given huge pages.
+/// An allocation of this many bytes or more asks for huge pages, and returns an error instead of aborting if
+/// memory runs out.
 const LARGE: usize = 4 << 20;
 
-/// Bytes aligned to 16, so that an archive in them is read without a copy. Derefs to `[u8]`.
+/// A byte buffer that is aligned to 16, so that an archive in it can be read without a copy. It derefs to
+/// `[u8]`.
 #[derive(Default)]
 pub struct Bytes {
-    /// Its length is the capacity of the buffer, so that growing keeps every byte.
+    /// The memory of the buffer. The length of this vector is the buffer's capacity, so that every byte that
+    /// the buffer may write lies inside an element.
     blocks: Vec<MaybeUninit<Block>>,
     /// Invariant: the first `len` bytes of `blocks` exist and are initialised.
     len: usize,
@@ -59,11 +62,13 @@ impl Bytes {
     }
 
     fn grow(&mut self, wanted: usize) -> Result<()> {
-        // The slack lets a directory follow a big manager without moving it.
+        // The extra 1/256 leaves room for the archive's directory after a large manager, so that adding the
+        // directory does not copy the manager again.
         let roomy = wanted.saturating_add(wanted / 256).max(self.capacity().saturating_mul(2));
         let mut blocks = allocate(roomy.div_ceil(ALIGN)).or_else(|_| allocate(wanted.div_ceil(ALIGN)))?;
         blocks.extend_from_slice(&self.blocks[..self.len.div_ceil(ALIGN)]);
-        // SAFETY: the length is within the capacity, and `MaybeUninit` needs no initialising.
+        // SAFETY: the new length equals the vector's capacity, so it does not exceed it. The elements are
+        // `MaybeUninit`, which is valid without being initialised.
         unsafe { blocks.set_len(blocks.capacity()) };
         self.blocks = blocks;
         Ok(())
@@ -73,7 +78,9 @@ impl Bytes {
     pub(crate) fn extend(&mut self, bytes: &[u8]) -> Result<()> {
         self.reserve(bytes.len())?;
         let end = self.start().wrapping_add(self.len);
-        // SAFETY: `reserve` made room at `end`, and `&mut self` rules out overlap with `bytes`.
+        // SAFETY: `bytes` is a slice, so it can be read for its length. `reserve` made room for that many
+        // bytes at `end`, and `start` may write them. The two do not overlap, because `self` is borrowed
+        // mutably while `bytes` is alive. Bytes need no alignment.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), end, bytes.len()) };
         self.len += bytes.len();
         Ok(())
@@ -84,20 +91,21 @@ impl Bytes {
     pub(crate) fn extend_zeroed(&mut self, count: usize) -> Result<&mut [u8]> {
         self.reserve(count)?;
         let from = self.len;
-        // SAFETY: `reserve` made room for `count` bytes after `from`.
+        // SAFETY: `reserve` made room for `count` bytes after the first `from`, and `start` may write them.
+        // Bytes need no alignment.
         unsafe { self.start().wrapping_add(from).write_bytes(0, count) };
         self.len += count;
         Ok(&mut self[from..])
     }
 
-    /// A pointer that may write the whole capacity, until the buffer grows.
+    /// Returns a pointer that may write anywhere in the capacity. It is valid until the buffer grows.
     #[inline]
     pub(crate) fn start(&mut self) -> *mut u8 {
         self.blocks.as_mut_ptr().cast()
     }
 
     /// # Safety
-    /// The first `len` bytes are within the capacity and initialised.
+    /// `len` must not exceed the capacity, and the first `len` bytes must be initialised.
     #[inline]
     pub(crate) unsafe fn set_len(&mut self, len: usize) {
         debug_assert!(len <= self.capacity());
@@ -110,7 +118,9 @@ impl Deref for Bytes {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        // SAFETY: the invariant on `len`.
+        // SAFETY: the first `len` bytes lie in the one allocation of `blocks` and are initialised, by the
+        // invariant on `len`. A vector's pointer is never null. The slice borrows `self`, so nothing changes
+        // or frees the bytes while it lives.
         unsafe { slice::from_raw_parts(self.blocks.as_ptr().cast(), self.len) }
     }
 }
@@ -118,7 +128,9 @@ impl Deref for Bytes {
 impl DerefMut for Bytes {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the invariant on `len`.
+        // SAFETY: the first `len` bytes lie in the one allocation of `blocks` and are initialised, by the
+        // invariant on `len`. `start` is never null and may write them. The slice borrows `self` mutably, so
+        // nothing else reaches the bytes while it lives.
         unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
     }
 }
@@ -156,7 +168,7 @@ impl fmt::Debug for Bytes {
     }
 }
 
-/// An empty vector with room for `len` elements.
+/// Returns an empty vector with room for `len` elements. See [`LARGE`] for how a large one is treated.
 #[inline]
 pub(crate) fn allocate<T>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
@@ -169,14 +181,16 @@ pub(crate) fn allocate<T>(len: usize) -> Result<Vec<T>> {
     Ok(vec)
 }
 
-/// Page faults, not copying, dominate the filling of a big new allocation.
+/// Asks the kernel to back an allocation with huge pages. Filling a large new allocation otherwise spends
+/// more time on page faults than on copying.
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(start: *mut u8, len: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
     let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    // SAFETY: this advice changes neither the content nor the protection of any page. A kernel
-    // without huge pages returns an error, which costs only speed.
+    // SAFETY: `MADV_HUGEPAGE` changes neither the content nor the protection of any page, so it is harmless
+    // for any range of addresses. If the kernel has no huge pages the call returns an error, which costs only
+    // speed.
     unsafe { libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
 }
 

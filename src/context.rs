@@ -15,7 +15,8 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// The value of type `T` that was lent last. Fails, naming `T`, if there is none.
+    /// Returns the value of type `T` that was lent last. If there is none, it fails with an error that names
+    /// `T`.
     pub fn get<T: Any>(&self) -> Result<&'a T> {
         let found = self.lent.iter().rev().find_map(|&value| (value as &dyn Any).downcast_ref());
         found.ok_or_else(|| {
@@ -23,7 +24,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Lends one more value, for the calls that take a context of their own.
+    /// Lends one more value. Use this to build the context for a function that takes one as an argument.
     #[must_use]
     pub fn with<T: Any + Sync>(mut self, value: &'a T) -> Context<'a> {
         self.lend(value);

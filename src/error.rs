@@ -39,8 +39,8 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    /// An [`Incompatible`](ErrorKind::Incompatible) error with your own message, for hooks,
-    /// adapters and visitors. Out of a hook or an adapter, it gains the path of the value.
+    /// Makes an [`Incompatible`](ErrorKind::Incompatible) error with your own message, for hooks, adapters
+    /// and visitors. When a hook or an adapter returns it, the library adds the path of the value.
     pub fn custom(message: impl Display) -> Error {
         Error::new(ErrorKind::Incompatible, message)
     }
@@ -50,8 +50,8 @@ impl Error {
         self.0.kind
     }
 
-    /// The value that the error is about, such as `actors[41].items[2].count`. Empty when it is
-    /// about the archive as a whole.
+    /// The path of the value that the error is about, such as `actors[41].items[2].count`. It is empty when
+    /// the error is about the archive as a whole.
     pub fn path(&self) -> &str {
         self.0.path.strip_prefix('.').unwrap_or(&self.0.path)
     }
@@ -77,7 +77,8 @@ impl Error {
         Error::new(ErrorKind::Limit, message)
     }
 
-    /// An `Incompatible` error that `Policy::Lenient` may answer with a default.
+    /// Makes an `Incompatible` error for a value that cannot be upgraded. `Policy::Lenient` may use a default
+    /// in place of that value.
     #[cold]
     pub(crate) fn refusal(message: impl Display) -> Error {
         Error::custom(message).with_remedy(Remedy::LenientDefault)
@@ -103,8 +104,10 @@ impl Error {
         self
     }
 
-    /// An error out of a hook or adapter. No default answers it, and a field that the hook missed
-    /// must not pass for a missing manager.
+    /// Marks an error that a hook or an adapter returned. No policy may replace the value with a default.
+    ///
+    /// `Missing` becomes `Incompatible`. Otherwise a caller would take a field that the hook did not find for
+    /// a manager that the archive lacks.
     #[cold]
     pub(crate) fn in_user_code(mut self) -> Error {
         if self.0.kind == ErrorKind::Missing {
@@ -154,9 +157,10 @@ impl fmt::Debug for Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Remedy {
     None,
+    /// `Policy::Lenient` may use a default.
     LenientDefault,
-    /// A stored `None` met a type that is not an `Option`; an explicit default mends that under
-    /// the standard policy too.
+    /// A stored `None` met a type that is not an `Option`. If the field has a `default` attribute,
+    /// `Policy::Standard` may use that too.
     ExplicitDefault,
 }
 
@@ -170,7 +174,7 @@ struct Details {
     source: Option<io::Error>,
 }
 
-/// A path as the start of a message, with the middle of a very long one left out.
+/// Prints a path as the start of a message. It leaves out the middle of a very long path.
 struct PathPrefix<'a>(&'a str);
 
 impl Display for PathPrefix<'_> {
@@ -189,7 +193,8 @@ impl Display for PathPrefix<'_> {
     }
 }
 
-/// Text from a file, made safe to print: nothing in it can steer a terminal or reorder a line.
+/// Prints text that came from a file. It escapes each character that could control a terminal or change the
+/// order in which a line is shown.
 pub(crate) struct Escaped<'a>(pub &'a str);
 
 impl Display for Escaped<'_> {
@@ -207,7 +212,7 @@ impl Display for Escaped<'_> {
     }
 }
 
-/// "`a`, `b`, `c`" for a message, cut short when there are many.
+/// Lists names for a message, as in "`a`, `b`, `c`". A long list is cut short.
 pub(crate) fn name_list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     const SHOWN: usize = 12;
     let mut names = names.into_iter();

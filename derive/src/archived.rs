@@ -6,7 +6,7 @@ use syn::Generics;
 
 use crate::model::{Body, Item, Syntax};
 
-/// The items that declare the type, and how to name it.
+/// Returns the items that declare the archived type, and the tokens that name that type.
 pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) {
     if item.bodies.is_empty() {
         return (TokenStream::new(), quote!(__p::NoVariant));
@@ -27,7 +27,8 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
             _ => quote!(#[repr(C)] #visibility struct #ident #parameters #fields #bounds;),
         }
     };
-    // Without fields there is no relative pointer, so the value may be copied out and compared.
+    // An enum with no fields holds no relative pointer, so its archived value stays valid when it is copied
+    // out of the blob. Only such an enum may be `Copy`.
     let derives = (item.is_enum && item.fields().next().is_none() && item.generics.params.is_empty()).then(
         || quote!(#[derive(::core::clone::Clone, ::core::marker::Copy, ::core::cmp::PartialEq, ::core::cmp::Eq)]),
     );
@@ -54,6 +55,7 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
     (items, quote!(#ident #arguments))
 }
 
+/// Declares the fields of an archived struct or variant, with their brackets.
 fn fields(body: &Body) -> TokenStream {
     let fields = body.fields.iter().map(|field| {
         let (visibility, ty) = (&field.visibility, &field.ty);

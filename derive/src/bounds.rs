@@ -1,7 +1,7 @@
-//! Works out what a generic type's impl needs of its parameters.
+//! Works out the bounds that the impl for a generic type needs on its parameters.
 //!
-//! Bounding each field's whole type would be exact, but cannot be solved for a recursive type. So
-//! the parameters that stored fields mention are bounded, as serde does.
+//! A bound on each field's whole type would be exact, but the compiler cannot prove such a bound for a
+//! recursive type. So, as in serde, the bounds go on the parameters that the stored fields mention.
 
 use std::collections::BTreeSet;
 
@@ -13,6 +13,7 @@ use syn::{GenericArgument, GenericParam, Generics, Ident, PathArguments, Type, W
 
 use crate::model::Item;
 
+/// Returns the type's generics, with every bound that the impl needs added to the `where` clause.
 pub fn generics(item: &Item) -> Generics {
     let mut generics = item.generics.clone();
     let mut finder = Finder {
@@ -32,6 +33,7 @@ pub fn generics(item: &Item) -> Generics {
     let ty = &item.ty;
     if let Some(default) = &item.attributes.default {
         let span = default.name.span();
+        // The bound takes the position of the attribute, so that a missing `Default` is reported there.
         let ty = ty.to_token_stream().into_iter().map(|mut token| {
             token.set_span(token.span().located_at(span));
             token
@@ -50,7 +52,7 @@ pub fn generics(item: &Item) -> Generics {
     generics
 }
 
-/// The parameters that are `?Sized`.
+/// Returns the names of the parameters that are `?Sized`.
 fn maybe_unsized(generics: &Generics) -> BTreeSet<String> {
     let inline = generics.type_params().map(|parameter| (parameter.ident.to_string(), &parameter.bounds));
     let clauses = generics.where_clause.iter().flat_map(|clause| &clause.predicates).filter_map(|bound| match bound {
@@ -63,6 +65,7 @@ fn maybe_unsized(generics: &Generics) -> BTreeSet<String> {
     inline.chain(clauses).filter(|(_, bounds)| bounds.iter().any(is_maybe)).map(|(name, _)| name).collect()
 }
 
+/// Walks the types of fields, and collects the bounds that they need.
 struct Finder {
     parameters: Vec<Ident>,
     maybe_unsized: BTreeSet<String>,
@@ -98,12 +101,14 @@ impl Finder {
         }
     }
 
+    /// Adds a bound on `ty`, if `ty` mentions a type parameter.
     fn require(&mut self, ty: &Type, bound: proc_macro2::TokenStream) {
         if self.is_generic(ty.to_token_stream()) {
             self.bounds.push(parse_quote!(#ty: #bound));
         }
     }
 
+    /// Whether the tokens mention a type parameter.
     fn is_generic(&self, tokens: proc_macro2::TokenStream) -> bool {
         tokens.into_iter().any(|token| match token {
             TokenTree::Ident(ident) => self.parameters.contains(&ident),
@@ -126,10 +131,12 @@ impl Visit<'_> for Finder {
             _ => None,
         });
         let (hashed, ordered) = (quote!(__p::Hash + ::core::cmp::Eq), quote!(::core::cmp::Ord));
-        // What the first argument needs besides, and how many arguments are stored.
+        // `of_first` is a further bound that the first type argument needs, as the key of a map does.
+        // `stored` is the number of type arguments that are stored. An argument after those is a hasher.
         let (of_first, stored) = match &*last.ident.to_string() {
             "PhantomData" => return,
-            // The parameter may be `?Sized`, and `Box<str>` is `Relayout` though `str` is not.
+            // For a `?Sized` parameter the bound goes on the pointer, because `Box<str>` is `Relayout`
+            // although `str` is not.
             "Box" | "Rc" | "Arc"
                 if types.clone().all(|held| self.maybe_unsized.contains(&held.to_token_stream().to_string())) =>
             {

@@ -32,28 +32,28 @@ use crate::error::Result;
 /// # Ok::<(), relayout::Error>(())
 /// ```
 pub trait Visitor {
-    /// A value with no parts.
+    /// Receives a value that has no parts.
     fn scalar(&mut self, value: Scalar<'_>) -> Result<()>;
 
-    /// All the elements of a list or array of numbers, between its `begin` and `end`. Unless
-    /// overridden, it calls [`scalar`](Visitor::scalar) for each.
+    /// Receives all the elements of a list or array of numbers, between its `begin` and `end`. Unless you
+    /// override it, it calls [`scalar`](Visitor::scalar) for each number.
     fn numbers(&mut self, values: Numbers<'_>) -> Result<()> {
         values.try_for_each(|value| self.scalar(value))
     }
 
-    /// The start of a value with parts.
+    /// Marks the start of a value that has parts.
     fn begin(&mut self, group: Group<'_>) -> Result<()> {
         let _ = group;
         Ok(())
     }
 
-    /// The name of the field whose value comes next. Unnamed fields have no such event.
+    /// Receives the name of the field whose value comes next. It is not called for unnamed fields.
     fn field(&mut self, name: &str) -> Result<()> {
         let _ = name;
         Ok(())
     }
 
-    /// The end of the innermost value that has begun.
+    /// Marks the end of the value that began last and has not yet ended.
     fn end(&mut self) -> Result<()> {
         Ok(())
     }
@@ -94,7 +94,8 @@ forward!(&mut V, Box<V>);
 
 macro_rules! numbers {
     ($($name:ident $type:ident),*) => {
-        /// A value with no parts. `usize` and `NonZero` come as the integer that is stored.
+        /// A value with no parts. A `usize` or a `NonZero` is given as the plain integer that is stored for
+        /// it.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum Scalar<'a> {
@@ -133,12 +134,15 @@ macro_rules! numbers {
                 self.len() == 0
             }
 
-            /// The numbers as little-endian bytes, for a binary target to copy whole.
+            /// The numbers as little-endian bytes, so that a visitor for a binary format can copy them all at
+            /// once.
             #[inline]
             #[allow(unsafe_code)]
             pub fn as_bytes(self) -> &'a [u8] {
                 match self {
-                    // SAFETY: these are the bytes of the slice, and numbers have no padding.
+                    // SAFETY: the pointer and the size are those of `values`, which is borrowed immutably for
+                    // `'a`. Numbers have no padding, so every byte is initialised, and bytes need no
+                    // alignment.
                     $(Numbers::$name(values) => unsafe {
                         std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values))
                     },)*
@@ -153,7 +157,8 @@ macro_rules! numbers {
                 }
             }
 
-            /// Panics unless `bytes` is whole, aligned numbers.
+            /// Views bytes as numbers of the type `num`, and ignores any bytes after the last whole number.
+            /// Panics if `bytes` is not aligned for that type.
             #[inline(always)]
             #[allow(unsafe_code)]
             pub(crate) fn from_bytes(num: Num, bytes: &'a [u8]) -> Numbers<'a> {
@@ -161,7 +166,9 @@ macro_rules! numbers {
                     $(Num::$name => {
                         let first = bytes.as_ptr().cast::<$type>();
                         assert!(first.is_aligned());
-                        // SAFETY: the numbers lie within `bytes`, aligned, and any bits are a number.
+                        // SAFETY: `first` was just checked to be aligned. The count is rounded down, so the
+                        // numbers lie within `bytes`, which is initialised and borrowed immutably for `'a`.
+                        // Any bits are a valid number.
                         Numbers::$name(unsafe { std::slice::from_raw_parts(first, bytes.len() / size_of::<$type>()) })
                     })*
                 }
@@ -172,7 +179,7 @@ macro_rules! numbers {
 
 numbers!(U8 u8, U16 u16, U32 u32, U64 u64, U128 u128, I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, F32 f32, F64 f64);
 
-/// A value with parts. Type names are not given, since types of one layout are one stored type.
+/// A value with parts. It has no type name, because types with the same layout are stored as one type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Group<'a> {
@@ -215,7 +222,7 @@ pub enum Group<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Fields {
-    /// None, as in `()` or a unit struct.
+    /// No fields, as in `()` or a unit struct.
     Unit,
     /// The one unnamed field of a tuple struct or variant.
     Newtype,

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 /// Untrusted bytes, read from the front.
 pub(crate) struct Input<'a> {
     pub rest: &'a [u8],
-    /// What the bytes are, for messages.
+    /// What error messages call these bytes, such as "schema".
     what: &'static str,
 }
 
@@ -57,13 +57,14 @@ impl<'a> Input<'a> {
         Error::damaged(format_args!("the {} {fault}", self.what))
     }
 
-    /// A count of things that each take at least a byte of what is left.
+    /// Reads the number of entries that follow. Each entry takes at least one byte, so a count above the
+    /// bytes that are left is an error. That stops a forged count from causing a large allocation.
     pub fn count(&mut self) -> Result<usize> {
         let count = usize::try_from(self.u32()?).ok().filter(|&count| count <= self.rest.len());
         count.ok_or_else(|| self.fault("counts more entries than it has bytes"))
     }
 
-    /// A name of up to 255 bytes, after its length.
+    /// Reads a length of one byte, and then a name of that length.
     pub fn name(&mut self) -> Result<Box<str>> {
         let len = self.u8()?;
         self.text(len.into()).map(Box::from)

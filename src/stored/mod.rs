@@ -1,7 +1,7 @@
-//! Stored data on its own terms. Nothing here names a user's Rust type.
+//! Reads stored data by its stored schema alone. Nothing here names a user's Rust type.
 //!
-//! A [`Schema`] is parsed from untrusted bytes, [`validate`] checks a blob against it, and a
-//! [`Raw`] then reads any part of that blob.
+//! A [`Schema`] is parsed from untrusted bytes, [`validate`] checks a blob against it, and a [`Raw`] then
+//! reads any part of that blob.
 
 pub(crate) mod events;
 mod input;

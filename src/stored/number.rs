@@ -1,4 +1,4 @@
-//! Conversions between number types that keep the number.
+//! Converts a number to another type, and says whether it stayed the same.
 
 use std::fmt;
 
@@ -13,17 +13,17 @@ pub(crate) enum Number {
     F64(f64),
 }
 
-/// A number as another type. The bits are those of that type, in the low bytes.
+/// The result of converting a number. The `u128` holds the bits of the new type in its low bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Exact(u128),
-    /// The nearest `f32` to an `f64`.
+    /// An `f64` had no exact `f32`, and these are the bits of the nearest one.
     Rounded(u128),
     DoesNotFit,
 }
 
 impl Number {
-    /// `bits` holds a stored `num` in its low bytes, and zeros above.
+    /// Decodes a number of the type `num`. `bits` must hold it in its low bytes, with zeros above.
     #[inline]
     pub fn from_bits(num: Num, bits: u128) -> Number {
         let unused = 128 - 8 * num.size();
@@ -71,7 +71,7 @@ impl Number {
         }
     }
 
-    /// The integer that a float is, if it is one of 128 bits.
+    /// Returns the float as an integer, if it is a whole number that fits in an `i128` or a `u128`.
     fn whole(value: f64) -> Option<Number> {
         const TWO_TO_127: f64 = (1u128 << 127) as f64;
         if value.fract() != 0.0 || !(-TWO_TO_127..2.0 * TWO_TO_127).contains(&value) {
@@ -84,7 +84,8 @@ impl Number {
     }
 }
 
-/// The binary digits from the highest one to the lowest one.
+/// Counts the bits from the highest set bit to the lowest set bit. A float holds the integer exactly if its
+/// significand has that many bits.
 fn digits(value: u128) -> u32 {
     128u32.saturating_sub(value.leading_zeros() + value.trailing_zeros())
 }

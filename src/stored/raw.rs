@@ -1,6 +1,7 @@
-//! A place in a blob, seen through a stored schema.
+//! Reads the values in a blob by their stored schema.
 //!
-//! Everything here is safe on any bytes, and right on validated ones.
+//! Nothing here is unsafe, whatever the bytes are. The results are meaningful only if the blob has been
+//! validated, and the functions that ask for a validated value may panic on any other.
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use super::number::Number;
 use super::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
 use super::text::{inline_text_len, is_long, long_text_len, long_text_offset};
 
-/// A stored value.
+/// A stored value: the one of type `node` that starts at the offset `at` in the blob `bytes`.
 #[derive(Clone, Copy)]
 pub(crate) struct Raw<'a> {
     pub schema: &'a Schema,
@@ -19,7 +20,7 @@ pub(crate) struct Raw<'a> {
     pub at: usize,
 }
 
-/// Stored values that lie side by side.
+/// Stored values of one type that lie side by side, `stride` bytes apart.
 #[derive(Clone, Copy)]
 pub(crate) struct Rows<'a> {
     pub first: Raw<'a>,
@@ -38,7 +39,7 @@ impl<'a> Raw<'a> {
         &self.info().body
     }
 
-    /// The value of type `node` that lies `offset` bytes on.
+    /// Returns the value of type `node` that starts `offset` bytes after the start of this one.
     #[inline]
     pub fn part(self, node: NodeId, offset: usize) -> Raw<'a> {
         Raw { node, at: self.at.wrapping_add(offset), ..self }
@@ -49,7 +50,8 @@ impl<'a> Raw<'a> {
         self.part(member.node, member.offset)
     }
 
-    /// The bytes from `offset` on, or zeros if the blob lacks them.
+    /// Reads `N` bytes at `offset` from the start of this value. Returns zeros if they are not all in the
+    /// blob.
     #[inline]
     pub fn read<const N: usize>(self, offset: usize) -> [u8; N] {
         let rest = self.bytes.get(self.at.wrapping_add(offset)..);
@@ -61,13 +63,14 @@ impl<'a> Raw<'a> {
         u32::from_le_bytes(self.read(offset))
     }
 
-    /// What the relative pointer here points to. A wild one gives a place outside the blob.
+    /// Follows the relative pointer at the start of this value. If the pointer is invalid, the result may lie
+    /// outside the blob.
     #[inline]
     pub fn target(self, node: NodeId) -> Raw<'a> {
         self.part(node, self.u32(0).cast_signed() as usize)
     }
 
-    /// The value inside any boxes.
+    /// Follows boxes until it reaches a value that is not a box.
     #[inline]
     pub fn unboxed(mut self) -> Raw<'a> {
         while let Body::Boxed(inner) = *self.body() {
@@ -76,7 +79,7 @@ impl<'a> Raw<'a> {
         self
     }
 
-    /// The value in the option here.
+    /// Returns the value inside this option, unless it is `None`.
     #[inline]
     pub fn payload(self, inner: NodeId) -> Option<Raw<'a>> {
         (self.read(0) != [0]).then(|| self.part(inner, self.schema.payload_offset(inner)))
@@ -91,14 +94,14 @@ impl<'a> Raw<'a> {
         }
     }
 
-    /// The variant of the validated enum here, and its position.
+    /// Returns the position and the description of this enum's variant. The value must have been validated.
     #[inline]
     pub fn case(self, cases: &'a [Case]) -> (usize, &'a Case) {
         let tag = self.tag(cases.len());
         (tag, &cases[tag])
     }
 
-    /// The fields of the struct or variant here.
+    /// Returns the fields of this value, if it is a struct or a validated enum.
     pub fn record(self) -> Option<&'a Record> {
         match self.body() {
             Body::Struct(record) => Some(record),
@@ -117,7 +120,7 @@ impl<'a> Raw<'a> {
         self.target(element).array(element, self.u32(4) as usize)
     }
 
-    /// The elements of the array or collection here.
+    /// Returns the elements of this value, if it is an array or a collection.
     #[inline]
     pub fn rows(self) -> Option<Rows<'a>> {
         match *self.body() {
@@ -127,7 +130,7 @@ impl<'a> Raw<'a> {
         }
     }
 
-    /// Where the string here has its bytes, and how many, unless they are inline.
+    /// Returns the offset in the blob and the length of this string's text, unless the text is inline.
     #[inline]
     pub fn text_out_of_line(self) -> Option<(usize, usize)> {
         let slot = u64::from_le_bytes(self.read(0));
@@ -141,7 +144,7 @@ impl<'a> Raw<'a> {
         self.bytes.get(start..start.wrapping_add(len)).unwrap_or_default()
     }
 
-    /// The bits of the number here, with zeros above.
+    /// Returns the bits of this number in the low bytes, with zeros above.
     #[inline]
     pub fn bits(self, num: Num) -> u128 {
         match num.size() {
@@ -178,8 +181,9 @@ impl<'a> Raw<'a> {
         }
     }
 
-    /// The format's order, on two validated values of one type. Plain loops keep the frames of
-    /// this recursion small.
+    /// Compares two validated values of one type, in the order in which the format sorts keys.
+    ///
+    /// The recursion uses plain loops and no iterator adapters, to keep its stack frames small.
     pub fn compare(&self, other: &Raw<'a>) -> Ordering {
         match *self.body() {
             _ if self.info().measure.size == 0 => Ordering::Equal,
@@ -228,7 +232,7 @@ impl<'a> Raw<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// The row at `index`, which the caller keeps below the length.
+    /// Returns the row at `index`. The caller must check that `index` is below the length.
     #[inline]
     pub fn at(self, index: usize) -> Raw<'a> {
         self.first.part(self.first.node, index.wrapping_mul(self.stride))
@@ -249,7 +253,7 @@ impl<'a> Rows<'a> {
         self.len.cmp(&other.len)
     }
 
-    /// The bytes of validated rows.
+    /// Returns the bytes of all the rows, which must have been validated.
     pub fn bytes(self) -> &'a [u8] {
         &self.first.bytes[self.first.at..][..self.len * self.stride]
     }

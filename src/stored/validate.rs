@@ -1,7 +1,7 @@
 //! Validates a blob by its stored schema, and says what is wrong and where.
 //!
-//! The upgrade pass reads unchanged parts as their archived types on the strength of this, so it
-//! must accept nothing that the typed validator refuses.
+//! An upgrade reads the unchanged parts of a blob as their archived types, with no further check. That is
+//! sound only if this validator accepts nothing that the typed validator in `typed/check.rs` refuses.
 
 use std::ops::Range;
 
@@ -12,7 +12,8 @@ use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
 
-/// Returns the root, and what is left of the budget after the work of walking it.
+/// Validates a blob, which must be aligned. Returns its root value, and the part of the memory budget that
+/// validation did not spend.
 pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budget: u64) -> Result<(Raw<'a>, u64)> {
     assert!(bytes.as_ptr().addr().is_multiple_of(ALIGN));
     let size = schema.node(NodeId::ROOT).measure.size;
@@ -28,16 +29,23 @@ pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budg
 }
 
 struct Validation {
-    /// The bytes that the next pointer may claim.
+    /// The range of the blob in which the next pointer's target must lie. It starts after the last target and
+    /// ends before the value that holds the pointer, so targets never overlap or form a cycle.
     window: Range<usize>,
+    /// How many levels of the depth limit are left.
     levels: u32,
+    /// How much of the budget is left. Values of no size spend it, because the size of the blob does not
+    /// bound their number.
     work_left: u64,
+    /// The depth limit, for error messages.
     depth: u32,
+    /// The whole budget, for error messages.
     budget: u64,
 }
 
 impl Validation {
-    /// Checks the values behind a pointer.
+    /// Checks the values that a pointer leads to. If `indexed` is true, the path in an error includes the
+    /// row.
     fn pointee(&mut self, rows: Rows<'_>, indexed: bool) -> Result<()> {
         let measure = rows.first.info().measure;
         let end = self.claim(rows.first.at, rows.len.saturating_mul(measure.size), measure.align)?;
@@ -68,7 +76,8 @@ impl Validation {
         Ok(())
     }
 
-    /// Checks that some bytes are in the window, and returns their end.
+    /// Checks that `size` bytes at `start` are aligned and lie in the window. Returns the offset of their
+    /// end.
     #[inline]
     fn claim(&self, start: usize, size: usize, align: usize) -> Result<usize> {
         let end = start.saturating_add(size);
@@ -87,7 +96,8 @@ impl Validation {
         if self.is_plainly_valid(raw, node.check) { Ok(()) } else { self.body(raw, &node.body) }
     }
 
-    /// Accepts the common cases at once. Whatever it does not accept, the walk decides.
+    /// Accepts the most common valid values quickly. False does not mean that the value is invalid: it means
+    /// that [`body`](Validation::body) has to check it in full.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_plainly_valid(&mut self, raw: Raw<'_>, check: Check) -> bool {
         let (start, size) = match check {
@@ -174,7 +184,8 @@ impl Validation {
         }
     }
 
-    /// Checks the order of a set or map whose elements are valid.
+    /// Checks that the keys of a set or map strictly ascend, and checks its index if it has one. The elements
+    /// must have been validated already.
     fn keys(&mut self, raw: Raw<'_>, seq: Seq, element: NodeId) -> Result<()> {
         let entries = raw.list(element);
         let index = raw.part(element, 8).list(element);

@@ -1,4 +1,4 @@
-//! The walk over a stored value.
+//! Walks a stored value, and sends its events to a visitor.
 
 use super::events::{Fields, Group, Numbers, Scalar, Visitor};
 use super::raw::{Raw, Rows};

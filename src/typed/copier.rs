@@ -1,7 +1,10 @@
-//! Moves plain rows between their stored and native layouts.
+//! Copies plain rows, which hold only numbers, between their stored and native layouts.
 //!
-//! Nothing here is generic, so it stays optimised when the user's crate is not. Each transfer runs
-//! over a block of rows that fits in the first-level cache, as a tight loop of one fixed width.
+//! A copier is a list of *transfers*, each of which copies, zeroes or converts one range of bytes in a row.
+//! The rows are taken in *blocks* that fit in the first-level cache. Each transfer runs over a whole block
+//! before the next one starts, so its loop always moves the same number of bytes.
+//!
+//! Nothing here depends on the user's types, so this code stays optimised when the user's crate is not.
 
 use std::ops::Range;
 use std::ptr;
@@ -10,18 +13,21 @@ use super::shape::{Form, Shape};
 use super::sweep::{Part, Sweep};
 use crate::stored::{Measure, Num, Number, Outcome};
 
-/// The bytes of a block, in the wider of the two layouts.
+/// The size of a block in bytes, measured in the layout whose rows are larger. A block has at least one row.
 const BLOCK: usize = 2048;
-/// A row that needs more transfers is left to the generated code.
+/// The most transfers in a copier. A type that needs more is handled by its derived code instead.
 const MAX_TRANSFERS: usize = 256;
 
-/// How to turn rows of one layout into rows of another.
+/// Turns rows of a source layout into rows of a target layout.
+///
+/// Invariant: every transfer lies within one row on both sides. [`add`](Copier::add) checks this.
 pub(crate) struct Copier {
     pub from_size: usize,
     pub to_size: usize,
     transfers: Vec<Transfer>,
 }
 
+/// One piece of work on each row, at the offset `from` in the source row and `to` in the target row.
 #[derive(Clone, Copy)]
 struct Transfer {
     from: usize,
@@ -31,12 +37,22 @@ struct Transfer {
 
 #[derive(Clone, Copy)]
 enum Work {
+    /// Copies this many bytes.
     Copy(usize),
+    /// Writes this many zeros, and reads nothing.
     Zero(usize),
+    /// Converts a number of the first type to the second.
     Convert(Num, Num),
 }
 
-/// One field of each row of a block, on both sides.
+/// The bytes that one transfer touches in a block: the same range of each row, in the source and in the
+/// target.
+///
+/// The unsafe methods need a strip that is *valid* for a source width and a target width. That means that for
+/// each `row` below `rows`:
+/// - `from + row * from_size` can be read for the source width;
+/// - `to + row * to_size` can be written for the target width;
+/// - those two ranges do not overlap.
 #[derive(Clone, Copy)]
 struct Strip {
     from: *const u8,
@@ -47,7 +63,7 @@ struct Strip {
 }
 
 impl Copier {
-    /// Whether this many bytes of rows repay the making of a copier.
+    /// Whether copying this many bytes of rows saves more time than it takes to build a copier.
     #[inline]
     pub fn pays(bytes: usize) -> bool {
         bytes >= 4096
@@ -57,15 +73,17 @@ impl Copier {
         Copier { from_size, to_size, transfers: Vec::new() }
     }
 
-    /// From stored rows of a plain shape to native ones.
+    /// Builds a copier from stored rows to native ones. Returns `None` if the shape is not plain, or needs
+    /// too many transfers.
     pub fn for_loading(shape: &'static Shape) -> Option<Copier> {
         let mut copier = Copier::new(shape.stored.size, shape.native_size);
         copier.add_shape(shape, 0, 0)?;
         Some(copier)
     }
 
-    /// From native rows of a plain shape to stored ones. It reads no padding, and zeroes the
-    /// stored padding.
+    /// Builds a copier from native rows to stored ones, or returns `None` as
+    /// [`for_loading`](Copier::for_loading) does. The copier reads no native padding, which may be
+    /// uninitialised, and writes zeros to the stored padding.
     pub fn for_saving(shape: &'static Shape) -> Option<Copier> {
         let mut copier = Copier::new(shape.native_size, shape.stored.size);
         let mut written = 0;
@@ -78,7 +96,8 @@ impl Copier {
         Some(copier)
     }
 
-    /// Adds the loading of a plain value whose stored layout is that of `shape`.
+    /// Adds the transfers that load one plain value of `shape`, from the offset `stored` in the source row to
+    /// the offset `native` in the target row.
     pub fn add_shape(&mut self, shape: &'static Shape, stored: usize, native: usize) -> Option<()> {
         runs(shape, stored, native, false, &mut |stored, native, len| self.add_copy(stored, native, len))
     }
@@ -91,6 +110,7 @@ impl Copier {
         self.add(Transfer { from: 0, to, work: Work::Zero(len) }, 0, len)
     }
 
+    /// Adds a copy. If an earlier copy ends where this one starts on both sides, the two are merged.
     fn add_copy(&mut self, from: usize, to: usize, len: usize) -> Option<()> {
         let neighbour = self.transfers.iter().position(
             |transfer| matches!(transfer.work, Work::Copy(before) if (transfer.from + before, transfer.to + before) == (from, to)),
@@ -100,7 +120,11 @@ impl Copier {
         self.add(Transfer { from: from - before, to: to - before, work: Work::Copy(len) }, len, len)
     }
 
-    /// Every transfer passes here, which is what keeps `run` inside its rows.
+    /// Adds a transfer that reads `read` bytes and writes `written` bytes. Returns `None` if there are now
+    /// too many.
+    ///
+    /// Every transfer is added by this function, and the unsafe code relies on its assertion to stay inside
+    /// each row.
     fn add(&mut self, transfer: Transfer, read: usize, written: usize) -> Option<()> {
         assert!(transfer.from + read <= self.from_size && transfer.to + written <= self.to_size);
         if written > 0 {
@@ -109,25 +133,29 @@ impl Copier {
         (self.transfers.len() <= MAX_TRANSFERS).then_some(())
     }
 
-    /// Whether some stored value might stop [`run`](Copier::run).
+    /// Whether some stored number might not convert exactly, which would make [`run`](Copier::run) return
+    /// false.
     pub fn can_stop(&self) -> bool {
         self.transfers.iter().any(|transfer| matches!(transfer.work, Work::Convert(from, to) if !from.always_fits(to)))
     }
 
-    /// The blocks that `len` rows are taken in.
+    /// Divides `len` rows into blocks.
     pub fn blocks(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         let rows = (BLOCK / self.from_size.max(self.to_size).max(1)).max(1);
         (0..len).step_by(rows).map(move |start| start..len.min(start + rows))
     }
 
-    /// The same work as one pass of wide moves, if it is that simple. Only for a source whose bytes
-    /// are all initialised, and a target whose other fields are written afterwards.
+    /// Returns a [`Sweep`] that does the same work faster, if the transfers are simple enough.
+    ///
+    /// A sweep reads and writes more bytes than the transfers name. So every byte of its source must be
+    /// initialised, and any other field of the target must be written after it has run.
     pub fn sweep(&self) -> Option<Sweep> {
         let mut parts = Vec::with_capacity(self.transfers.len());
         for &Transfer { from, to, work } in &self.transfers {
             let (copied, written) = match work {
                 Work::Copy(len) => (len, len),
                 Work::Zero(len) => (0, len),
+                // In little-endian order, an unsigned integer is widened by putting zeros after it.
                 Work::Convert(a, b) if !a.is_signed() && !b.is_float() && a.always_fits(b) => (a.size(), b.size()),
                 Work::Convert(..) => return None,
             };
@@ -136,36 +164,42 @@ impl Copier {
         Sweep::new(self.from_size, self.to_size, parts)
     }
 
-    /// Copies `len` rows, for a copier with no conversion.
+    /// Copies `len` rows. The copier must have no conversion.
     ///
     /// # Safety
-    /// That of [`run`](Copier::run).
+    /// `from` must be readable for `len` source rows, `to` must be writable for `len` target rows, and the
+    /// two must not overlap.
     pub unsafe fn copy(&self, from: *const u8, to: *mut u8, len: usize) {
         for block in self.blocks(len) {
-            // SAFETY: the block is within the caller's rows.
+            // SAFETY: `block.end` is at most `len`, and the caller promises that many readable source rows
+            // and writable target rows, which do not overlap. There is no conversion, so no source byte has
+            // to be initialised.
             let finished = unsafe { self.run(from, to, block) };
             debug_assert!(finished);
         }
     }
 
-    /// [`copy`](Copier::copy), for a source of stored rows.
+    /// Does what [`copy`](Copier::copy) does, and is faster for a source of stored rows.
     ///
     /// # Safety
-    /// That of [`run`](Copier::run), and every byte of the source is initialised.
+    /// `from` must be readable for `len` source rows whose bytes are all initialised. `to` must be writable
+    /// for `len` target rows, and the two must not overlap.
     pub unsafe fn load(&self, from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller's contract; the copy takes the rows that the sweep left.
+        // SAFETY: the caller promises `len` initialised source rows and `len` writable target rows that do
+        // not overlap, which is all that the sweep needs. It returns at most `len`, so both offsets stay
+        // within those rows or at their end, and `copy` gets the `len - done` rows that remain.
         unsafe {
             let done = self.sweep().map_or(0, |sweep| sweep.run(from, to, 0..len, len));
             self.copy(from.add(done * self.from_size), to.add(done * self.to_size), len - done);
         }
     }
 
-    /// Runs every transfer on a block. Returns false, with the block partly written, if a number would
-    /// not stay the same.
+    /// Runs every transfer on the rows of `block`. Returns false if a conversion would change a number, and
+    /// the block is then partly written.
     ///
     /// # Safety
-    /// `from` points to rows of the source layout and `to` to room for rows of the target layout,
-    /// at least `block.end` of each, and they do not overlap.
+    /// `from` must be readable for `block.end` source rows, `to` must be writable for `block.end` target
+    /// rows, and the two must not overlap. The source bytes that a conversion reads must be initialised.
     pub unsafe fn run(&self, from: *const u8, to: *mut u8, block: Range<usize>) -> bool {
         let from = from.wrapping_add(block.start * self.from_size);
         let to = to.wrapping_add(block.start * self.to_size);
@@ -177,8 +211,10 @@ impl Copier {
                 to_size: self.to_size,
                 rows: block.len(),
             };
-            // SAFETY: `add` saw that the transfer stays within a row on both sides, and a transfer reads
-            // only numbers, or stored bytes, which are initialised.
+            // SAFETY: the caller promises that the rows of the block can be read at `from` and written at
+            // `to`, and do not overlap. `add` checked that this transfer lies within a row on both sides, for
+            // the widths used here. So the strip is valid for those widths. The caller also promises that the
+            // bytes a conversion reads are initialised.
             unsafe {
                 match transfer.work {
                     Work::Copy(len) => strip.copy(len),
@@ -191,8 +227,11 @@ impl Copier {
     }
 }
 
-/// Calls `each` with the stored offset, native offset and length of each run of numbers, in stored
-/// order. Unless `dense`, a run may take in padding.
+/// Finds the runs of bytes in a value that are the same in its stored and native layouts. Calls `each` with
+/// the stored offset, native offset and length of each run, in stored order.
+///
+/// If `dense` is true, a run holds only numbers. Otherwise it may include padding. Returns `None` if the
+/// shape is not plain, or if `each` does.
 fn runs(
     shape: &'static Shape,
     stored: usize,
@@ -221,6 +260,7 @@ fn runs(
 }
 
 impl Strip {
+    /// Calls `row` with the source and target address of the strip in each row.
     #[inline(always)]
     fn each(self, mut row: impl FnMut(*const u8, *mut u8)) {
         for index in 0..self.rows {
@@ -228,10 +268,15 @@ impl Strip {
         }
     }
 
+    /// Copies `len` bytes of each row. Short lengths use moves of a fixed size, which need no call to
+    /// `memcpy`.
+    ///
     /// # Safety
-    /// The strip is `len` bytes wide on both sides.
+    /// The strip must be valid for `len` bytes on both sides.
     unsafe fn copy(self, len: usize) {
-        // SAFETY: every arm stays within `len` bytes.
+        // SAFETY: the caller promises that the strip is valid for `len` bytes on both sides, which is what
+        // `copy_nonoverlapping` needs in the last arm. Each other arm passes that same length to `copy_ends`,
+        // with an `N` that is at most the length.
         unsafe {
             match len {
                 1 => self.copy_ends::<1>(1),
@@ -249,13 +294,16 @@ impl Strip {
         }
     }
 
-    /// Copies the first and the last `N` bytes, which may overlap.
+    /// Copies the first `N` and the last `N` of `len` bytes in each row. That covers all of them if `len` is
+    /// at most `2 * N`.
     ///
     /// # Safety
-    /// The strip is `len` bytes wide on both sides, and `len` is at least `N`.
+    /// The strip must be valid for `len` bytes on both sides, and `len` must be at least `N`.
     #[inline(always)]
     unsafe fn copy_ends<const N: usize>(self, len: usize) {
-        // SAFETY: the caller's contract.
+        // SAFETY: `N` is at most `len`, so both `0..N` and `len - N..len` lie within the `len` bytes that the
+        // caller promises can be read at `from` and written at `to`, without overlap. Bytes need no
+        // alignment.
         self.each(|from, to| unsafe {
             ptr::copy_nonoverlapping(from, to, N);
             if len > N {
@@ -264,10 +312,14 @@ impl Strip {
         });
     }
 
+    /// Writes `len` zeros to each row. Common lengths are passed as constants, so that they need no call to
+    /// `memset`.
+    ///
     /// # Safety
-    /// The target strip is `len` bytes wide.
+    /// The strip must be valid for `len` bytes in the target.
     unsafe fn zero(self, len: usize) {
-        // SAFETY: the caller's contract.
+        // SAFETY: every arm below passes the value of the outer `len`, and the caller promises that so many
+        // bytes can be written at `to`. Bytes need no alignment.
         let zero = |len| self.each(|_, to| unsafe { to.write_bytes(0, len) });
         match len {
             1 => zero(1),
@@ -280,8 +332,11 @@ impl Strip {
         }
     }
 
+    /// Converts the number in each row, and returns whether every number stayed the same.
+    ///
     /// # Safety
-    /// The source strip holds `from`s, and the target strip has room for `to`s.
+    /// The strip must be valid for `from.size()` initialised bytes in the source, and for `to.size()` bytes
+    /// in the target.
     unsafe fn convert(self, from: Num, to: Num) -> bool {
         macro_rules! integers {
             ($($name:ident $type:ty),*) => { integers!(@from [$($name $type),*] $($name $type),*) };
@@ -290,7 +345,9 @@ impl Strip {
             };
             (@to $from:ty, [$($name:ident $type:ty),*]) => {
                 match to {
-                    // SAFETY: the types are those that `from` and `to` name.
+                    // SAFETY: the two Rust types are the integers that `from` and `to` name, so they have the
+                    // sizes for which the caller promises a valid strip with an initialised source. Any bits
+                    // are a valid integer.
                     $(Num::$name => return unsafe { self.map(|n: $from| <$type>::try_from(n).ok()) },)*
                     _ => {}
                 }
@@ -298,16 +355,19 @@ impl Strip {
         }
         integers!(U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 i16, I32 i32, I64 i64);
         if (from, to) == (Num::F32, Num::F64) {
-            // SAFETY: the types are those that `from` and `to` name.
+            // SAFETY: `from` is `F32` and `to` is `F64`, so the caller promises a strip that is valid for an
+            // initialised `f32` and for an `f64`. Any bits are a valid `f32`.
             return unsafe { self.map(|n: f32| Some(f64::from(n))) };
         }
         let mut exact = true;
         self.each(|source, target| {
             let mut bits = [0; 16];
-            // SAFETY: the source is `from.size()` bytes wide, which is at most 16.
+            // SAFETY: the caller promises `from.size()` readable, initialised bytes at `source`. No number
+            // has more than 16 bytes, so they fit in `bits`, which is a local and cannot overlap them.
             unsafe { ptr::copy_nonoverlapping(source, bits.as_mut_ptr(), from.size()) };
             match Number::from_bits(from, u128::from_le_bytes(bits)).to(to) {
-                // SAFETY: the target is `to.size()` bytes wide, which is at most 16.
+                // SAFETY: the caller promises `to.size()` writable bytes at `target`. No number has more than
+                // 16 bytes, so the array that is read is long enough.
                 Outcome::Exact(bits) => unsafe { target.copy_from(bits.to_le_bytes().as_ptr(), to.size()) },
                 _ => exact = false,
             }
@@ -315,16 +375,19 @@ impl Strip {
         exact
     }
 
+    /// Converts an `A` to a `B` in each row, and returns whether `convert` accepted them all.
+    ///
     /// # Safety
-    /// The source strip holds `A`s, and the target strip has room for `B`s.
+    /// The strip must be valid for the size of `A` in the source, and for the size of `B` in the target. The
+    /// source bytes of each row must be a valid `A`.
     #[inline(always)]
     unsafe fn map<A, B: Default>(self, convert: impl Fn(A) -> Option<B>) -> bool {
         let mut exact = true;
         self.each(|from, to| {
-            // SAFETY: the caller's contract.
+            // SAFETY: the caller promises a readable, valid `A` at `from`, and this read needs no alignment.
             let converted = convert(unsafe { from.cast::<A>().read_unaligned() });
             exact &= converted.is_some();
-            // SAFETY: the caller's contract.
+            // SAFETY: the caller promises writable room for a `B` at `to`, and this write needs no alignment.
             unsafe { to.cast::<B>().write_unaligned(converted.unwrap_or_default()) };
         });
         exact

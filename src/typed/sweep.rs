@@ -1,14 +1,16 @@
-//! The copier's fastest form: each row as a few 16-byte moves, in one pass over memory.
+//! The fastest way to run a copier: each row is copied by a few 16-byte moves, in one pass over memory.
 //!
-//! A move writes its bytes and then zeros, up to 16. The moves run in order of target, so the next
-//! one, or the next row, overwrites whatever spills over.
+//! A move always reads and writes 16 bytes. It keeps the bytes that it is meant to copy, and masks the rest
+//! to zero. Those zeros may land on later fields or on the next rows. The moves run in order of their target
+//! offset, so a later move writes the right bytes there.
 
 use std::ops::Range;
 
 const WIDTH: usize = 16;
 const MAX_MOVES: usize = 8;
 
-/// Of the `written` bytes at `to`, the first `copied` come from `from`, and the rest are zero.
+/// One transfer of a copier, in the form that a sweep needs. It writes `written` bytes at the offset `to`.
+/// The first `copied` of them come from the offset `from`, and the rest are zeros.
 pub(super) struct Part {
     pub from: usize,
     pub to: usize,
@@ -16,6 +18,8 @@ pub(super) struct Part {
     pub written: usize,
 }
 
+/// Reads 16 bytes at the offset `from`, keeps the bits that are set in `mask`, and writes all 16 at the
+/// offset `to`.
 #[derive(Clone, Copy)]
 struct Move {
     from: usize,
@@ -23,7 +27,10 @@ struct Move {
     mask: [u32; 4],
 }
 
-/// Invariant: there are 1 to `MAX_MOVES` moves, each of which starts within its row on both sides.
+/// The moves that copy one row.
+///
+/// Invariant: there are 1 to `MAX_MOVES` moves, and each starts within its row on both sides. So neither row
+/// size is 0.
 pub(crate) struct Sweep {
     from_size: usize,
     to_size: usize,
@@ -31,11 +38,16 @@ pub(crate) struct Sweep {
 }
 
 impl Sweep {
-    /// The parts lie within their rows, and do not overlap in the target.
+    /// Builds a sweep, or returns `None` if it would need no move or too many, or if the source rows have no
+    /// size.
+    ///
+    /// The parts must lie within their rows, as a copier's transfers do, because the invariant rests on that.
+    /// They must not overlap in the target.
     pub(super) fn new(from_size: usize, to_size: usize, mut parts: Vec<Part>) -> Option<Sweep> {
         parts.sort_unstable_by_key(|part| part.to);
         let mut moves: Vec<Move> = Vec::with_capacity(MAX_MOVES);
         for part in parts {
+            // A part that is only zeros needs no move if the zeros of the move before it cover it.
             let is_zeroed = |last: &Move| part.copied == 0 && part.to + part.written <= last.to + WIDTH;
             if moves.last().is_some_and(is_zeroed) {
                 continue;
@@ -57,18 +69,22 @@ impl Sweep {
         (!moves.is_empty() && from_size > 0).then_some(Sweep { from_size, to_size, moves })
     }
 
-    /// Copies the rows of `block`, but for the last few of all `len`, where a move would leave the
-    /// buffers. Returns the row it stopped at. It may spoil the rows after that one, and any byte
-    /// of the block's rows that belongs to no part.
+    /// Copies the rows of `block`, and returns the index of the first row that it did not copy. It leaves out
+    /// the last few of all `len` rows, where a move would pass the end of a buffer.
+    ///
+    /// It may overwrite the target rows from the returned index on, and any byte of the copied rows that
+    /// belongs to no part.
     ///
     /// # Safety
-    /// `from` points to `len` rows of initialised bytes and `to` to room for as many target rows,
-    /// and they do not overlap.
+    /// `from` must be readable for `len` source rows whose bytes are all initialised. `to` must be writable
+    /// for `len` target rows, and the two must not overlap.
     pub unsafe fn run(&self, from: *const u8, to: *mut u8, block: Range<usize>, len: usize) -> usize {
         let margin = WIDTH.div_ceil(self.from_size.min(self.to_size));
         let rows = block.start..block.end.min(len.saturating_sub(margin)).max(block.start);
         let end = rows.end;
-        // SAFETY: the caller's contract, and at least `WIDTH` bytes follow these rows on both sides.
+        // SAFETY: the caller promises `len` initialised source rows and `len` writable target rows. Unless
+        // `rows` is empty, it ends at least `margin` rows before `len`, and `margin` rows are at least
+        // `WIDTH` bytes in either layout. So `WIDTH` bytes of both buffers follow these rows.
         unsafe {
             match self.moves.len() {
                 1 => self.rows::<1>(from, to, rows),
@@ -84,14 +100,21 @@ impl Sweep {
         end
     }
 
+    /// Runs the first `N` moves on each of `rows`. `N` is a constant so that the compiler unrolls the inner
+    /// loop.
+    ///
     /// # Safety
-    /// That of [`run`](Sweep::run), and `WIDTH` bytes of each buffer follow `rows`.
+    /// Unless `rows` is empty, `from` must be readable and initialised, and `to` must be writable, for
+    /// `rows.end` rows and `WIDTH` more bytes.
     unsafe fn rows<const N: usize>(&self, from: *const u8, to: *mut u8, rows: Range<usize>) {
         let moves: [Move; N] = std::array::from_fn(|index| self.moves[index]);
         let (from_size, to_size) = (self.from_size, self.to_size);
         for row in rows {
             for step in &moves {
-                // SAFETY: a move starts within its row, so it ends within the bytes that follow.
+                // SAFETY: by the invariant, the move starts within this row on both sides, so its `WIDTH`
+                // bytes end less than `WIDTH` bytes after the row. The caller promises that the source is
+                // readable and initialised, and the target writable, that far. Neither access needs
+                // alignment, and any bits are a valid `[u32; 4]`.
                 unsafe {
                     let words = from.add(row * from_size + step.from).cast::<[u32; 4]>().read_unaligned();
                     let masked: [u32; 4] = std::array::from_fn(|index| words[index] & step.mask[index]);

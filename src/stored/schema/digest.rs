@@ -20,7 +20,7 @@ impl Digest {
         Digest(hasher.update(b"relayout layout 1").update(canonical).finalize().into())
     }
 
-    /// The digest of a whole archive, from its managers in order of name.
+    /// Computes the digest of a whole archive. The managers must be sorted by name.
     pub(crate) fn of_archive<'a>(managers: impl Iterator<Item = (&'a str, Digest)>) -> Digest {
         let mut hasher = blake3::Hasher::new();
         hasher.update(b"relayout archive 1");

@@ -1,8 +1,9 @@
-//! The kinds of stored type, shared by schemas and shapes, with their numbers in the format.
+//! The kinds of stored type, and the number that the format gives each. Both stored schemas and the shapes of
+//! Rust types use them.
 
 use super::Measure;
 
-/// A stored number type. The discriminant is its kind in a schema.
+/// A stored number type. The discriminant is the number of its kind in a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Num {
     U8 = 1,
@@ -104,8 +105,8 @@ impl Leaf {
     }
 }
 
-/// A collection. The element of a map is the pair of its key and value. The discriminant is its
-/// kind in a schema.
+/// A kind of collection. The discriminant is the number of that kind in a schema. Each element of a map is a
+/// pair of a key and a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Seq {
     List = 35,
@@ -156,7 +157,8 @@ pub enum Style {
     Tuple,
     /// Named fields.
     Named,
-    /// The named fields of a range that includes its end, which must not pass for one that does not.
+    /// The named fields of a range that includes its end. This style gives `a..=b` another digest than
+    /// `a..b`.
     Inclusive,
 }
 
@@ -171,9 +173,9 @@ impl Style {
     }
 }
 
-/// The kinds that no enum above numbers.
+/// The numbers of the kinds that are not discriminants of [`Num`] or [`Seq`], nor given by [`Leaf::code`].
 pub(crate) mod code {
-    /// Added to the kind of an integer.
+    /// The kind of a non-zero integer is this number plus the kind of the integer.
     pub(crate) const NON_ZERO: u8 = 16;
     pub(crate) const OPTION: u8 = 32;
     pub(crate) const BOX: u8 = 33;
@@ -182,10 +184,10 @@ pub(crate) mod code {
     pub(crate) const ENUM: u8 = 41;
 }
 
-/// The most variants in an enum.
+/// The most variants that an enum may have.
 pub(crate) const MAX_VARIANTS: usize = 1 << 16;
 
-/// The bytes in the tag of an enum with this many variants.
+/// Returns the size in bytes of the tag of an enum with this many variants.
 pub(crate) const fn tag_size(variants: usize) -> usize {
     if variants <= 256 { 1 } else { 2 }
 }

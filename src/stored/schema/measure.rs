@@ -1,28 +1,33 @@
-//! The layout rules. Shapes apply them at compile time and stored schemas at run time, so the two
-//! cannot disagree.
+//! The rules that give each stored type its size and alignment. The shapes of Rust types use this code at
+//! compile time, and stored schemas use it at run time, so the two cannot disagree.
 
-/// The size of a stored type, and what it takes to walk it. Sums saturate, and a schema whose
-/// sizes are too large is refused.
+/// The size of a stored type, and the cost of walking one of its values. `format-spec/limits.md` defines
+/// height, reach and empties.
+///
+/// The arithmetic saturates instead of overflowing, and a schema whose sizes are too large is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Measure {
     pub size: usize,
     pub align: usize,
-    /// How deep structs, enums, options and arrays nest, short of following a pointer.
+    /// How deeply structs, enums, options and arrays nest in this type, without following a pointer.
     pub height: u32,
-    /// The same, down to its deepest pointer; 0 if it has none.
+    /// How many of those levels lie around the type's most deeply nested pointer. It is 0 if there is no
+    /// pointer.
     reach: u32,
-    /// How many values of no size it holds: work that the bytes of a file do not pay for.
+    /// How many values of no size this type holds. Walking them takes time that the size of a file does not
+    /// bound.
     pub empties: u64,
-    /// It holds no pointer.
+    /// Whether the type holds no pointer.
     pub flat: bool,
-    /// Every bit pattern is a valid value.
+    /// Whether every bit pattern is a valid value of the type.
     pub any_bytes: bool,
 }
 
-/// What one level of the depth limit pays for: nesting above a pointer, and bytes beside it.
+/// A type that holds a pointer costs one level of the depth limit for each this much of its reach.
 const REACH_PER_LEVEL: u32 = 3;
+/// It costs one more level for each this many bytes of its size.
 const BYTES_PER_LEVEL: usize = 256;
-/// The most that size may add, so that a few large types still fit inside one another.
+/// The most levels that a type's size may cost, so that a few large types can still nest inside one another.
 const MAX_LEVELS_FOR_SIZE: usize = 31;
 
 impl Measure {
@@ -36,17 +41,17 @@ impl Measure {
         Measure { flat: false, ..Measure::scalar(size, 4, false) }
     }
 
-    /// The start of a struct (a tag of 0 bytes) or of a variant.
+    /// Starts to measure a struct or a variant, with no fields yet. A struct has a `tag_size` of 0.
     pub const fn open(tag_size: usize) -> Measure {
         Measure::scalar(tag_size, max(tag_size, 1), tag_size == 0)
     }
 
-    /// Where `field` goes, after the fields so far.
+    /// Returns the offset at which `field` would follow the fields so far.
     pub const fn offset_of(self, field: Measure) -> usize {
         round_up(self.size, field.align)
     }
 
-    /// The fields so far, and then `field`.
+    /// Adds `field` after the fields so far.
     pub const fn then(self, field: Measure) -> Measure {
         Measure {
             size: self.offset_of(field).saturating_add(field.size),
@@ -55,7 +60,7 @@ impl Measure {
         }
     }
 
-    /// Room for either of two variants.
+    /// Returns a measure that has room for either of two variants.
     pub const fn or(self, other: Measure) -> Measure {
         Measure {
             size: max(self.size, other.size),
@@ -68,7 +73,7 @@ impl Measure {
         }
     }
 
-    /// The finished struct or enum.
+    /// Finishes a struct, enum or array: pads it to its alignment, and counts it as one level of nesting.
     pub const fn close(self) -> Measure {
         Measure {
             size: round_up(self.size, self.align),
@@ -89,9 +94,10 @@ impl Measure {
         Measure { size, empties: self.empties.saturating_mul(len as u64), ..self }.close()
     }
 
-    /// What following a pointer to this type costs against the depth limit. All that is around a
-    /// further pointer stays on the stack while that one is followed, so a tall or large type
-    /// counts for more than one level.
+    /// Returns how many levels of the depth limit it costs to follow a pointer to this type.
+    ///
+    /// If the type holds a pointer too, the value around that pointer stays on the stack while the pointer is
+    /// followed. So a deeply nested or large type costs more than one level.
     pub const fn levels(self) -> u32 {
         if self.reach == 0 {
             return 1;

@@ -16,13 +16,16 @@ pub(crate) use measure::Measure;
 pub(crate) use print::{spell_collection, spell_tuple};
 pub use reflect::{Kind, Type, TypeFields};
 
-/// How deep a type may nest without a pointer. Set by the format.
+/// How deeply a type may nest without a pointer. The format sets this limit.
 pub(crate) const MAX_HEIGHT: u32 = 256;
 
 /// The stored description of a manager's type. `Display` prints it as Rust-like source.
 //
-// Invariants, which `parse` and `from_nodes` establish: every `NodeId` in it is in range, every cycle passes a
-// pointer, sizes are below 2 GiB, and offsets and measures follow from the layout rules.
+// `parse` and `from_nodes` establish these invariants:
+// - Every `NodeId` in the schema is in range.
+// - A type contains itself only through a pointer.
+// - Every size is below 2 GiB.
+// - Offsets and measures follow from the layout rules.
 #[derive(Clone, Debug)]
 pub struct Schema {
     nodes: Vec<Node>,
@@ -33,32 +36,34 @@ pub struct Schema {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct NodeId(u32);
 
+/// One stored type in a schema.
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
     pub body: Body,
     pub measure: Measure,
     pub revision: u32,
-    /// For display only; empty for tuples and for all but structs and enums.
+    /// The name of a struct or enum, which is used only for display. It is empty for tuples and all other
+    /// types.
     pub name: Box<str>,
     pub check: Check,
 }
 
-/// How much it takes to validate a type. The common cases need no walk.
+/// How to validate a value of a type. The common cases have a shortcut that avoids walking the type.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Check {
+    /// Any bytes are valid.
     Nothing,
-    /// Its first byte is at most this.
+    /// The value is valid if its first byte is at most this number.
     Tag(u8),
+    /// The value is a string.
     Text,
-    /// A list of elements that need no check.
-    List {
-        size: usize,
-        align: usize,
-    },
-    /// Every part of it is checked in turn.
+    /// The value is a list whose elements have this size and alignment, and need no check.
+    List { size: usize, align: usize },
+    /// Each part of the value has to be checked in turn.
     Full,
 }
 
+/// The kind of a stored type, and the types inside it.
 #[derive(Clone, Debug)]
 pub(crate) enum Body {
     Leaf(Leaf),
@@ -77,7 +82,7 @@ pub(crate) struct Record {
     pub members: Vec<Member>,
 }
 
-/// A stored field. Unnamed ones are named for their position.
+/// A stored field. An unnamed field takes its position as its name: "0", "1" and so on.
 #[derive(Clone, Debug)]
 pub(crate) struct Member {
     pub name: Box<str>,
@@ -115,13 +120,13 @@ impl Schema {
         &self.nodes[id.index()]
     }
 
-    /// Where an option's payload starts.
+    /// Returns the offset of the value inside an option of `inner`.
     #[inline]
     pub(crate) fn payload_offset(&self, inner: NodeId) -> usize {
         self.node(inner).measure.align
     }
 
-    /// The type that a set or map is sorted by. It lies at the start of each element.
+    /// Returns the type of the keys of a set or map. The key lies at the start of each element.
     pub(crate) fn key_of(&self, seq: Seq, element: NodeId) -> NodeId {
         match &self.node(element).body {
             Body::Struct(entry) if seq.is_map() => entry.members.first().map_or(element, |key| key.node),

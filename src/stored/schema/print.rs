@@ -1,4 +1,4 @@
-//! Types as Rust-like source, for messages, snapshots and the inspector.
+//! Prints stored types as Rust-like source, for messages, layout snapshots and `relayout inspect`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,16 +6,18 @@ use std::fmt;
 use super::{Body, NodeId, Record, Schema, Style};
 use crate::error::Escaped;
 
-/// How many types one expression may spell out. A forged schema can describe a vast one.
+/// The most types that one printed type may mention. Without this bound, a small forged schema could describe
+/// a type whose name is enormous.
 const PARTS: u32 = 64;
 
 impl Schema {
-    /// A stored type as it would be written in a field: `Vec<Option<Item>>`.
+    /// Returns a stored type as it would be written in a field, such as `Vec<Option<Item>>`.
     pub(crate) fn type_name(&self, id: NodeId) -> String {
         self.spell(id, &mut { PARTS }, &|id| &self.node(id).name)
     }
 
-    /// `name` gives what to call a struct or enum, or nothing for a tuple.
+    /// Writes out a type, and prints `…` for the rest once it has mentioned `parts` types. `name` returns the
+    /// name of a struct or enum, or an empty string for a tuple.
     fn spell<'a>(&self, id: NodeId, parts: &mut u32, name: &dyn Fn(NodeId) -> &'a str) -> String {
         let Some(left) = parts.checked_sub(1) else { return "…".to_owned() };
         *parts = left;
@@ -38,7 +40,8 @@ impl Schema {
         }
     }
 
-    /// A distinct name for each node that gets a declaration, and an empty one for the rest.
+    /// Returns a name for each node. A struct or enum that is printed as a declaration gets a distinct name,
+    /// and every other node gets an empty one.
     fn declared_names(&self) -> Vec<String> {
         let mut uses = BTreeMap::<&str, usize>::new();
         let names = self.nodes.iter().map(|node| {

@@ -1,4 +1,4 @@
-//! The types in a stored schema, for tools that have no Rust type.
+//! Lets a tool examine the types in a stored schema, without having the Rust types.
 
 use std::hash::{Hash, Hasher};
 use std::{fmt, ptr, slice};
@@ -28,11 +28,11 @@ pub enum Kind {
     Enum,
 }
 
-/// One type in a [`Schema`]. `Display` gives it as it would be written in a field, and all else
-/// looks through boxes.
+/// One type in a [`Schema`]. `Display` prints it as it would be written in a field. The methods look through
+/// boxes, so for a `Box<T>` they describe `T`.
 ///
-/// A type may contain itself, so a walk must remember where it has been: two are equal when they
-/// are the same type of the same schema.
+/// A type may contain itself, so code that walks types must remember which ones it has seen. Two `Type`s are
+/// equal when they are the same type of the same schema.
 ///
 /// ```
 /// #[derive(relayout::Relayout)]
@@ -76,7 +76,7 @@ impl<'a> Type<'a> {
         self.schema.node(self.unboxed()).revision
     }
 
-    /// The type inside an option, array or collection. That of a map is the pair of a key and its value.
+    /// The type inside an option, array or collection. For a map, it is the pair of a key and its value.
     pub fn element(&self) -> Option<Type<'a>> {
         match *self.body() {
             Body::Option(node) | Body::Array(node, _) | Body::Seq(_, node) => Some(Type { node, ..*self }),
@@ -105,7 +105,8 @@ impl<'a> Type<'a> {
         &self.schema.node(self.unboxed()).body
     }
 
-    /// Bounded, since a forged box may hold itself.
+    /// Returns the type inside any boxes. The loop is bounded, because a forged schema may have a box that
+    /// holds itself.
     fn unboxed(&self) -> NodeId {
         let mut node = self.node;
         for _ in 0..MAX_HEIGHT {
