@@ -3,4 +3,5 @@
 mod golden_values;
 mod goldens;
 mod reader;
+mod rkyv_layout;
 mod rules;
