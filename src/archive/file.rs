@@ -1,4 +1,4 @@
-//! Reads, maps and replaces files. No other part of the archive code touches the file system.
+//! Reads, maps and replaces files.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -7,9 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use memmap2::Mmap;
-use tempfile::{NamedTempFile, TempPath};
 
 use super::format::{HEADER_LEN, Header};
+use super::temporary::TemporaryPath;
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -91,7 +91,7 @@ fn open(path: &Path) -> Result<(File, Option<u64>)> {
 pub(super) struct Replacement {
     // Fields drop in order, and Windows can delete the file only after this handle is closed.
     file: File,
-    temporary: TempPath,
+    temporary: TemporaryPath,
     /// The file to replace. This path is absolute, and is not a symbolic link.
     target: PathBuf,
     /// The path as the caller gave it, for error messages.
@@ -115,16 +115,14 @@ impl Replacement {
             Err(error) => return Err(error),
         };
         let folder = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        #[cfg_attr(not(unix), allow(unused_mut))]
         let mut options = File::options();
-        options.write(true).create_new(true);
         // The old file may be private, so the new one is private until it gets the old one's permissions.
         #[cfg(unix)]
         if existing.is_some() {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         }
-        let made =
-            tempfile::Builder::new().prefix(".relayout-").suffix(".tmp").make_in(folder, |path| options.open(path));
-        let (file, temporary) = NamedTempFile::into_parts(made?);
+        let (file, temporary) = TemporaryPath::create(folder, options)?;
         #[cfg(unix)]
         if let Some(old) = &existing {
             use std::os::unix::fs::MetadataExt;
@@ -158,8 +156,7 @@ impl Replacement {
         let synced = written.and_then(|()| sync(&file).map_err(|error| Error::io("sync", &shown, error)));
         drop(file);
         synced?;
-        rename(&temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
-        temporary.disable_cleanup(true);
+        rename(&mut temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
         sync_folder(&target).map_err(|error| Error::io("sync the folder of the newly saved", &shown, error))
     }
 }
@@ -200,13 +197,13 @@ fn sync(file: &File) -> io::Result<()> {
 
 /// Renames a file over another. On Windows a virus scanner or an indexer may hold either file open for
 /// a moment, so this retries for up to half a second.
-fn rename(from: &Path, to: &Path) -> io::Result<()> {
+fn rename(from: &mut TemporaryPath, to: &Path) -> io::Result<()> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
     let is_held = |error: &io::Error| matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION));
     let mut pause = Duration::from_millis(1);
     loop {
-        match fs::rename(from, to) {
+        match from.rename(to) {
             Err(error) if cfg!(windows) && is_held(&error) && pause.as_millis() <= 256 => thread::sleep(pause),
             result => return result,
         }

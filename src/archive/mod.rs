@@ -10,6 +10,7 @@ mod renames;
 mod rows;
 mod sniff;
 mod suspects;
+mod temporary;
 mod view;
 mod writer;
 
@@ -22,6 +23,7 @@ pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
 pub(crate) use suspects::Suspects;
+pub(crate) use temporary::TemporaryPath;
 pub use view::View;
 pub use writer::Writer;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]

@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use super::diff;
 use super::snapshot::{self, Fault};
+use crate::archive::TemporaryPath;
 use crate::error::Escaped;
 use crate::stored::Schema;
 use crate::typed::{Relayout, Shape, described};
@@ -74,10 +75,10 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    // Made by hand to get the usual permissions, and not those of a temporary file.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    file.write_all(text.as_bytes())?;
-    file.persist(&path).map(drop).map_err(|failure| failure.error)
+    let (mut file, mut temporary) = TemporaryPath::create(folder, fs::File::options())?;
+    let written = file.write_all(text.as_bytes());
+    drop(file);
+    written.and_then(|()| temporary.rename(&path))
 }
 
 fn describe_change(old: &Schema, new: &Schema, shape: &'static Shape) -> String {

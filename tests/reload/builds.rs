@@ -1,4 +1,4 @@
-//! Builds `game/lib.rs` as real dynamic libraries, and loads them.
+//! Builds `game/lib.rs` and `tour/lib.rs` as real dynamic libraries, and loads them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,31 @@ use std::process::Command;
 use libloading::Library;
 use relayout::reload::{Entry, Host, SYMBOL, Summary};
 
+/// Each feature of relayout, whether this test has it, and the crate that the tour needs to use it.
+const FEATURES: [(&str, bool, &str); 11] = [
+    ("packet", cfg!(feature = "packet"), ""),
+    ("lz4", cfg!(feature = "lz4"), ""),
+    ("zstd", cfg!(feature = "zstd"), ""),
+    ("serde", cfg!(feature = "serde"), r#"serde_json = "1""#),
+    ("hecs-0_11", cfg!(feature = "hecs-0_11"), r#"hecs = { version = "0.11", default-features = false }"#),
+    ("bevy-0_20", cfg!(feature = "bevy-0_20"), r#"bevy_ecs = { version = "0.20", default-features = false }"#),
+    ("glam-0_33", cfg!(feature = "glam-0_33"), r#"glam_0_33 = { package = "glam", version = "0.33" }"#),
+    ("glam-0_34", cfg!(feature = "glam-0_34"), r#"glam_0_34 = { package = "glam", version = "0.34" }"#),
+    ("indexmap-2", cfg!(feature = "indexmap-2"), r#"indexmap = "2""#),
+    ("smallvec-1", cfg!(feature = "smallvec-1"), r#"smallvec = "1""#),
+    ("uuid-1", cfg!(feature = "uuid-1"), r#"uuid = { version = "1", default-features = false }"#),
+];
+
 /// The folder of this run's builds.
 pub struct Builds(PathBuf);
 
 impl Builds {
     pub fn new() -> Builds {
-        let library = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let source = library.join("tests/reload/game/lib.rs");
-        // The profile and the target folder are those of the `edits` test, so that the
-        // dependencies are compiled once for both.
-        let manifest = format!(
-            "[package]\nname = \"game\"\nedition = \"2024\"\n\n[lib]\npath = {source:?}\ncrate-type = [\"cdylib\"]\n\n\
-             [dependencies]\nrelayout = {{ path = {library:?} }}\n\n\
-             [profile.dev]\ndebug = false\nincremental = false\n\n[workspace]\n"
-        );
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reload");
         if folder.exists() {
             fs::remove_dir_all(&folder).unwrap();
         }
         fs::create_dir_all(&folder).unwrap();
-        fs::write(folder.join("Cargo.toml"), manifest).unwrap();
-        fs::copy(library.join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
         Builds(folder.canonicalize().unwrap())
     }
 
@@ -35,15 +39,43 @@ impl Builds {
     pub fn get(&self, edits: &[&str]) -> PathBuf {
         let path = self.0.join(format!("game-{}.so", edits.join("-")));
         if !path.exists() {
-            let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("edits/target");
-            let mut cargo = Command::new(env!("CARGO"));
-            cargo.args(["rustc", "--offline", "--quiet", "--target-dir"]).arg(&target).current_dir(&self.0);
-            cargo.args(["--", "-Awarnings"]).args(edits.iter().map(|edit| format!("--cfg={edit}")));
-            let output = cargo.output().unwrap();
-            assert!(output.status.success(), "{:.6000}", String::from_utf8_lossy(&output.stderr));
-            fs::copy(target.join("debug/libgame.so"), &path).unwrap();
+            self.build("game", &[], "", edits.iter().map(|edit| edit.to_string()), &path);
         }
         path
+    }
+
+    /// Builds the library that calls the whole API, with the features that this test has.
+    pub fn tour(&self) -> PathBuf {
+        let enabled = FEATURES.iter().filter(|(_, is_enabled, _)| *is_enabled);
+        let (features, crates): (Vec<_>, Vec<_>) = enabled.map(|&(feature, _, needs)| (feature, needs)).unzip();
+        let path = self.0.join("game-tour.so");
+        self.build("tour", &features, &crates.join("\n"), features.iter().map(|it| format!("feature={it:?}")), &path);
+        path
+    }
+
+    /// Builds `NAME/lib.rs` with these features of relayout, further dependencies and `cfg`s.
+    fn build(&self, name: &str, features: &[&str], crates: &str, cfgs: impl Iterator<Item = String>, to: &Path) {
+        let (library, package) = (Path::new(env!("CARGO_MANIFEST_DIR")), self.0.join(name));
+        if !package.exists() {
+            let source = library.join("tests/reload").join(name).join("lib.rs");
+            // The profile and the target folder are those of the `edits` test, so that the
+            // dependencies are compiled once for both.
+            let manifest = format!(
+                "[package]\nname = {name:?}\nedition = \"2024\"\n\n[lib]\npath = {source:?}\ncrate-type = [\"cdylib\"]\n\n\
+                 [dependencies]\nrelayout = {{ path = {library:?}, features = {features:?} }}\n{crates}\n\n\
+                 [profile.dev]\ndebug = false\nincremental = false\n\n[workspace]\n"
+            );
+            fs::create_dir(&package).unwrap();
+            fs::write(package.join("Cargo.toml"), manifest).unwrap();
+            fs::copy(library.join("Cargo.lock"), package.join("Cargo.lock")).unwrap();
+        }
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("edits/target");
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["rustc", "--offline", "--quiet", "--target-dir"]).arg(&target).current_dir(&package);
+        cargo.args(["--", "-Awarnings"]).args(cfgs.map(|cfg| format!("--cfg={cfg}")));
+        let output = cargo.output().unwrap();
+        assert!(output.status.success(), "{:.6000}", String::from_utf8_lossy(&output.stderr));
+        fs::copy(target.join(format!("debug/lib{name}.so")), to).unwrap();
     }
 }
 

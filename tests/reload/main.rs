@@ -3,9 +3,10 @@
 #![allow(unsafe_code)]
 
 mod builds;
+mod thread_locals;
 
 use std::env;
-use std::ffi::c_void;
+use std::ffi::{OsStr, c_void};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -50,6 +51,15 @@ fn advance(host: &mut Host<Library>, path: &Path, expected: &str) {
 fn has(text: &impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// Runs one test of this program in a new process, with these environment variables.
+fn run_alone(test: &str, variables: &[(&str, &OsStr)]) {
+    let mut alone = Command::new(env::current_exe().unwrap());
+    let output = alone.args(["--exact", "--nocapture", test]).envs(variables.iter().copied()).output().unwrap();
+    let (printed, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && printed.contains("1 passed"), "{}\n{errors}\n{printed:.2000}", output.status);
+    println!("{printed:.2000}");
 }
 
 #[test]
@@ -106,6 +116,20 @@ fn the_state_outlives_every_edit() {
 
     drop(host);
     assert!(mapped().is_empty());
+}
+
+#[test]
+fn a_renamed_manager_is_a_loss_until_it_has_an_alias() {
+    let builds = builds();
+    let mut host = playing(&builds);
+    let snapshot = Bytes::from(host.snapshot().unwrap());
+    let summary = load(&mut host, &builds.get(&["no_score", "points"])).unwrap();
+    has(&summary, "LOSS points: not stored, but the unknown `score` would fit it");
+    assert!(summary.has_loss());
+
+    host = Host::resuming(snapshot);
+    advance(&mut host, &builds.get(&["no_score", "points", "aliased"]), "points: renamed from `score`");
+    assert_eq!(ask(&mut host, "points"), "20");
 }
 
 #[test]
@@ -197,12 +221,8 @@ fn a_thousand_reloads_leave_resident_memory_flat() {
     let Some(paths) = env::var_os("GAME_BUILDS") else {
         let builds = builds();
         let paths = [&EDITS[..], &[], &[&EDITS[..], &["refuses"]].concat()].map(|edits| builds.get(edits));
-        let mut alone = Command::new(env::current_exe().unwrap());
-        alone.args(["--exact", "--nocapture", "a_thousand_reloads_leave_resident_memory_flat"]);
-        let output = alone.env("GAME_BUILDS", env::join_paths(paths).unwrap()).output().unwrap();
-        let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        println!("{printed}");
-        return has(&printed, "1 passed");
+        let paths = env::join_paths(paths).unwrap();
+        return run_alone("a_thousand_reloads_leave_resident_memory_flat", &[("GAME_BUILDS", &paths)]);
     };
     let paths: Vec<_> = env::split_paths(&paths).collect();
     let mut host = Host::new();

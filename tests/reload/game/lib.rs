@@ -100,6 +100,10 @@ fn managers() -> Result<Registry<dyn System>> {
     registry.insert("units", Box::new(Vec::<Unit>::new()))?;
     #[cfg(not(no_score))]
     registry.insert("score", Box::new(0u32))?;
+    #[cfg(points)]
+    registry.insert("points", Box::new(0u32))?;
+    #[cfg(aliased)]
+    registry.alias("points", "score")?;
     #[cfg(weather)]
     registry.insert("weather", Box::new(Weather::default()))?;
     #[cfg(twice)]
