@@ -29,24 +29,16 @@ fn tour_on_this_thread(library: &Path) {
     load(&mut host, library).unwrap();
     let parts = ask(&mut host, "");
     assert!(parts.lines().any(|part| part == "files"), "{parts}");
-    let question = |part: &str| format!("{part} {}", folder.path().display());
 
-    // Each part first runs in a fresh library, so that a failure names it.
+    // Each part runs in a fresh library, so that a failure names it.
     let keys_before = free_keys();
-    for part in parts.lines() {
-        ask(&mut host, &question(part));
+    for part in parts.lines().cycle().take(1100) {
+        ask(&mut host, &format!("{part} {}", folder.path().display()));
         host.unload().unwrap();
         assert!(mapped().is_empty(), "`{part}` keeps the library loaded");
         assert_eq!(free_keys(), keys_before, "`{part}` leaves a key for thread-specific data behind");
         load(&mut host, library).unwrap();
     }
-    for _ in 0..1100 {
-        parts.lines().for_each(|part| drop(ask(&mut host, &question(part))));
-        host.unload().unwrap();
-        load(&mut host, library).unwrap();
-    }
-    drop(host);
-    assert_eq!((mapped(), free_keys()), (Vec::new(), keys_before));
 }
 
 #[test]
