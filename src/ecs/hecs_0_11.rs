@@ -300,12 +300,11 @@ fn assemble(batches: Vec<PendingArchetype>, ids: &[EntityId], free: &[EntityId])
     world.spawn_column_batch(without_components(ids.len() + free.len()));
     let (mut handles, mut bare) = (Vec::new(), Vec::new());
     for (group, builder) in batches {
-        let entities = group.ranges.into_iter().flat_map(|range| ids[range].iter().map(checked));
+        handles.clear();
+        group.ranges.into_iter().for_each(|range| handles.extend(ids[range].iter().map(checked)));
         if group.columns.is_empty() {
-            bare.extend(entities);
+            bare.append(&mut handles);
         } else {
-            handles.clear();
-            handles.extend(entities);
             world.spawn_column_batch_at(&handles, builder.build().expect("every column was filled"));
         }
     }
