@@ -1,4 +1,4 @@
-//! Runs each fuzz target on its seeds, and on every input that ever made it fail.
+//! Runs each fuzz target on its seeds, and on the inputs that are kept in `fuzz/regressions`.
 
 #[path = "../fuzz/src/lib.rs"]
 #[allow(dead_code, reason = "only the fuzzers write seeds to files")]
@@ -37,11 +37,16 @@ fn seeds_pass() {
 
 #[test]
 fn regressions_pass() {
+    let mut replayed = Vec::new();
     for folder in entries(&fuzz_folder("regressions")).iter().filter(|path| path.is_dir()) {
-        let run = target(folder).run;
+        let Target { name, run, .. } = target(folder);
         for file in entries(folder) {
             let input = fs::read(&file).unwrap();
-            assert!(panic::catch_unwind(|| run(&input)).is_ok(), "{} fails again", file.display());
+            assert!(panic::catch_unwind(|| run(&input)).is_ok(), "{} fails", file.display());
+            replayed.push(name);
         }
+    }
+    for Target { name, .. } in TARGETS {
+        assert!(replayed.contains(&name), "fuzz/regressions/{name} has no input; copy one from fuzz/corpus/{name}");
     }
 }

@@ -1,5 +1,4 @@
 //! Stored values to serde formats, and documents back to types.
-#![cfg(feature = "serde")]
 
 #[path = "common/sample.rs"]
 mod sample;

@@ -1,5 +1,4 @@
 //! The `relayout` command, run as a process.
-#![cfg(feature = "cli")]
 
 mod diff;
 mod dump;

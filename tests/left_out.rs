@@ -1,0 +1,22 @@
+//! Cargo says nothing when it leaves a suite out for lack of a feature. This file lists each such
+//! suite as an ignored test, with the features that it needs.
+
+macro_rules! suites {
+    ($($name:ident: $condition:meta, $reason:literal;)*) => {$(
+        #[cfg(not($condition))]
+        #[test]
+        #[ignore = $reason]
+        fn $name() {
+            panic!($reason);
+        }
+    )*};
+}
+
+suites! {
+    cli: feature = "cli", "this suite needs `--features cli`";
+    ecs_bevy: feature = "bevy-0_20", "this suite needs `--features bevy-0_20`";
+    ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
+    fuzz_replay: all(feature = "packet", feature = "serde"), "this suite needs `--features packet,serde`";
+    packet: feature = "packet", "this suite needs `--features packet`";
+    serde: feature = "serde", "this suite needs `--features serde`";
+}
