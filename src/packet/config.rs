@@ -3,11 +3,16 @@
 use crate::error::{Error, ErrorKind, Result};
 use crate::upgrade::Policy;
 
+/// The native values of one batch may take this many times `Config::message_bytes`. That leaves room for
+/// types that are much larger in memory than stored, such as a set of bytes.
+pub(super) const NATIVE_FACTOR: u64 = 32;
+
 /// The settings of a [`Sender`](super::Sender) or a [`Receiver`](super::Receiver), whose `new`
 /// fails with [`Misuse`](ErrorKind::Misuse) if one is out of range.
 ///
-/// Give both ends the same [`message_bytes`](Config::message_bytes) and
-/// [`partials`](Config::partials): the sender then makes nothing that the receiver refuses.
+/// Give both ends the same [`message_bytes`](Config::message_bytes), [`partials`](Config::partials)
+/// and [`partial_age`](Config::partial_age). The sender then makes nothing that a receiver of the same
+/// type refuses or drops for a limit.
 ///
 /// ```
 /// use relayout::packet::{Config, Sender};
@@ -75,6 +80,9 @@ impl Config {
 
     /// Sets the priority that a message gains with each flush that it waits. Default 1; with 0, a
     /// low priority can starve.
+    ///
+    /// Waiting wins a message only a share of the budget. If old messages make a higher priority wait
+    /// for one flush, the next three go by priority alone.
     #[must_use]
     pub fn aging(self, per_flush: f32) -> Config {
         Config { aging: per_flush, ..self }
@@ -88,8 +96,12 @@ impl Config {
         Config { queue_messages: messages, queue_bytes: bytes, ..self }
     }
 
-    /// Caps the decoded size of one message, and of all the messages in one packet. The decoded size of a
-    /// message is about its size in an archive, plus 16 bytes. Default 1 MiB; at most 64 MiB.
+    /// Caps the decoded size of one message, and of all the messages in one packet. Default 1 MiB; at
+    /// most 64 MiB.
+    ///
+    /// The decoded size of a message is about its size in an archive, plus 16 bytes. If the message
+    /// takes over 32 times that in memory, as it may with skipped fields, it counts for a 32nd of its
+    /// memory instead. This setting also bounds the memory of [`Receiver::for_peer`](super::Receiver::for_peer).
     #[must_use]
     pub fn message_bytes(self, bytes: usize) -> Config {
         Config { message_bytes: bytes, ..self }
@@ -104,7 +116,7 @@ impl Config {
     }
 
     /// Makes a receiver drop a partial message after this many packets with no fragment of it.
-    /// Default 16,384.
+    /// A sender never leaves a partial message without a fragment for that long. Default 16,384.
     #[must_use]
     pub fn partial_age(self, packets: u64) -> Config {
         Config { partial_age: packets, ..self }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use relayout::ErrorKind::{Damaged, Limit, TooNew};
 use relayout::packet::{Config, Receiver, Sender};
 
-use crate::support::{Link, Message, assert_fails, message, seal};
+use crate::support::{Link, Message, assert_fails, describe, message, seal};
 
 fn samples(link: &mut Link<Message>) -> Vec<Vec<u8>> {
     let mut rng = Rng::with_seed(6);
@@ -41,14 +41,6 @@ fn a_forged_packet_gives_messages_or_an_error() {
         }
     }
     assert!((1000..9000).contains(&accepted), "{accepted}");
-}
-
-/// The description of a protocol with this schema and these steps.
-fn describe(version: u16, schema: &[u8], steps: &[f64]) -> Vec<u8> {
-    let mut bytes = [b"RLYP", &version.to_le_bytes()[..], &(schema.len() as u32).to_le_bytes(), schema].concat();
-    bytes.extend(steps.iter().flat_map(|step| step.to_le_bytes()));
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use relayout::ErrorKind::Limit;
-use relayout::packet::Options;
+use relayout::packet::{Config, Options, Receiver};
 
-use crate::support::{Link, Message, assert_fails, bits, message, noise, seal};
+use crate::support::{Link, Message, assert_fails, bits, describe, message, node, noise, schema, seal};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -102,5 +102,33 @@ fn ten_thousand_first_fragments_stay_within_the_caps() {
         assert!(peak <= 8 << 20 && link.receiver.partials() == kept, "{peak}");
         link.push(0, 1.0, noise(0, 5000));
         assert_eq!(link.tick(9000), [noise(0, 5000)]);
+    }
+}
+
+#[test]
+fn a_forged_description_stays_within_the_memory_limit() {
+    let leaf = || [node::U8.to_vec()];
+    let pairs = |levels: u32| (1..=levels).map(|level| node::tuple(&[level + 1; 2]));
+    let options = (1..=16).flat_map(|level| [node::option(2 * level), node::tuple(&[2 * level + 1; 2])]);
+    let bodies: [Vec<Vec<u8>>; 5] = [
+        // Types nested by value, which double at each level.
+        pairs(16).chain(leaf()).collect(),
+        options.chain(leaf()).collect(),
+        // A wide tuple, and one that points to itself.
+        vec![node::tuple(&vec![2; 900_000]), node::U8.to_vec()],
+        vec![node::tuple(&vec![2; 100_000]), node::boxed(1)],
+        // Nodes of one byte each, which nothing refers to.
+        vec![node::U8.to_vec(); 1_000_000],
+    ];
+    for (case, body) in bodies.into_iter().enumerate() {
+        let description = describe(1, &schema([node::list(1)].into_iter().chain(body)), &[]);
+        for limit in [4 << 20, 32 << 20] {
+            let config = Config::default().message_bytes(limit / 32);
+            let peak = peak_of(|| match Receiver::<u8>::for_peer(config, &description) {
+                Ok(_) => assert_eq!(limit, 32 << 20, "case {case}"),
+                refused => assert_fails(refused, Limit, "at most"),
+            });
+            assert!(peak <= limit as isize, "case {case}: {peak}");
+        }
     }
 }

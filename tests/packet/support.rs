@@ -114,6 +114,47 @@ pub fn seal(digest: Digest, body: &[u8]) -> Vec<u8> {
     [&crc32fast::hash(&[digest.as_bytes(), body].concat()).to_le_bytes(), body].concat()
 }
 
+/// The description of a protocol with this schema and these steps.
+pub fn describe(version: u16, schema: &[u8], steps: &[f64]) -> Vec<u8> {
+    let mut bytes = [b"RLYP", &version.to_le_bytes()[..], &(schema.len() as u32).to_le_bytes(), schema].concat();
+    bytes.extend(steps.iter().flat_map(|step| step.to_le_bytes()));
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// A schema of these nodes, with an empty name for each struct.
+pub fn schema(nodes: impl IntoIterator<Item = Vec<u8>>) -> Vec<u8> {
+    let nodes = Vec::from_iter(nodes);
+    let names = vec![0; nodes.iter().filter(|node| node[0] == node::STRUCT).count()];
+    [&(nodes.len() as u32).to_le_bytes()[..], &nodes.concat(), &names].concat()
+}
+
+/// The nodes of a forged schema. Each takes the indices of the nodes inside it.
+pub mod node {
+    pub const U8: [u8; 1] = [1];
+    pub const STRUCT: u8 = 40;
+
+    fn with_words(head: &[u8], words: &[u32]) -> Vec<u8> {
+        head.iter().copied().chain(words.iter().flat_map(|word| word.to_le_bytes())).collect()
+    }
+
+    pub fn option(inner: u32) -> Vec<u8> {
+        with_words(&[32], &[inner])
+    }
+
+    pub fn boxed(inner: u32) -> Vec<u8> {
+        with_words(&[33], &[inner])
+    }
+
+    pub fn list(element: u32) -> Vec<u8> {
+        with_words(&[35], &[element])
+    }
+
+    pub fn tuple(fields: &[u32]) -> Vec<u8> {
+        with_words(&with_words(&[STRUCT, 0, 0, 0, 0, 2], &[fields.len() as u32]), fields)
+    }
+}
+
 /// Values and their widths, as a stream of bits.
 pub fn bits(fields: &[(u64, u32)]) -> Vec<u8> {
     let bits = Vec::from_iter(fields.iter().flat_map(|&(value, width)| (0..width).map(move |bit| value >> bit & 1)));

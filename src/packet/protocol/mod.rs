@@ -1,8 +1,12 @@
 //! What two ends must agree on: the wire version, the schema and the steps.
 
+mod allowance;
+mod build;
 pub(crate) mod program;
 mod steps;
 
+pub(crate) use self::allowance::ProtocolAllowance;
+use self::build::build_program;
 use self::program::Program;
 use self::steps::steps_of;
 use crate::error::{Error, ErrorKind, Result};
@@ -26,10 +30,10 @@ pub(crate) struct Protocol {
 
 impl Protocol {
     /// Builds the protocol of a Rust type, given its shape and the shape of a `Vec` of it.
-    pub fn of(message: &'static Shape, list: &'static Shape) -> Result<Protocol> {
+    pub fn of(message: &'static Shape, list: &'static Shape, allowance: &mut ProtocolAllowance) -> Result<Protocol> {
         let stored = &described(list).bytes;
-        let schema = Schema::parse(stored)?;
-        let (program, places) = Program::new(&schema, message_of(&schema)?)?;
+        let schema = parse_schema(stored, allowance)?;
+        let (program, places) = build_program(&schema, message_of(&schema)?, allowance)?;
         let steps = steps_of(message, &places, program.floats)?;
         let mut description =
             [&MAGIC[..], &VERSION.to_le_bytes(), &(stored.len() as u32).to_le_bytes(), stored].concat();
@@ -39,7 +43,7 @@ impl Protocol {
     }
 
     /// Builds a protocol from a peer's description, which is untrusted.
-    pub fn parse(description: &[u8]) -> Result<Protocol> {
+    pub fn parse(description: &[u8], allowance: &mut ProtocolAllowance) -> Result<Protocol> {
         let mut input = Input::new(description, "description of the protocol");
         if input.array()? != MAGIC {
             return Err(input.fault("does not start with `RLYP`"));
@@ -55,11 +59,12 @@ impl Protocol {
         let (body, _) = body.ok_or_else(|| input.fault("has the wrong checksum or version"))?;
         let (stored, steps) = body.split_at_checked(len).ok_or_else(|| input.fault("ends early"))?;
         Limits::new().check_schema(len)?;
-        let schema = Schema::parse(stored)?;
-        let (program, _) = Program::new(&schema, message_of(&schema)?)?;
+        let schema = parse_schema(stored, allowance)?;
+        let (program, _) = build_program(&schema, message_of(&schema)?, allowance)?;
         if steps.len() != 8 * program.floats {
             return Err(input.fault("does not have one step for each float"));
         }
+        allowance.spend((steps.len() + description.len()) as u64)?;
         let steps = Vec::from_iter(steps.as_chunks().0.iter().copied().map(f64::from_le_bytes));
         if !steps.iter().all(|step| step.is_finite() && step.is_sign_positive()) {
             return Err(input.fault("has a step that is negative or not finite"));
@@ -86,6 +91,13 @@ impl Protocol {
         hasher.update(body);
         hasher.finalize().to_le_bytes()
     }
+}
+
+fn parse_schema(stored: &[u8], allowance: &mut ProtocolAllowance) -> Result<Schema> {
+    // The most memory for each byte is taken by a schema whose nodes are one byte each.
+    const MEMORY_PER_BYTE: u64 = 384;
+    allowance.spend(MEMORY_PER_BYTE * stored.len() as u64)?;
+    Schema::parse(stored)
 }
 
 fn message_of(schema: &Schema) -> Result<NodeId> {

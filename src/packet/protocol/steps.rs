@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeSet;
 
-use super::program::WirePlace;
+use super::build::WirePlace;
 use crate::error::{Error, ErrorKind, Result};
 use crate::typed::{Field, Form, Shape};
 

@@ -8,13 +8,36 @@ use super::column_reader::ColumnReader;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, too_deep};
-use crate::packet::protocol::program::{ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, WireOp, WireOpKind, stepped};
+use crate::packet::protocol::ProtocolAllowance;
+use crate::packet::protocol::program::{
+    ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, RowCursor, WireOp, WireOpKind, stepped,
+};
 use crate::packet::wire::bits::BitReader;
 use crate::packet::wire::codes::read_plain;
 use crate::packet::wire::column::MESSAGE_COUNT;
 use crate::packet::wire::section;
+use crate::stored::text::{MAX_INLINE, inline_slot, long_slot_head};
 
-const MAX_INLINE_TEXT: usize = 8;
+/// Between batches, the columns together keep room for at most this many strings.
+const KEPT_STRINGS: usize = 1 << 14;
+
+/// Staged rows that a pointer leads to.
+#[derive(Clone, Copy)]
+struct StagedRows {
+    routine: usize,
+    /// Where the rows start in `stage`.
+    start: usize,
+    /// Where their own pointers start in `links`.
+    first_link: usize,
+    /// Where the pointer to them is in `stage`.
+    pointer: usize,
+}
+
+/// What is left to do for an outer value once the current rows are decoded.
+enum Unfinished {
+    Resume(RowCursor),
+    Close(StagedRows),
+}
 
 /// One column of the batch that is being read.
 #[derive(Clone, Default)]
@@ -37,25 +60,35 @@ pub(crate) struct Decoder {
     stage: Vec<u8>,
     /// For each pointer in `stage`, its position there and the position of its target in the blob.
     links: Vec<(usize, usize)>,
+    /// The innermost comes last. The depth limit bounds their number.
+    unfinished: Vec<Unfinished>,
 }
 
 impl Decoder {
+    /// Makes a decoder for the batches of this program.
+    pub fn new(program: &Program, allowance: &mut ProtocolAllowance) -> Result<Decoder> {
+        let columns = program.columns.len();
+        allowance.spend(columns as u64 * size_of::<ColumnState>() as u64)?;
+        Ok(Decoder { states: vec![ColumnState::default(); columns], ..Decoder::default() })
+    }
+
     /// Decodes the batch at the start of `bytes`, and subtracts its weight from `left`. Returns the bytes
     /// after the batch.
     pub fn decode<'b>(&mut self, program: &Program, bytes: &'b [u8], left: &mut u64) -> Result<&'b [u8]> {
-        self.states.resize(program.columns.len(), ColumnState::default());
+        let kept_strings = KEPT_STRINGS / program.columns.len();
         self.started.drain(..).for_each(|column| {
             let state = &mut self.states[column as usize];
             state.reader = None;
             state.words.clear();
             // Without shrinking, every column could keep a list as large as the limit allows.
-            state.words.shrink_to(64);
+            state.words.shrink_to(kept_strings);
         });
         self.blob.truncate(0);
         self.channels.clear();
         self.texts.clear();
         self.stage.clear();
         self.links.clear();
+        self.unfinished.clear();
 
         let mut input = BitReader::new(bytes);
         let is_plain = match input.take(section::BITS) {
@@ -86,14 +119,14 @@ impl BatchReader<'_, '_> {
         let (count, routine) = (read_plain(MESSAGE_COUNT, &mut self.input) + 1, &self.program.routines[0]);
         self.charge(count * MESSAGE_WEIGHT)?;
         self.out.stage.resize(8, 0);
-        let frame = self.open(routine, count as usize)?;
+        let staged = self.open(0, count as usize, 0)?;
         for row in 0..count as usize {
             let head = self.read(HEAD)?;
             self.out.channels.push(head as u8);
             self.escapes = head & ESCAPES != 0;
-            self.row(routine, frame.0 + row * routine.size)?;
+            self.message(staged.start + row * routine.size)?;
         }
-        self.close(routine, frame, 0)?;
+        self.close(staged)?;
         self.store(4, 4, count);
         self.append((0, 0), 4).map(drop)
     }
@@ -136,22 +169,22 @@ impl BatchReader<'_, '_> {
         }
     }
 
-    /// Stages `len` rows of zeros. Returns where the rows start in `stage`, and where their pointers will
-    /// start in `links`.
-    fn open(&mut self, routine: &Routine, len: usize) -> Result<(usize, usize)> {
+    /// Stages `len` rows of zeros, for the pointer that is staged at position `pointer`.
+    fn open(&mut self, index: usize, len: usize, pointer: usize) -> Result<StagedRows> {
+        let routine = &self.program.routines[index];
         self.charge(routine.weight.saturating_mul(len as u64))?;
         self.levels = self.levels.checked_sub(routine.levels).ok_or_else(|| too_deep(Limits::DEFAULT_DEPTH))?;
         let start = self.out.stage.len();
         self.out.stage.resize(start + len * routine.size, 0);
-        Ok((start, self.out.links.len()))
+        Ok(StagedRows { routine: index, start, first_link: self.out.links.len(), pointer })
     }
 
-    /// Moves the most recently opened rows to the blob, and makes them the target of the pointer that is
-    /// staged at position `at`.
-    fn close(&mut self, routine: &Routine, frame: (usize, usize), at: usize) -> Result<()> {
+    /// Moves the most recently opened rows to the blob, and makes them the target of their pointer.
+    fn close(&mut self, staged: StagedRows) -> Result<()> {
+        let routine = &self.program.routines[staged.routine];
         self.levels += routine.levels;
-        let target = self.append(frame, routine.align)?;
-        self.out.links.push((at, target));
+        let target = self.append((staged.start, staged.first_link), routine.align)?;
+        self.out.links.push((staged.pointer, target));
         Ok(())
     }
 
@@ -168,55 +201,91 @@ impl BatchReader<'_, '_> {
         Ok(start)
     }
 
-    fn block(&mut self, routine: &Routine, len: usize, at: usize) -> Result<()> {
-        let frame = self.open(routine, len)?;
-        self.rows(routine, frame.0, len)?;
-        self.close(routine, frame, at)
+    /// Decodes one message into the staged row at position `row`.
+    fn message(&mut self, row: usize) -> Result<()> {
+        let mut cursor = RowCursor::new(0, row, 1);
+        loop {
+            if self.input.is_overrun() {
+                return Err(fault("a batch ends early"));
+            }
+            if self.rest_of_row(&mut cursor)? || cursor.next_row(&self.program.routines[cursor.routine]) {
+                continue;
+            }
+            cursor = loop {
+                match self.out.unfinished.pop() {
+                    Some(Unfinished::Close(staged)) => self.close(staged)?,
+                    Some(Unfinished::Resume(outer)) => break outer,
+                    None => return Ok(()),
+                }
+            };
+        }
     }
 
-    fn rows(&mut self, routine: &Routine, at: usize, len: usize) -> Result<()> {
+    /// Runs the remaining operations of the cursor's row. If one of them leads to other rows that are not
+    /// simple, this moves the cursor to those and returns true.
+    #[inline(always)]
+    fn rest_of_row(&mut self, cursor: &mut RowCursor) -> Result<bool> {
+        let routine = &self.program.routines[cursor.routine];
+        let mut ops = routine.ops[cursor.next_op..].iter();
+        while let Some(op) = ops.next() {
+            let Some((inner, len)) = self.operation(op, cursor.row + op.at)? else { continue };
+            let staged = match op.kind {
+                WireOpKind::Boxed { .. } | WireOpKind::List { .. } => {
+                    Some(self.open(inner, len, cursor.row + op.at)?)
+                }
+                _ => None,
+            };
+            let at = staged.map_or(cursor.row + op.at, |staged| staged.start);
+            if self.simple_rows(&self.program.routines[inner], at, len)? {
+                staged.map_or(Ok(()), |staged| self.close(staged))?;
+                continue;
+            }
+            cursor.next_op = routine.ops.len() - ops.len();
+            if !cursor.is_finished(routine) {
+                self.out.unfinished.push(Unfinished::Resume(*cursor));
+            }
+            if let Some(staged) = staged {
+                self.out.unfinished.push(Unfinished::Close(staged));
+            }
+            *cursor = RowCursor::new(inner, at, len);
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// Runs one operation on the value staged at position `at`. If it leads to more rows, returns their routine
+    /// and their count.
+    #[inline(always)]
+    fn operation(&mut self, op: &WireOp, at: usize) -> Result<Option<(usize, usize)>> {
+        match op.kind {
+            WireOpKind::Integer { size, .. } | WireOpKind::Float { size, step: 0.0, .. } => {
+                self.integer(op.column, at, size).map(|_| None)
+            }
+            WireOpKind::Float { size, step, .. } => self.float(op.column, at, size, step).map(|()| None),
+            WireOpKind::Text => self.text(op.column, at).map(|()| None),
+            WireOpKind::Choice { size, first, variants } => match self.integer(op.column, at, size)? {
+                tag if tag < variants => Ok(Some((first + tag, 1))),
+                _ => Err(fault("a tag names no variant")),
+            },
+            WireOpKind::Array { routine, len } => Ok(Some((routine, len))),
+            WireOpKind::Boxed { routine } => Ok(Some((routine, 1))),
+            WireOpKind::List { routine } => Ok(Some((routine, self.integer(op.column, at + 4, 4)?))),
+        }
+    }
+
+    /// Decodes `len` rows at once if each holds at most one integer, or there are none. Returns whether it did.
+    #[inline(always)]
+    fn simple_rows(&mut self, routine: &Routine, at: usize, len: usize) -> Result<bool> {
         match routine.ops[..] {
-            [] => {}
+            [] => Ok(true),
             [op @ WireOp { kind: WireOpKind::Integer { size, .. }, .. }] => {
                 for row in 0..len {
                     self.integer(op.column, at + row * routine.size + op.at, size)?;
                 }
+                Ok(true)
             }
-            _ => {
-                for row in 0..len {
-                    self.row(routine, at + row * routine.size)?;
-                }
-            }
+            _ => Ok(len == 0),
         }
-        Ok(())
-    }
-
-    fn row(&mut self, routine: &Routine, row: usize) -> Result<()> {
-        if self.input.is_overrun() {
-            return Err(fault("a batch ends early"));
-        }
-        let routines = &self.program.routines;
-        for op in &routine.ops {
-            let (at, column) = (row + op.at, op.column);
-            match op.kind {
-                WireOpKind::Integer { size, .. } | WireOpKind::Float { size, step: 0.0, .. } => {
-                    self.integer(column, at, size).map(drop)
-                }
-                WireOpKind::Float { size, step, .. } => self.float(column, at, size, step),
-                WireOpKind::Text => self.text(column, at),
-                WireOpKind::Choice { size, first, variants } => match self.integer(column, at, size)? {
-                    tag if tag < variants => self.row(&routines[first + tag], at),
-                    _ => Err(fault("a tag names no variant")),
-                },
-                WireOpKind::Array { routine, len } => self.rows(&routines[routine], at, len),
-                WireOpKind::Boxed { routine } => self.block(&routines[routine], 1, at),
-                WireOpKind::List { routine } => {
-                    let len = self.integer(column, at + 4, 4)?;
-                    self.block(&routines[routine], len, at)
-                }
-            }?;
-        }
-        Ok(())
     }
 
     /// Stages the next value of a column, and returns it for use as a tag or a length.
@@ -249,9 +318,8 @@ impl BatchReader<'_, '_> {
         };
         let Decoder { blob, texts, stage, links, .. } = &mut *self.out;
         let (text, slot) = (&texts[word], &mut stage[at..at + 8]);
-        if text.len() > MAX_INLINE_TEXT {
-            let len = text.len() as u32;
-            slot[..4].copy_from_slice(&((len & 0x3f) | 0x80 | (len & !0x3f) << 2).to_le_bytes());
+        if text.len() > MAX_INLINE {
+            slot[..4].copy_from_slice(&long_slot_head(text.len() as u32).to_le_bytes());
             // The offset is relative to the start of the string's slot, which is 4 bytes before the link.
             links.push((at + 4, blob.len() + 4));
             return blob.extend(text);
@@ -259,8 +327,7 @@ impl BatchReader<'_, '_> {
         // An inline string is checked here, because the validator could mistake an invalid byte for the end
         // of the text or for the mark of a long string.
         str::from_utf8(text).map_err(|_| fault("a string is not UTF-8"))?;
-        slot.fill(0xff);
-        slot[..text.len()].copy_from_slice(text);
+        slot.copy_from_slice(&inline_slot(text).to_le_bytes());
         Ok(())
     }
 

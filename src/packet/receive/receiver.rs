@@ -7,8 +7,8 @@ use super::decode::{Decoder, fault};
 use super::reassembly::{Reassembly, unpack};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::packet::config::Config;
-use crate::packet::protocol::Protocol;
+use crate::packet::config::{Config, NATIVE_FACTOR};
+use crate::packet::protocol::{Protocol, ProtocolAllowance};
 use crate::packet::wire::bits::low_bits;
 use crate::packet::wire::fragment::{Fragment, MAX_PIECES};
 use crate::packet::wire::section;
@@ -18,8 +18,8 @@ use crate::upgrade::{Origin, Report, Settings, Value, upgrade};
 
 /// The depth limit for a batch. The list around the messages takes one level more than a message does.
 const DEPTH: u32 = Limits::DEFAULT_DEPTH + 1;
-/// Native values may take this many times `Config::message_bytes`: a set of bytes takes 19.
-const MEMORY_FACTOR: u64 = 32;
+/// A peer's protocol may take this much memory, however low `Config::message_bytes` is.
+const MIN_PEER_MEMORY: u64 = 4 << 20;
 
 /// Turns the packets of one [`Sender`](crate::packet::Sender) into messages. The [module](crate::packet) has an
 /// example.
@@ -34,7 +34,7 @@ pub struct Receiver<T> {
 impl<T: Relayout> Receiver<T> {
     /// A receiver for a sender of the same type and steps. It fails as [`Sender::new`](crate::packet::Sender::new) does.
     pub fn new(config: Config) -> Result<Receiver<T>> {
-        Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE)?, config)
+        Receiver::of_own_type(config, &mut ProtocolAllowance::unlimited())
     }
 
     /// A receiver for the sender, perhaps of another build, that gave this
@@ -42,6 +42,8 @@ impl<T: Relayout> Receiver<T> {
     /// values are, under [`Config::policy`].
     ///
     /// Fails if a setting is out of range, or the description is damaged, too new or past a limit.
+    /// The peer's protocol may take 32 times [`Config::message_bytes`] of memory, or 4 MiB if that is
+    /// more, plus twice what the protocol of `T` takes.
     ///
     /// ```
     /// use relayout::Relayout;
@@ -60,13 +62,25 @@ impl<T: Relayout> Receiver<T> {
     /// # Ok::<(), relayout::Error>(())
     /// ```
     pub fn for_peer(config: Config, description: &[u8]) -> Result<Receiver<T>> {
-        Receiver::with(Protocol::parse(description)?, config)
+        config.check()?;
+        // The limit grows with `T`, so that it never refuses a peer whose type is much like `T`. If `T` has no
+        // protocol of its own, it can still be the target of an upgrade.
+        let mut own = ProtocolAllowance::unlimited();
+        let own = Receiver::<T>::of_own_type(config.clone(), &mut own).map_or(0, |_| own.spent);
+        let limit = (NATIVE_FACTOR * config.message_bytes as u64).max(MIN_PEER_MEMORY) + 2 * own;
+        let mut allowance = ProtocolAllowance::new(limit);
+        Receiver::with(Protocol::parse(description, &mut allowance)?, config, &mut allowance)
     }
 
-    fn with(protocol: Protocol, config: Config) -> Result<Receiver<T>> {
+    fn of_own_type(config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
+        Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE, allowance)?, config, allowance)
+    }
+
+    fn with(protocol: Protocol, config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
         config.check()?;
         let upgrades = protocol.schema.digest() != digest::<Vec<T>>();
-        let core = ReceiverCore { protocol, config, decoder: Decoder::default(), reassembly: Reassembly::default() };
+        let decoder = Decoder::new(&protocol.program, allowance)?;
+        let core = ReceiverCore { protocol, config, decoder, reassembly: Reassembly::default() };
         Ok(Receiver { core, upgrades, report: Report::default(), message: PhantomData })
     }
 
@@ -80,7 +94,7 @@ impl<T: Relayout> Receiver<T> {
     /// messages. None of its messages is then given, and the receiver stays usable.
     pub fn receive(&mut self, packet: &[u8]) -> Result<Vec<(u8, T)>> {
         let mut messages = Vec::new();
-        let budget = MEMORY_FACTOR * self.core.config.message_bytes as u64;
+        let budget = NATIVE_FACTOR * self.core.config.message_bytes as u64;
         let settings =
             Settings { policy: self.core.config.policy, limits: Limits::new().depth(DEPTH), ..Settings::default() };
         let mut report = Report::default();
@@ -97,7 +111,7 @@ impl<T: Relayout> Receiver<T> {
                 let accessed = access::<Vec<T>>(blob, DEPTH, budget).map_err(reason)?;
                 Relayout::__read(accessed.root, &Reader::new(&settings.context, accessed.budget))?
             };
-            messages.extend(channels.iter().copied().zip(batch));
+            append_pairs(&mut messages, channels, batch);
             Ok(())
         })?;
         self.report = report;
@@ -125,6 +139,29 @@ impl<T> fmt::Debug for Receiver<T> {
         let mut fields = f.debug_struct("Receiver");
         fields.field("digest", &self.core.protocol.digest).field("partials", &self.core.reassembly.len());
         fields.finish_non_exhaustive()
+    }
+}
+
+/// Appends each message of a batch to `pairs`, with its channel. A message is copied from heap to heap, since
+/// it may be too large for the stack.
+#[allow(unsafe_code)]
+fn append_pairs<T>(pairs: &mut Vec<(u8, T)>, channels: &[u8], mut batch: Vec<T>) {
+    let len = batch.len();
+    pairs.reserve(len);
+    for ((pair, &channel), message) in pairs.spare_capacity_mut().iter_mut().zip(&channels[..len]).zip(&batch) {
+        let pair = pair.as_mut_ptr();
+        // SAFETY: `pair` points to aligned, writable room for a `(u8, T)`, and these are the addresses of its
+        // two fields. `message` is a valid `T` in another allocation, so the two do not overlap.
+        unsafe {
+            (&raw mut (*pair).0).write(channel);
+            (&raw mut (*pair).1).copy_from_nonoverlapping(message, 1);
+        }
+    }
+    // SAFETY: each of the three iterators had at least `len` items, so the loop initialised `len` more pairs
+    // within the capacity, from all of `batch`. Emptying `batch` leaves each message with one owner.
+    unsafe {
+        batch.set_len(0);
+        pairs.set_len(pairs.len() + len);
     }
 }
 

@@ -4,12 +4,13 @@
 //! times. An estimate decides how long a run is, but only the exact size decides what is sent. A message that
 //! was tried and did not fit is called a miss.
 
+use std::cmp::Reverse;
 use std::mem;
 
-use super::queue::{Content, QueuedMessage};
+use super::queue::{Content, QueuedMessage, Score, SendOrder};
 use super::state::SenderCore;
 use crate::packet::wire::HEADER;
-use crate::packet::wire::fragment::{FRAGMENT_HEADER, Fragment, MAX_PIECES};
+use crate::packet::wire::fragment::{FRAGMENT_HEADER, MAX_PIECES};
 
 /// How many more messages are looked at for a packet after its first miss.
 const LOOKAHEAD: usize = 1024;
@@ -24,16 +25,22 @@ const MIN_FILLER: usize = 4;
 /// Replaces the contents of the outbox by packets that take at most `budget` bytes in all.
 pub(super) fn flush(core: &mut SenderCore, budget: usize) {
     core.outbox.clear();
-    core.queue.begin_flush();
+    core.fairness.begin_flush(&mut core.queue);
     loop {
         let (sent, mtu) = (core.outbox.bytes.len(), core.config.mtu);
         let limit = mtu.min(budget - sent);
         // After a full packet, a tiny remainder of the budget is not worth another datagram.
-        if limit <= HEADER || is_negligible(limit, sent.min(mtu)) || core.queue.len() == 0 || !fill(core, limit) {
+        if limit <= HEADER
+            || is_negligible(limit, sent.min(mtu))
+            || core.queue.len() == 0
+            || !fill(core, limit, budget - sent > limit)
+        {
             break;
         }
     }
-    core.queue.end_flush();
+    let sent = core.outbox.bytes.len();
+    let counts_as_turn = sent > 0 || budget > HEADER + FRAGMENT_HEADER;
+    core.fairness.end_flush(&mut core.queue, &core.config, counts_as_turn.then_some(sent));
 }
 
 /// Whether `room` bytes are so few, compared with a packet of `len` bytes, that filling them is not worth a
@@ -43,11 +50,15 @@ fn is_negligible(room: usize, len: usize) -> bool {
 }
 
 /// Appends a packet of at most `limit` bytes to the outbox. Returns false if no message fits.
-fn fill(core: &mut SenderCore, limit: usize) -> bool {
+fn fill(core: &mut SenderCore, limit: usize, has_more_budget: bool) -> bool {
     let (start, first_message) = (core.outbox.bytes.len(), core.outbox.messages.len());
     core.outbox.bytes.extend([0; HEADER]);
     let mut filler = PacketFiller {
         limit,
+        has_more_budget,
+        is_closed: false,
+        highest_passed: Score::MIN,
+        highest_new_passed: Score::MIN,
         start,
         first_message,
         weight_left: core.config.message_bytes as u64,
@@ -71,6 +82,7 @@ fn fill(core: &mut SenderCore, limit: usize) -> bool {
     }
     let (header, body) = outbox.bytes[start..].split_at_mut(HEADER);
     header.copy_from_slice(&core.protocol.header(body));
+    core.queue.transfers.count_packet();
     outbox.ends.push((outbox.bytes.len(), outbox.messages.len()));
     true
 }
@@ -78,6 +90,10 @@ fn fill(core: &mut SenderCore, limit: usize) -> bool {
 struct PacketFiller<'a> {
     core: &'a mut SenderCore,
     limit: usize,
+    /// Whether the budget of the flush is more than this packet can use.
+    has_more_budget: bool,
+    /// Whether nothing more may be added to the packet.
+    is_closed: bool,
     /// Where the packet starts in the outbox.
     start: usize,
     first_message: usize,
@@ -90,27 +106,54 @@ struct PacketFiller<'a> {
     misses: u32,
     /// The fewest cells in a message that did not fit.
     shortest_miss: u32,
+    /// The highest priority of a message that was left in the queue.
+    highest_passed: Score,
+    /// The same, among the messages that were pushed since the last flush.
+    highest_new_passed: Score,
+    /// How many messages were left in the queue.
     passed: usize,
     /// A bit is set for each ordered channel that had a message skipped. Its later messages must wait.
     blocked: [u64; 4],
 }
 
 impl PacketFiller<'_> {
-    /// Packs the messages that fit, and returns how far into the queue it looked.
+    /// Packs the messages that fit, and returns the position in the lineup up to which it looked.
     fn scan(&mut self) -> usize {
-        let mut index = self.core.queue.head;
-        while let Some(&entry) = self.core.queue.entries.get(index) {
-            index = match entry.content {
-                Content::Gone => index + 1,
-                _ if !self.is_worth_trying(&entry) => self.pass(index),
-                Content::Cells { len, .. } => self.try_run(index, len),
-                Content::Transfer(transfer) => self.try_transfer(index, transfer),
+        let mut position = self.core.queue.lineup_start();
+        if let Some(due) = self.core.queue.transfers.due_for_refresh(&self.core.config) {
+            self.send_fragment(self.core.queue.index_of(due), MIN_FILLER);
+            if self.is_empty() {
+                // A packet without that fragment would only bring the receiver closer to dropping the message.
+                return position;
+            }
+        }
+        while let Some(index) = self.core.queue.lined_up(position) {
+            let message = &self.core.queue.messages[index as usize];
+            position = match message.content {
+                Content::Gone => position + 1,
+                _ if self.would_take_needed_budget(message) => break,
+                _ if !self.is_worth_trying(message) => self.pass(position, index),
+                Content::Cells { len, .. } => self.try_run(position, index, len),
+                Content::Transfer(_) => self.try_transfer(position, index),
             };
-            if self.misses > 0 && self.is_done() {
+            if self.is_closed || self.misses > 0 && self.is_done() {
                 break;
             }
         }
-        index
+        position
+    }
+
+    /// Whether this is a large or old message that would fill the packet with budget that a higher priority
+    /// needs for the next packet. A small gap is filled anyway, as it costs little budget.
+    #[inline]
+    fn would_take_needed_budget(&self, message: &QueuedMessage) -> bool {
+        let is_old = || !self.core.queue.is_new(message) && message.priority < self.highest_new_passed;
+        message.priority < self.highest_passed
+            && self.has_more_budget
+            && self.core.fairness.order == SendOrder::ByPriority
+            && (matches!(message.content, Content::Transfer(_)) || is_old())
+            && !self.is_empty()
+            && self.room() > self.limit / 8
     }
 
     /// Whether to stop looking after a miss. The less room is left, the sooner the search ends.
@@ -122,7 +165,7 @@ impl PacketFiller<'_> {
     }
 
     fn is_empty(&self) -> bool {
-        self.core.outbox.messages.len() == self.first_message
+        self.core.outbox.messages.len() == self.first_message && self.core.batched.is_empty()
     }
 
     /// Returns how many bytes the open batch may take in all.
@@ -140,54 +183,63 @@ impl PacketFiller<'_> {
     }
 
     #[inline]
-    fn is_worth_trying(&self, entry: &QueuedMessage) -> bool {
-        self.blocked[usize::from(entry.channel / 64)] >> (entry.channel % 64) & 1 == 0
-            && !matches!(entry.content, Content::Cells { len, .. } if len >= self.shortest_miss && !self.is_hopeful())
+    fn is_worth_trying(&self, message: &QueuedMessage) -> bool {
+        self.blocked[usize::from(message.channel / 64)] >> (message.channel % 64) & 1 == 0
+            && !matches!(message.content, Content::Cells { len, .. } if len >= self.shortest_miss && !self.is_hopeful())
     }
 
-    /// Leaves a message in the queue, and returns the index after it.
-    fn pass(&mut self, index: usize) -> usize {
-        let channel = self.core.queue.entries[index].channel;
-        self.blocked[usize::from(channel / 64)] |= u64::from(self.core.queue.is_ordered(channel)) << (channel % 64);
-        self.passed += usize::from(self.misses > 0);
-        index + 1
+    /// Leaves the message at a position of the lineup in the queue, and returns the next position.
+    fn pass(&mut self, position: usize, index: u32) -> usize {
+        let message @ &QueuedMessage { channel, is_ordered, priority, .. } = &self.core.queue.messages[index as usize];
+        self.highest_passed = self.highest_passed.max(priority);
+        if self.core.queue.is_new(message) {
+            self.highest_new_passed = self.highest_new_passed.max(priority);
+        }
+        self.blocked[usize::from(channel / 64)] |= u64::from(is_ordered) << (channel % 64);
+        self.passed += 1;
+        position + 1
     }
 
-    fn miss(&mut self, index: usize) -> usize {
+    fn miss(&mut self, position: usize, index: u32) -> usize {
         self.misses += 1;
         self.longest_run = usize::MAX;
-        self.pass(index)
+        self.pass(position, index)
     }
 
-    /// Tries to pack the message at index `first`, which has `len` cells, together with some that follow it.
-    /// Returns the index of the next message to look at.
-    fn try_run(&mut self, first: usize, len: u32) -> usize {
+    /// Tries to pack the message at position `first` of the lineup, which has `len` cells, together with some
+    /// that follow it. Returns the next position to look at.
+    fn try_run(&mut self, first: usize, first_index: u32, len: u32) -> usize {
         let space = 8 * self.space() as u64;
         let expected = 0.875 * (space - self.core.batch.bits()) as f32 / self.core.bits_per_cell;
         let allowed = self.longest_run.min(expected as usize).max(len as usize);
         let (mut end, mut cells, mut weight) = (first, 0, 0);
         // Messages whose cells are adjacent in memory are added to the batch in one call.
         let (mut pending, mut messages) = (0..0, 0);
-        while let Some(entry) = self.core.queue.entries.get(end)
-            && let Content::Cells { start, len } = entry.content
-            && cells + len as usize <= allowed
-            && weight + u64::from(entry.weight) <= self.weight_left
-            && (end == first || self.misses == 0 && self.blocked == [0; 4] || self.may_follow(entry, len))
-        {
-            if pending.end != start as usize {
-                self.core.batch.add(&self.core.queue.cells[pending], mem::take(&mut messages));
-                pending = start as usize..start as usize;
+        'run: while self.core.queue.lined_up(end).is_some() {
+            let queue = &self.core.queue;
+            for &index in &queue.lineup()[end..] {
+                let message = &queue.messages[index as usize];
+                let Content::Cells { start, len } = message.content else { break 'run };
+                if cells + len as usize > allowed
+                    || weight + u64::from(message.weight) > self.weight_left
+                    || self.misses > 0 && end > first && !self.may_follow(message, len)
+                {
+                    break 'run;
+                }
+                if pending.end != start as usize {
+                    self.core.batch.add(&queue.cells[pending], mem::take(&mut messages));
+                    pending = start as usize..start as usize;
+                }
+                (pending.end, messages) = (pending.end + len as usize, messages + 1);
+                (end, cells, weight) = (end + 1, cells + len as usize, weight + u64::from(message.weight));
             }
-            (pending.end, messages) = (pending.end + len as usize, messages + 1);
-            (end, cells, weight) = (end + 1, cells + len as usize, weight + u64::from(entry.weight));
         }
 
-        let SenderCore { batch, queue, outbox, bits_per_cell, .. } = &mut *self.core;
+        let SenderCore { batch, batched, queue, bits_per_cell, .. } = &mut *self.core;
         batch.add(&queue.cells[pending], messages);
         if end > first && batch.measure() <= space {
             batch.keep();
-            outbox.messages.extend(queue.entries[first..end].iter().map(|entry| entry.id));
-            queue.remove_sent(first..end, cells);
+            batched.extend(&queue.lineup()[first..end]);
             (self.cells, self.weight_left) = (self.cells + cells, self.weight_left - weight);
             *bits_per_cell = batch.bits() as f32 / self.cells as f32;
             return end;
@@ -197,28 +249,28 @@ impl PacketFiller<'_> {
             self.longest_run = cells / 2;
             return first;
         }
-        if self.fragments_refused(first) {
+        if self.fragments_refused(first_index) {
             return first;
         }
         self.shortest_miss = self.shortest_miss.min(len);
-        self.miss(first)
+        self.miss(first, first_index)
     }
 
-    /// Whether a message may join a run. This cannot depend on the room left, which is unknown while the run
-    /// is on trial.
-    fn may_follow(&self, entry: &QueuedMessage, len: u32) -> bool {
-        len < self.shortest_miss && self.is_worth_trying(entry)
+    /// Whether a message may join a run after a miss. The exact room is unknown while the run is on trial, so
+    /// this goes by the room before the run.
+    fn may_follow(&self, message: &QueuedMessage, len: u32) -> bool {
+        len < self.shortest_miss && self.is_worth_trying(message) && !self.would_take_needed_budget(message)
     }
 
     /// If the message missed although it had the whole budget to itself, counts that, and after `PATIENCE`
     /// such flushes turns it into a transfer. Returns whether it did so.
-    fn fragments_refused(&mut self, index: usize) -> bool {
+    fn fragments_refused(&mut self, index: u32) -> bool {
         if !(self.start == 0 && self.is_empty() && self.space() > FRAGMENT_HEADER) {
             return false;
         }
-        let entry = &mut self.core.queue.entries[index];
-        entry.refusals = entry.refusals.saturating_add(1);
-        let QueuedMessage { refusals: PATIENCE.., content: Content::Cells { start, len }, .. } = *entry else {
+        let message = &mut self.core.queue.messages[index as usize];
+        message.refusals = message.refusals.saturating_add(1);
+        let QueuedMessage { refusals: PATIENCE.., content: Content::Cells { start, len }, .. } = *message else {
             return false;
         };
         let transfer = self.core.encode(start as usize..(start + len) as usize);
@@ -226,55 +278,116 @@ impl PacketFiller<'_> {
         true
     }
 
-    /// Writes as much of a transfer as fits. Returns the index of the next message to look at.
-    fn try_transfer(&mut self, index: usize, transfer: u32) -> usize {
+    /// Sends as much of the transfer at a position of the lineup as fits. Returns the next position to look at.
+    fn try_transfer(&mut self, position: usize, index: u32) -> usize {
         let SenderCore { queue, config, .. } = &*self.core;
-        let (entry, state) = (queue.entries[index], &queue.transfers[transfer as usize]);
-        let (sent, total, memory) = (state.sent, state.payload.bytes.len(), state.payload.identity.memory());
-        let size = self.room().saturating_sub(FRAGMENT_HEADER).min(total - sent);
-        let (is_whole, is_last) = (size == total, sent + size == total);
+        // A transfer that must wait for room at the receiver gives its turn to the one that is in its way.
+        if let Some((transfer, size)) = self.plan_fragment(index, usize::MAX)
+            && queue.transfers[transfer].sent == 0
+            && size < queue.transfers[transfer].payload.bytes.len()
+            && let Some(obstacle) = queue.transfers.obstacle_to(transfer, config)
+        {
+            let is_out_of_the_way = self.send_fragment(queue.index_of(obstacle), usize::MAX);
+            return if is_out_of_the_way { position } else { self.miss(position, index) };
+        }
+        if self.send_fragment(index, usize::MAX) { position + 1 } else { self.miss(position, index) }
+    }
+
+    /// Returns the transfer of a message, and how many of its bytes, up to `most`, the packet can take. Returns
+    /// `None` if the packet should hold no fragment of it.
+    fn plan_fragment(&self, index: u32, most: usize) -> Option<(u32, usize)> {
+        let SenderCore { queue, config, .. } = &*self.core;
+        let message = &queue.messages[index as usize];
+        let Content::Transfer(transfer) = message.content else { return None };
+        let (sent, total) = (queue.transfers[transfer].sent, queue.transfers[transfer].payload.bytes.len());
+        let size = self.room().saturating_sub(FRAGMENT_HEADER).min(total - sent).min(most);
         // A payload that one packet can hold is not cut, as that would only make its loss more likely.
         let may_cut = sent > 0 || HEADER + FRAGMENT_HEADER + total > config.mtu;
-        let fits = match is_whole {
-            true => u64::from(entry.weight) <= self.weight_left,
+        let fits = match size == total {
+            true => u64::from(message.weight) <= self.weight_left,
             false if self.is_empty() => size > 0,
-            false => self.pieces < MAX_PIECES && (is_last || may_cut && size >= MIN_FILLER),
+            false => self.pieces < MAX_PIECES && (sent + size == total || may_cut && size >= MIN_FILLER),
         };
-        if !fits {
-            return self.miss(index);
-        }
-        let (open, open_memory) = queue.in_flight;
-        if sent == 0 && !is_whole && (open >= config.partials || open_memory + memory > config.partial_bytes as u64) {
-            return self.pass(index);
-        }
+        fits.then_some((transfer, size))
+    }
 
-        self.close_batch();
-        let SenderCore { queue, outbox, .. } = &mut *self.core;
-        if sent == 0 {
-            queue.start_transfer(index, transfer);
-            queue.in_flight = (open + 1, open_memory + memory);
+    /// Sends a fragment of a message with up to `most` bytes of data, if one fits. Returns whether that
+    /// completed the message.
+    fn send_fragment(&mut self, index: u32, most: usize) -> bool {
+        let Some((transfer, size)) = self.plan_fragment(index, most) else { return false };
+        let is_whole = size == self.core.queue.transfers[transfer].payload.bytes.len();
+        // Closing the batch can change its size, so the fragment is planned again. It must stay whole if it
+        // was, since only then does it need no room at the receiver.
+        let kept_all = self.close_batch();
+        let plan = self.plan_fragment(index, most).filter(|&(_, new)| kept_all && (new == size || !is_whole));
+        let Some((_, size)) = plan else {
+            // Nothing but a fragment may follow a batch.
+            self.is_closed = true;
+            return false;
+        };
+
+        let SenderCore { queue, outbox, fairness, .. } = &mut *self.core;
+        queue.pin(index);
+        let message = &queue.messages[index as usize];
+        let is_last = queue.transfers.write(transfer, message.id, message.channel, size, &mut outbox.bytes);
+        fairness.record([message].into_iter(), FRAGMENT_HEADER + size);
+        if self.pieces == 0 || !outbox.messages[self.first_message..].contains(&message.id) {
+            outbox.messages.push(message.id);
         }
-        let state = &mut queue.transfers[transfer as usize];
-        let data = &state.payload.bytes[sent..sent + size];
-        Fragment { identity: state.payload.identity, offset: sent as u32, data }.write(&mut outbox.bytes);
-        outbox.messages.push(entry.id);
-        state.sent += size;
-        if is_whole {
-            self.weight_left -= u64::from(entry.weight);
+        if size == queue.transfers[transfer].payload.bytes.len() {
+            self.weight_left -= u64::from(message.weight);
         } else {
             self.pieces += 1;
         }
-        if !is_last {
-            return self.miss(index);
+        if is_last {
+            queue.remove(index);
         }
-        queue.in_flight = (queue.in_flight.0 - 1, queue.in_flight.1 - memory);
-        queue.remove(index);
-        index + 1
+        is_last
     }
 
-    fn close_batch(&mut self) {
-        self.core.batch.write(&mut self.core.outbox.bytes);
-        self.core.batch.clear();
+    /// Writes the open batch, and removes its messages from the queue. Returns false if some of them had to
+    /// stay in the queue after all.
+    fn close_batch(&mut self) -> bool {
+        let chosen = self.core.batched.len();
+        if self.core.fairness.departs_from_rank() {
+            self.sort_batch();
+        }
+        let SenderCore { batch, batched, queue, outbox, fairness, .. } = &mut *self.core;
+        let kept_all = batched.len() == chosen;
+        fairness
+            .record(batched.iter().map(|&index| &queue.messages[index as usize]), batch.bits().div_ceil(8) as usize);
+        queue.remove_batch(batched, &mut outbox.messages);
+        batched.clear();
+        batch.write(&mut outbox.bytes);
+        batch.clear();
         self.cells = 0;
+        kept_all
+    }
+
+    /// Puts the open batch in the order of rank. The order of a flush then decides which messages are sent,
+    /// but not the order in which a batch delivers them. If sorting makes the batch too big, the messages that
+    /// were chosen last are left out.
+    fn sort_batch(&mut self) {
+        let space = 8 * self.space() as u64;
+        let SenderCore { batch, batched, sorted, queue, .. } = &mut *self.core;
+        let place = |&index: &u32| (Reverse(queue.messages[index as usize].rank), index);
+        if batched.is_sorted_by_key(place) {
+            return;
+        }
+        loop {
+            sorted.clone_from(batched);
+            sorted.sort_unstable_by_key(place);
+            batch.clear();
+            for &index in &*sorted {
+                if let Content::Cells { start, len } = queue.messages[index as usize].content {
+                    batch.add(&queue.cells[start as usize..(start + len) as usize], 1);
+                }
+            }
+            let bits = batch.measure();
+            if bits <= space {
+                return mem::swap(batched, sorted);
+            }
+            batched.truncate((batched.len() as u64 * space / bits) as usize);
+        }
     }
 }

@@ -7,12 +7,13 @@ use super::encode::{Cell, Payload, flatten};
 use super::fill::flush;
 use super::outbox::{MessageId, Packets};
 use super::queue::Push;
-use super::state::{SenderCore, excess};
+use super::state::{SenderCore, excess, least_weight};
 use crate::error::Result;
+use crate::limits::{EMPTY_VALUE_COST, Limits, too_deep};
 use crate::packet::config::{Config, Options};
-use crate::packet::protocol::Protocol;
+use crate::packet::protocol::{Protocol, ProtocolAllowance};
 use crate::stored::Digest;
-use crate::typed::{Relayout, Scratch};
+use crate::typed::{Relayout, Scratch, access};
 
 /// Queues messages for one client, and packs them. The [module](crate::packet) has an example.
 ///
@@ -52,7 +53,8 @@ impl<T: Relayout> Sender<T> {
     /// finite and above zero or is on a field with no float. Fails with [`Limit`](crate::ErrorKind::Limit)
     /// if `T` has more than 131,072 fields and variants in all.
     pub fn new(config: Config) -> Result<Sender<T>> {
-        let core = SenderCore::new(Protocol::of(T::SHAPE, Vec::<T>::SHAPE)?, config)?;
+        let core =
+            SenderCore::new(Protocol::of(T::SHAPE, Vec::<T>::SHAPE, &mut ProtocolAllowance::unlimited())?, config)?;
         Ok(Sender { core, scratch: Scratch::default(), message: PhantomData })
     }
 
@@ -69,16 +71,20 @@ impl<T: Relayout> Sender<T> {
     /// [`push`](Sender::push), with a key or an expiry.
     #[inline]
     pub fn push_with(&mut self, channel: u8, priority: f32, message: &T, options: Options) -> Result<MessageId> {
-        self.core.push_blob(Push { channel, priority, options }, self.scratch.write(message)?)
+        let blob = self.scratch.write(message)?;
+        let least_weight = least_weight(native_memory::<T>(blob)?, &self.core.config)?;
+        self.core.push_blob(Push { channel, priority, options }, blob, least_weight)
     }
 
     /// Does the part of a push that is the same for every client, and queues nothing.
     ///
     /// Fails if the message is larger than [`Config::message_bytes`], or with the error of an adapter.
     pub fn prepare(&mut self, message: &T) -> Result<Prepared<T>> {
-        let SenderCore { protocol, config, batch, compressor, .. } = &mut self.core;
+        let SenderCore { protocol, config, batch, compressor, suspended, .. } = &mut self.core;
         let mut cells = Vec::new();
-        let weight = flatten(protocol, self.scratch.write(message)?, config.message_bytes, &mut cells)?;
+        let blob = self.scratch.write(message)?;
+        let least_weight = least_weight(native_memory::<T>(blob)?, config)?;
+        let weight = flatten(protocol, blob, config.message_bytes, &mut cells, suspended)?.max(least_weight);
         let large = excess(&cells, batch, config).map(|bytes| {
             let mut payload = Payload::default();
             compressor.encode(&cells, batch, config.message_bytes, &mut payload);
@@ -101,7 +107,10 @@ impl<T: Relayout> Sender<T> {
     /// Packs the best messages into packets that take at most `budget` bytes in all. Call it once
     /// a tick: messages age and expire by flushes.
     ///
-    /// Any message gets through if the budgets are at least 23 bytes.
+    /// Messages go by priority, and those that have waited long are sure of a share; see
+    /// [`Config::aging`]. Any message gets through if the budgets are at least 23 bytes.
+    ///
+    /// On average, the time of a flush follows what it sends or expires, and not the size of the backlog.
     pub fn flush(&mut self, budget: usize) -> Packets<'_> {
         flush(&mut self.core, budget);
         self.core.outbox.packets()
@@ -122,6 +131,17 @@ impl<T: Relayout> Sender<T> {
     pub fn description(&self) -> &[u8] {
         &self.core.protocol.description
     }
+}
+
+/// Returns what a receiver counts against its memory limit for the message in this blob.
+#[inline(always)]
+fn native_memory<T: Relayout>(blob: &[u8]) -> Result<u64> {
+    if const { T::SHAPE.stored.flat } {
+        return Ok(T::SHAPE.stored.empties.saturating_mul(EMPTY_VALUE_COST).saturating_add(size_of::<T>() as u64));
+    }
+    // The receiver's own validator does the counting. A blob that was just written is valid, and within this depth.
+    let accessed = access::<T>(blob, Limits::DEFAULT_DEPTH, u64::MAX).map_err(|_| too_deep(Limits::DEFAULT_DEPTH))?;
+    Ok(accessed.memory.saturating_add(u64::MAX - accessed.budget))
 }
 
 impl<T> fmt::Debug for Sender<T> {

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::encode::{BatchBuilder, Cell, Compressor, KEPT_CAPACITY, MAX_BYTES_PER_CELL, Payload, flatten, too_heavy};
+use super::fairness::Fairness;
 use super::outbox::{MessageId, Outbox};
 use super::queue::{Content, Push, Queue};
 use crate::error::{Error, ErrorKind, Result};
-use crate::packet::config::Config;
+use crate::packet::config::{Config, NATIVE_FACTOR};
 use crate::packet::protocol::Protocol;
+use crate::packet::protocol::program::RowCursor;
 use crate::packet::wire::HEADER;
 
 /// The part of a sender that does not depend on the message type. It is not generic, so a game's dev build
@@ -18,24 +20,46 @@ pub(crate) struct SenderCore {
     pub queue: Queue,
     /// The batch is empty except while a packet is being filled.
     pub batch: BatchBuilder,
+    /// The indices in the queue of the messages in the batch, in the order in which they were chosen.
+    pub batched: Vec<u32>,
+    /// A buffer for sorting `batched`.
+    pub sorted: Vec<u32>,
+    pub fairness: Fairness,
     pub outbox: Outbox,
     /// The average size of a cell in the latest batch, which is used to estimate how many more will fit.
     pub bits_per_cell: f32,
     pub compressor: Compressor,
+    /// A buffer for [`flatten`].
+    pub suspended: Vec<RowCursor>,
 }
 
 impl SenderCore {
     pub fn new(protocol: Protocol, config: Config) -> Result<SenderCore> {
         config.check()?;
         let (queue, batch) = (Queue::new(&config), BatchBuilder::new(&protocol.program));
-        let (outbox, compressor) = Default::default();
-        Ok(SenderCore { protocol, config, queue, batch, outbox, bits_per_cell: 16.0, compressor })
+        let (batched, sorted, outbox, compressor, suspended) = Default::default();
+        let fairness = Fairness::new();
+        Ok(SenderCore {
+            protocol,
+            config,
+            queue,
+            batch,
+            batched,
+            sorted,
+            fairness,
+            outbox,
+            bits_per_cell: 16.0,
+            compressor,
+            suspended,
+        })
     }
 
-    pub fn push_blob(&mut self, push: Push, blob: &[u8]) -> Result<MessageId> {
+    /// Queues a message, given its blob and its [`least_weight`].
+    pub fn push_blob(&mut self, push: Push, blob: &[u8], least_weight: u32) -> Result<MessageId> {
         let start = self.begin_push(push)?;
-        let weight = flatten(&self.protocol, blob, self.config.message_bytes, &mut self.queue.cells)?;
-        self.push_tail(push, start, weight)
+        let weight =
+            flatten(&self.protocol, blob, self.config.message_bytes, &mut self.queue.cells, &mut self.suspended)?;
+        self.push_tail(push, start, weight.max(least_weight))
     }
 
     pub fn push_cells(
@@ -51,8 +75,8 @@ impl SenderCore {
         }
         match large {
             Some((bytes, payload)) if HEADER + bytes > self.config.mtu && payload.suits(self.config.message_bytes) => {
-                let transfer = self.queue.new_transfer();
-                let own = &mut self.queue.transfers[transfer as usize].payload;
+                let transfer = self.queue.transfers.allocate();
+                let own = &mut self.queue.transfers[transfer].payload;
                 own.identity = payload.identity;
                 own.bytes.clone_from(&payload.bytes);
                 self.push_transfer(push, transfer, weight)
@@ -96,19 +120,34 @@ impl SenderCore {
     }
 
     fn push_transfer(&mut self, push: Push, transfer: u32, weight: u32) -> Result<MessageId> {
-        let identity = self.queue.transfers[transfer as usize].payload.identity;
+        let identity = self.queue.transfers[transfer].payload.identity;
         (identity.check_memory(self.config.partial_bytes))
             .and_then(|()| self.queue.insert(push, Content::Transfer(transfer), weight, &self.config))
-            .inspect_err(|_| self.queue.release_transfer(transfer))
+            .inspect_err(|_| self.queue.transfers.release(transfer))
     }
 
     /// Encodes the message in these cells of the queue as a transfer, and returns the transfer's index.
     pub fn encode(&mut self, cells: Range<usize>) -> u32 {
-        let transfer = self.queue.new_transfer();
-        let payload = &mut self.queue.transfers[transfer as usize].payload;
+        let transfer = self.queue.transfers.allocate();
+        let payload = &mut self.queue.transfers[transfer].payload;
         self.compressor.encode(&self.queue.cells[cells], &mut self.batch, self.config.message_bytes, payload);
         transfer
     }
+}
+
+/// Returns the least weight for a message that takes `native` bytes of the receiver's memory. Weights add up
+/// to at most `Config::message_bytes` in a packet, so its native values then stay within their own limit.
+#[inline(always)]
+pub(super) fn least_weight(native: u64, config: &Config) -> Result<u32> {
+    let limit = NATIVE_FACTOR * config.message_bytes as u64;
+    if native > limit { Err(too_much_memory(native, limit)) } else { Ok(native.div_ceil(NATIVE_FACTOR) as u32) }
+}
+
+#[cold]
+fn too_much_memory(native: u64, limit: u64) -> Error {
+    Error::limit(format_args!(
+        "the message takes {native} bytes of the receiver's memory, and the limit is {limit}; see `Config::message_bytes`"
+    ))
 }
 
 /// If no packet can hold this message, returns the size in bytes of a batch of it alone.

@@ -1,20 +1,23 @@
 //! Takes the blob of a message apart into cells, once, when it is pushed.
-//!
-//! These functions recurse. Inlining is therefore not forced in a dev build, where it would make stack frames
-//! of several kilobytes.
 
 use super::cell::{Cell, Holds};
 use crate::error::{Error, Result};
 use crate::packet::protocol::Protocol;
 use crate::packet::protocol::program::{
-    ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, WireOp, WireOpKind, stepped, steps_width,
+    ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, RowCursor, WireOp, WireOpKind, stepped, steps_width,
 };
 use crate::stored::Raw;
 
 /// Appends the cells of a message, with channel 0 in its head. Returns the message's weight, or fails if that
-/// is above `cap`.
+/// is above `cap`. `suspended` is a buffer.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut Vec<Cell>) -> Result<u32> {
+pub(crate) fn flatten(
+    protocol: &Protocol,
+    blob: &[u8],
+    cap: usize,
+    cells: &mut Vec<Cell>,
+    suspended: &mut Vec<RowCursor>,
+) -> Result<u32> {
     let (program, start) = (&protocol.program, cells.len());
     let root = &program.routines[0];
     let raw = Raw { schema: &protocol.schema, bytes: blob, node: protocol.message, at: blob.len() - root.size };
@@ -29,12 +32,13 @@ pub(crate) fn flatten(protocol: &Protocol, blob: &[u8], cap: usize, cells: &mut 
         cells.truncate(start);
         escapes = true;
     }
-    let mut walk = Flattener { program, cells, left: cap as u64, escapes };
+    let mut walk = Flattener { program, cells, suspended, left: cap as u64, escapes };
     loop {
         walk.push(HEAD, if walk.escapes { ESCAPES } else { 0 });
-        let outcome = walk.charge(weight).and_then(|()| walk.any_row(root, &raw, raw.at));
+        let outcome = walk.charge(weight).and_then(|()| walk.message(&raw));
         let Err(stop) = outcome else { return Ok((cap as u64 - walk.left) as u32) };
         walk.cells.truncate(start);
+        walk.suspended.clear();
         match stop {
             FlattenStop::NeedsEscapes => (walk.left, walk.escapes) = (cap as u64, true),
             FlattenStop::TooHeavy => return Err(too_heavy(cap)),
@@ -55,11 +59,13 @@ enum FlattenStop {
 struct Flattener<'a> {
     program: &'a Program,
     cells: &'a mut Vec<Cell>,
+    /// The rows to go on with once the current ones are finished, the innermost last.
+    suspended: &'a mut Vec<RowCursor>,
     left: u64,
     escapes: bool,
 }
 
-impl<'a> Flattener<'a> {
+impl Flattener<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn push(&mut self, column: u32, value: i64) {
         self.cells.push(Cell::number(column, value));
@@ -71,27 +77,77 @@ impl<'a> Flattener<'a> {
         Ok(())
     }
 
-    /// Flattens `len` rows that lie behind a pointer, and charges their weight.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn block(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), FlattenStop> {
-        self.charge(routine.weight.saturating_mul(len as u64))?;
-        self.rows(routine, blob, at, len)
+    /// Flattens the message whose root is `blob`.
+    fn message(&mut self, blob: &Raw<'_>) -> Result<(), FlattenStop> {
+        let routines = &self.program.routines[..];
+        let (mut cursor, mut routine) = (RowCursor::new(0, blob.at, 1), &routines[0]);
+        loop {
+            let Some(op) = routine.ops.get(cursor.next_op) else {
+                if !cursor.next_row(routine) {
+                    let Some(outer) = self.suspended.pop() else { return Ok(()) };
+                    (cursor, routine) = (outer, &routines[outer.routine]);
+                }
+                continue;
+            };
+            cursor.next_op += 1;
+            let Some((inner, at, len)) = self.operation(op, Raw { at: cursor.row + op.at, ..*blob })? else { continue };
+            if !self.simple_rows(&routines[inner], Raw { at, ..*blob }, len)? {
+                if !cursor.is_finished(routine) {
+                    self.suspended.push(cursor);
+                }
+                (cursor, routine) = (RowCursor::new(inner, at, len), &routines[inner]);
+            }
+        }
     }
 
+    /// Runs one operation. If it leads to more rows, returns their routine, their position and their count.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn rows(&mut self, routine: &'a Routine, blob: &Raw<'_>, at: usize, len: usize) -> Result<(), FlattenStop> {
+    fn operation(&mut self, op: &WireOp, raw: Raw<'_>) -> Result<Option<(usize, usize, usize)>, FlattenStop> {
+        match op.kind {
+            WireOpKind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
+            WireOpKind::Integer { .. } | WireOpKind::Float { .. } => {
+                self.cells.push(number(op, raw).ok_or(FlattenStop::NeedsEscapes)?)
+            }
+            WireOpKind::Text => self.text(op.column, raw.text_bytes())?,
+            WireOpKind::Choice { size, first, .. } => {
+                let tag = integer(raw, size, false);
+                self.push(op.column, tag);
+                return Ok(Some((first + tag as usize, raw.at, 1)));
+            }
+            WireOpKind::Array { routine, len } => return Ok(Some((routine, raw.at, len))),
+            WireOpKind::Boxed { routine } => {
+                self.charge(self.program.routines[routine].weight)?;
+                return Ok(Some((routine, raw.target(raw.node).at, 1)));
+            }
+            WireOpKind::List { routine } => {
+                let len = raw.u32(4);
+                self.push(op.column, len.into());
+                self.charge(self.program.routines[routine].weight.saturating_mul(len.into()))?;
+                return Ok(Some((routine, raw.target(raw.node).at, len as usize)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Flattens `len` rows at once if they hold only numbers, or there are none. Returns whether it did.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn simple_rows(&mut self, routine: &Routine, first: Raw<'_>, len: usize) -> Result<bool, FlattenStop> {
         match routine.ops[..] {
+            _ if !routine.is_numbers => return Ok(len == 0),
             [] => {}
             [WireOp { column, kind: WireOpKind::Integer { signed: false, .. }, .. }] if routine.size == 1 => {
-                self.bytes(column, &blob.bytes[at..at + len]);
+                self.bytes(column, &first.bytes[first.at..first.at + len]);
             }
+            _ if self.escapes => return Ok(len == 0),
             _ => {
                 for row in 0..len {
-                    self.row(routine, blob, at + row * routine.size)?;
+                    if !numbers(&routine.ops, Raw { at: first.at + row * routine.size, ..first }, self.cells) {
+                        return Err(FlattenStop::NeedsEscapes);
+                    }
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn bytes(&mut self, column: u32, bytes: &[u8]) {
@@ -107,50 +163,6 @@ impl<'a> Flattener<'a> {
                 .map_or_else(|| short_word(rest), |&last| u64::from_le_bytes(last) >> (64 - 8 * rest.len()));
             self.cells.push(Cell { value: value.cast_signed(), column, holds: Holds::bytes(rest.len()) });
         }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn row(&mut self, routine: &'a Routine, blob: &Raw<'_>, row: usize) -> Result<(), FlattenStop> {
-        if !routine.is_numbers || self.escapes {
-            return self.any_row(routine, blob, row);
-        }
-        if numbers(&routine.ops, Raw { at: row, ..*blob }, self.cells) {
-            Ok(())
-        } else {
-            Err(FlattenStop::NeedsEscapes)
-        }
-    }
-
-    fn any_row(&mut self, routine: &'a Routine, blob: &Raw<'_>, mut row: usize) -> Result<(), FlattenStop> {
-        let (routines, mut ops) = (&self.program.routines, routine.ops.iter());
-        while let Some(op) = ops.next() {
-            let (raw, column) = (Raw { at: row + op.at, ..*blob }, op.column);
-            match op.kind {
-                WireOpKind::Float { size, step, .. } if self.escapes && step != 0.0 => self.flagged(op, raw, size),
-                WireOpKind::Integer { .. } | WireOpKind::Float { .. } => {
-                    self.cells.push(number(op, raw).ok_or(FlattenStop::NeedsEscapes)?)
-                }
-                WireOpKind::Text => self.text(column, raw.text_bytes())?,
-                WireOpKind::Choice { size, first, .. } => {
-                    let tag = integer(raw, size, false);
-                    self.push(column, tag);
-                    let variant = &routines[first + tag as usize];
-                    match ops.len() {
-                        // An enum at the end of a row, as most messages are, continues in this loop without a
-                        // call.
-                        0 => (ops, row) = (variant.ops.iter(), raw.at),
-                        _ => self.row(variant, blob, raw.at)?,
-                    }
-                }
-                WireOpKind::Array { routine, len } => self.rows(&routines[routine], blob, raw.at, len)?,
-                WireOpKind::Boxed { routine } => self.block(&routines[routine], blob, raw.target(raw.node).at, 1)?,
-                WireOpKind::List { routine } => {
-                    self.push(column, raw.u32(4).into());
-                    self.block(&routines[routine], blob, raw.target(raw.node).at, raw.u32(4) as usize)?;
-                }
-            }
-        }
-        Ok(())
     }
 
     #[cold]
