@@ -17,6 +17,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use glam::{Affine3A, BVec3, DVec2, Mat4, Quat, U16Vec4, Vec3, Vec3A};
 use indexmap::{IndexMap, IndexSet};
+use relayout::ecs::EntityId;
 use relayout::{Adapter, Archive, Compression, Context, Relayout, Result, Writer};
 use smallvec::SmallVec;
 
@@ -159,6 +160,7 @@ impl Task<'_, '_> {
         self.rows("plain", seed, |r| Plain { id: r.u32(..), position: [r.f32(), r.f32(), f32::INFINITY] });
         self.rows("padded", seed, |r| Padded { flag: r.bool(), size: r.u128(..), cache: 0, tail: r.u16(..) });
         self.rows("empty rows", seed, |_| (Marker, PhantomData::<u8>));
+        self.rows("entities", seed, |r| EntityId { index: r.u32(..), generation: r.u32(..) });
         self.rows("enums", seed, key);
         self.rows("trees", seed, |r| tree(r, 5));
         self.rows("adapters", seed, adapted);
