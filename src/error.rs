@@ -132,6 +132,16 @@ impl Error {
         self
     }
 
+    /// Puts a path in front of the path. It starts with a name, or with "[]" for elements.
+    #[cold]
+    pub(crate) fn in_path(mut self, path: &str) -> Error {
+        if !path.starts_with("[]") {
+            return self.in_field(path);
+        }
+        self.0.path.insert_str(0, path);
+        self
+    }
+
     #[cold]
     pub(crate) fn in_row(mut self, row: usize) -> Error {
         self.0.path.insert_str(0, &format!("[{row}]"));

@@ -50,6 +50,7 @@ mod registry;
 pub mod reload;
 #[cfg(feature = "serde")]
 mod serde;
+mod stack;
 mod stored;
 pub mod testing;
 mod typed;

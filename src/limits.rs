@@ -61,8 +61,8 @@ impl Limits {
         Limits { schema_bytes: bytes.min(Limits::MAX_MANAGER_BYTES), ..self }
     }
 
-    /// Sets how deep boxes, lists, sets and maps may nest. The default fits a 2 MiB stack in a dev
-    /// build; give a larger limit a larger stack. A type counts for more than one level if its
+    /// Sets how deep boxes, lists, sets and maps may nest. The default fits a 1 MiB stack; a
+    /// larger limit may need a larger one, if only to drop the value. A type counts for more than one level if its
     /// pointers lie over 3 structs, enums, options or arrays deep in it, or beside 256 bytes or more.
     #[must_use]
     pub fn depth(self, levels: u32) -> Limits {
@@ -98,6 +98,10 @@ impl Default for Limits {
         Limits::new()
     }
 }
+
+/// How much memory a parsed schema may take before it counts against the memory limit. A plan has
+/// as much, and so has a report. This keeps a small limit from refusing ordinary types.
+pub(crate) const FREE_OVERHEAD: u64 = 256 << 10;
 
 /// What a stored value of no size costs against the memory limit.
 pub(crate) const EMPTY_VALUE_COST: u64 = 8;

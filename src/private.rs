@@ -1,5 +1,10 @@
-//! What generated code uses. No part of the public API.
+//! What generated code uses. It is no part of the public API.
+//!
+//! Generated code calls all of this by full paths, since a method call could be captured by a trait
+//! in the user's scope. The probes are the exception, as they work by method resolution. Their names
+//! have a prefix, and whatever answered in their place could give only safe values.
 
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -10,7 +15,7 @@ pub use std::hash::{BuildHasher, Hash};
 pub use std::mem::{offset_of, swap};
 pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{str, u8, u16, u32, usize};
-pub use std::result::Result::{Err, Ok};
+pub use std::result::Result::{self, Err, Ok};
 
 pub use crate::impls::With;
 pub use crate::stored::Style;
@@ -20,7 +25,7 @@ pub use crate::typed::{
 };
 pub use crate::upgrade::Old;
 
-/// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).default_fn()`.
+/// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).__relayout_default_fn()`.
 /// The impl on `Probe<T>` needs no autoref, so it wins wherever its bound is known to hold.
 pub struct Probe<T>(PhantomData<T>);
 
@@ -32,18 +37,18 @@ impl<T> Probe<T> {
 /// The answer for a type with a `Default`.
 pub trait HasDefault<T> {
     /// Its `Default`.
-    fn default_fn(&self) -> Option<fn() -> T>;
+    fn __relayout_default_fn(&self) -> Option<fn() -> T>;
     /// Never called: a skipped field of such a struct comes from the struct's `Default`.
-    fn skipped<F>(&self) -> F;
+    fn __relayout_skipped<F>(&self) -> F;
 }
 
 impl<T: Default> HasDefault<T> for Probe<T> {
     #[inline]
-    fn default_fn(&self) -> Option<fn() -> T> {
+    fn __relayout_default_fn(&self) -> Option<fn() -> T> {
         Some(T::default)
     }
 
-    fn skipped<F>(&self) -> F {
+    fn __relayout_skipped<F>(&self) -> F {
         unreachable!("a struct with a `Default` is built from it")
     }
 }
@@ -52,18 +57,46 @@ impl<T: Default> HasDefault<T> for Probe<T> {
 pub trait NoDefault<T> {
     /// Nothing.
     #[inline]
-    fn default_fn(&self) -> Option<fn() -> T> {
+    fn __relayout_default_fn(&self) -> Option<fn() -> T> {
         None
     }
 
     /// A skipped field's own default.
     #[inline]
-    fn skipped<F: SkippedDefault>(&self) -> F {
+    fn __relayout_skipped<F: SkippedDefault>(&self) -> F {
         F::make()
     }
 }
 
 impl<T> NoDefault<T> for &Probe<T> {}
+
+/// Finds out in the same way whether the `Default` of a field with an adapter holds nothing.
+pub trait StartsEmpty {
+    /// Yes, for an `Option` or a collection.
+    fn __relayout_starts_empty(&self) -> bool {
+        true
+    }
+}
+
+impl<T> StartsEmpty for Probe<Option<T>> {}
+impl<T> StartsEmpty for Probe<Vec<T>> {}
+impl<T> StartsEmpty for Probe<Box<[T]>> {}
+impl<T> StartsEmpty for Probe<VecDeque<T>> {}
+impl<T> StartsEmpty for Probe<BinaryHeap<T>> {}
+impl<T> StartsEmpty for Probe<BTreeSet<T>> {}
+impl<K, V> StartsEmpty for Probe<BTreeMap<K, V>> {}
+impl<T, S> StartsEmpty for Probe<HashSet<T, S>> {}
+impl<K, V, S> StartsEmpty for Probe<HashMap<K, V, S>> {}
+
+/// The answer for any other type.
+pub trait MayNotStartEmpty {
+    /// No, as far as is known.
+    fn __relayout_starts_empty(&self) -> bool {
+        false
+    }
+}
+
+impl<T> MayNotStartEmpty for &Probe<T> {}
 
 /// `Default`, with a message that fits.
 #[diagnostic::on_unimplemented(

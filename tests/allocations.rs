@@ -1,13 +1,17 @@
-//! How much a registry allocates.
+//! How much memory loads and registries really allocate.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 
-use relayout::{Archive, Registry, Writer};
+use relayout::{Archive, ErrorKind, Limits, Registry, Relayout, Writer};
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
+    static LIVE: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -19,11 +23,14 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + layout.size());
+        LIVE.set(LIVE.get() + layout.size() as isize);
+        PEAK.set(PEAK.get().max(LIVE.get()));
         // SAFETY: the caller promises that the layout's size is not zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE.set(LIVE.get() - layout.size() as isize);
         // SAFETY: the caller promises that `alloc`, and so `System`, returned the pointer for this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -55,4 +62,84 @@ fn cost_of_managers(count: usize) -> usize {
 fn claiming_and_discarding_carried_managers_is_linear() {
     let (few, many) = (cost_of_managers(100), cost_of_managers(800));
     assert!(many < 9 * few, "{few} bytes for 100 managers, and {many} for 800");
+}
+
+/// Returns the result of `work`, and the most bytes that it held at once.
+fn peak_of<R>(work: impl FnOnce() -> R) -> (R, u64) {
+    let before = LIVE.get();
+    PEAK.set(before);
+    (work(), (PEAK.get() - before) as u64)
+}
+
+/// What the docs allow a load to take beyond its limit, for a schema, a plan and a report.
+const UNCOUNTED: u64 = 768 << 10;
+
+/// Checks that a load is refused under any limit that is below what it really takes.
+#[track_caller]
+fn counts_its_memory<N: Relayout>(old: &impl Relayout) {
+    let bytes = relayout::to_bytes(old).unwrap();
+    let load = |limit| Archive::from_bytes(&bytes).unwrap().limits(Limits::new().memory(limit, 0)).load::<N>("root");
+    let (loaded, peak) = peak_of(|| load(u64::MAX));
+    assert!(loaded.is_ok() && peak > 2 * UNCOUNTED, "{peak} bytes");
+    assert_eq!(load(peak - UNCOUNTED).err().map(|error| error.kind()), Some(ErrorKind::Limit), "{peak} bytes");
+    assert!(load(8 * peak).is_ok(), "{peak} bytes");
+}
+
+#[test]
+fn small_collections_and_shared_pointers_count_in_full() {
+    type Row = [u64; 16];
+    for len in [1u8, 8, 12] {
+        let pairs = vec![Vec::from_iter((0..len).map(|key| (key, Row::default()))); 20_000 / (len as usize + 3)];
+        let maps = Vec::from_iter(pairs.iter().map(|pairs| BTreeMap::from_iter(pairs.iter().copied())));
+        counts_its_memory::<Vec<BTreeMap<u8, Row>>>(&maps);
+        counts_its_memory::<Vec<HashMap<u8, Row>>>(&maps);
+        counts_its_memory::<Vec<BTreeMap<u16, Row>>>(&pairs);
+        counts_its_memory::<Vec<BTreeSet<(u8, Row)>>>(&pairs);
+        counts_its_memory::<Vec<HashSet<(u8, Row)>>>(&pairs);
+    }
+    counts_its_memory::<Vec<Rc<u8>>>(&vec![Box::new(1u8); 100_000]);
+    counts_its_memory::<Vec<Rc<u16>>>(&vec![1u8; 100_000]);
+    counts_its_memory::<Vec<Rc<str>>>(&vec![String::from("a"); 100_000]);
+}
+
+/// An archive of one byte under a valid schema, whose nodes are given as stored.
+fn with_schema(count: u32, nodes: &[u8]) -> Vec<u8> {
+    let schema = [&count.to_le_bytes(), nodes].concat();
+    let template = relayout::to_bytes(&0u8).unwrap();
+    let (header, entry) = (&template[..72], &template[template.len() - 70..]);
+    let mut file = [header, &schema].concat();
+    file.resize(file.len().next_multiple_of(16) + 1, 0);
+    let directory = file.len();
+    file.extend(entry);
+    let mut put = |at: usize, bytes: &[u8]| file[at..at + bytes.len()].copy_from_slice(bytes);
+    put(directory, blake3::Hasher::new().update(b"relayout layout 1").update(&schema).finalize().as_bytes());
+    put(directory + 52, &(schema.len() as u32).to_le_bytes());
+    put(directory + 56, &crc32fast::hash(&schema).to_le_bytes());
+    put(16, &(directory as u64 + 70).to_le_bytes());
+    put(24, &(directory as u64).to_le_bytes());
+    for (at, covered) in [(64, directory..directory + 70), (68, 0..68)] {
+        let checksum = crc32fast::hash(&file[covered]);
+        file[at..at + 4].copy_from_slice(&checksum.to_le_bytes());
+    }
+    file
+}
+
+#[test]
+fn a_parsed_schema_counts_against_the_limit() {
+    let file = with_schema(100_000, &[1; 100_000]);
+    let load = |limit| Archive::from_bytes(&file).unwrap().limits(Limits::new().memory(limit, 0)).load::<u16>("root");
+    let (loaded, needed) = peak_of(|| load(u64::MAX));
+    assert_eq!(loaded.unwrap(), 0);
+    let (refused, peak) = peak_of(|| load(needed / 2));
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Limit);
+    assert!(peak <= needed / 2 + UNCOUNTED, "{peak} of {needed} bytes");
+}
+
+#[test]
+fn verifying_keeps_no_schema() {
+    let file = with_schema(10_000, &[1; 10_000]);
+    let archive = Archive::from_bytes(&file).unwrap();
+    let before = LIVE.get();
+    archive.manager("root").unwrap().verify().unwrap();
+    assert_eq!(LIVE.get(), before);
 }

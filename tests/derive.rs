@@ -339,14 +339,44 @@ pub mod strict {
 
 #[test]
 fn a_users_trait_cannot_take_over_a_call_in_generated_code() {
-    trait Everything {
-        fn field<T>(&self) -> *mut u8 {
-            std::ptr::null_mut()
-        }
+    // A method that takes `self` is found before one that borrows, so it would take any call in method syntax.
+    // No call would fit these signatures, and the test would not compile.
+    macro_rules! everything {
+        ($($name:ident)*) => {
+            #[allow(dead_code, clippy::wrong_self_convention)]
+            trait Everything: Sized {
+                $(fn $name(self, _: (), _: (), _: (), _: (), _: (), _: ()) {})*
+            }
+            impl<T> Everything for T {}
+        };
     }
-    impl<T> Everything for T {}
+    everything!(field field_or_lent inner variant context unplanned record end cast read write_unaligned map is_some
+        is_none cmp aliases default len_of hook step type_default removed revised fallible lending_default with
+        column skipped default_fn then_with into from);
+
+    #[derive(Relayout, Debug, PartialEq, Default)]
+    #[relayout(revision = 1, migrate = |_, _, _| Ok(()), removed = "gone")]
+    struct New {
+        #[relayout(alias = "id", step = 0.5)]
+        flag: u32,
+        #[relayout(with = relayout::AsIs, default = 7)]
+        adapted: u8,
+        #[relayout(from_old = |_| Ok(true))]
+        hooked: bool,
+        #[relayout(skip)]
+        cache: u8,
+    }
     #[derive(Relayout, Debug, PartialEq)]
-    struct Flagged(u32, bool);
-    assert!(().field::<()>().is_null());
-    round_trip(Flagged(1, true));
+    enum Order {
+        Wait,
+        Follow(New),
+    }
+    #[derive(Relayout)]
+    struct Old {
+        id: u8,
+        gone: u8,
+    }
+    let new: New = reload(&Old { id: 200, gone: 1 }).unwrap();
+    assert_eq!(new, New { flag: 200, adapted: 7, hooked: true, cache: 0 });
+    round_trip([Order::Wait, Order::Follow(new)]);
 }

@@ -245,3 +245,12 @@ fn other_crates_collections() {
     assert_eq!((view["mole"], view.get_index_of("zebra"), view.get("yak")), (2, Some(0), None));
     round_trip(map);
 }
+
+#[test]
+fn an_exhausted_inclusive_range_is_refused_since_it_would_load_unexhausted() {
+    let mut turns = 1u8..=2;
+    turns.next();
+    round_trip(turns.clone());
+    turns.next();
+    assert!(relayout::to_bytes(&turns).unwrap_err().to_string().contains("was iterated to its end"));
+}

@@ -34,6 +34,7 @@ pub struct Attributes {
     pub library: Option<Set<Path>>,
     pub migrate: Option<Set<Expr>>,
     pub other: Option<Set<()>>,
+    pub removed: Vec<LitStr>,
     pub rename: Option<Set<LitStr>>,
     pub revision: Option<Set<u32>>,
     pub skip: Option<Set<()>>,
@@ -44,11 +45,11 @@ pub struct Attributes {
 impl Site {
     fn allowed(self) -> &'static [&'static str] {
         match self {
-            Site::Type => &["bound", "crate", "default", "from_old", "migrate", "revision", "with"],
+            Site::Type => &["bound", "crate", "default", "from_old", "migrate", "removed", "revision", "with"],
             Site::Field => {
                 &["alias", "default", "from_context", "from_old", "len_of", "rename", "skip", "step", "with"]
             }
-            Site::Variant => &["alias", "other", "rename"],
+            Site::Variant => &["alias", "other", "removed", "rename"],
         }
     }
 
@@ -108,6 +109,7 @@ impl Attributes {
             "len_of" => set(&mut self.len_of, meta, value(meta, "len_of = sibling")?),
             "migrate" => set(&mut self.migrate, meta, function(meta)?),
             "other" => set(&mut self.other, meta, flag(meta)?),
+            "removed" => value(meta, "removed = \"old name\"").map(|name| self.removed.push(name)),
             "rename" => set(&mut self.rename, meta, value(meta, "rename = \"stored name\"")?),
             "revision" => set(&mut self.revision, meta, revision(meta)?),
             "skip" => set(&mut self.skip, meta, flag(meta)?),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use quote::ToTokens;
-use syn::{Data, DeriveInput, Expr, GenericArgument, Lit, PathArguments, Type, UnOp};
+use syn::{Data, DeriveInput, Expr, GenericArgument, Lit, LitStr, PathArguments, Type, UnOp};
 
 use crate::Errors;
 use crate::attributes::name;
@@ -23,6 +23,9 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
             [name(&attributes.revision), name(&attributes.migrate), name(&attributes.from_old)].into_iter().flatten()
         {
             errors.at(name, "this type is stored as its adapter's `Stored` type; put the attribute there");
+        }
+        for name in attributes.removed.iter().chain(item.bodies.iter().flat_map(|body| &body.attributes.removed)) {
+            errors.at(name, "this type is stored as its adapter's `Stored` type; put `removed` there");
         }
         let fields = item.fields().flat_map(|field| {
             let skip = name(&field.attributes.skip).or(name(&field.attributes.default));
@@ -59,7 +62,27 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
         errors.at(&item.ident, "a stored type's name may take at most 255 bytes");
     }
     variants(item, errors);
-    item.bodies.iter().for_each(|body| fields(body, errors));
+    for name in attributes.removed.iter().filter(|_| item.is_enum) {
+        errors.at(name, "`removed` names a field, so put it on the variant that had the field; a removed variant is replaced by the one marked `other`");
+    }
+    for body in &item.bodies {
+        fields(body, errors);
+        removed(item.removed(body), body, errors);
+    }
+}
+
+/// A removed name must not be in use, as it could then not be told what a stored field of that name is.
+fn removed(names: &[LitStr], body: &Body, errors: &mut Errors) {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        let text = name.value();
+        let has_alias = |field: &Field| field.attributes.aliases.iter().any(|alias| alias.value() == text);
+        if body.stored().any(|field| (body.syntax == Syntax::Named && field.name == text) || has_alias(field)) {
+            errors.at(name, format!("`{text}` is the stored name or an alias of a field, so it is not removed; give a new field another stored name with `rename`"));
+        } else {
+            stored_name(&text, name, &mut seen, errors);
+        }
+    }
 }
 
 fn variants(item: &Item, errors: &mut Errors) {

@@ -67,7 +67,7 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
         #[allow(deprecated, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
             use #library as __r;
-            use __r::__private::{self as __p, HasDefault as _, NoDefault as _};
+            use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, StartsEmpty as _};
 
             #archived_item
 
@@ -77,7 +77,7 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
 
                 #[inline]
                 fn __default() -> __p::Option<fn() -> Self> {
-                    (&__p::Probe::<Self>::NEW).default_fn()
+                    (&__p::Probe::<Self>::NEW).__relayout_default_fn()
                 }
             }
         };

@@ -1,4 +1,8 @@
 //! Generates the trait's methods. A struct is treated as an enum of one variant with no tag.
+//!
+//! Every call is by its full path, since a trait in the user's scope can capture a method call. No
+//! expression of the user's stands in an `unsafe` block. The `unsafe` calls are sound because they
+//! name each field by the type and the position that the type's shape gives it.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
@@ -25,7 +29,7 @@ pub fn generate(item: &Item) -> TokenStream {
             read: quote!(::core::unreachable!("validation accepts no value of an enum with no variants")),
             read_into: None,
             compare: quote!(__p::Ordering::Equal),
-            upgrade: quote!(__p::Err(#old.unplanned())),
+            upgrade: quote!(__p::Err(__p::Old::unplanned(&#old))),
             visit: quote!(match *__this {}),
         }
     } else {
@@ -34,7 +38,7 @@ pub fn generate(item: &Item) -> TokenStream {
         Bodies {
             write: after_naming(write(item)),
             check: check(item),
-            read: read(item),
+            read: after_naming(read(item)),
             read_into: read_into(item),
             compare: compare(item),
             upgrade: after_naming(upgrade(item)),
@@ -54,7 +58,7 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
         read: quote!(__p::Ok(#inner::__read(__stored, __reader)?.0)),
         read_into: None,
         compare: quote!(#inner::__compare(__a, __b)),
-        upgrade: quote!(__p::Ok(#old.inner::<#with>()?.0)),
+        upgrade: quote!(__p::Ok(unsafe { __p::Old::inner::<#with>(&#old) }?.0)),
         visit: quote!(#inner::__visit(<#with>::from_ref(__this), __walk)),
     });
     quote! {
@@ -101,7 +105,7 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
         #[inline]
         fn __compare(__a: &#archived, __b: &#archived) -> __p::Ordering { #compare }
         #[inline]
-        fn __upgrade(#old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
+        unsafe fn __upgrade(#old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
         #[inline]
         fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::LiveWalk<'_, __V>) -> __r::Result<()> { #visit }
     }
@@ -114,7 +118,7 @@ fn name_types(item: &Item) -> TokenStream {
     quote!(#(let _: #types;)*)
 }
 
-/// Out of reach of the user's expressions, which could ask it for a field as the wrong type.
+/// The name of the upgrade's argument, which the user's expressions cannot refer to.
 fn old() -> syn::Ident {
     syn::Ident::new("__old", proc_macro2::Span::mixed_site())
 }
@@ -137,10 +141,10 @@ fn write(item: &Item) -> TokenStream {
     let (tag, tag_size) = item.tag();
     let arms = numbered(item).map(|(index, body)| {
         let pattern = body.pattern(quote!(Self), 'a');
-        let write_tag = item.is_enum.then(|| quote!(__slot.cast::<__p::#tag>().write_unaligned(#index);));
+        let write_tag = item.is_enum.then(|| quote!(::core::ptr::write_unaligned(__slot as *mut __p::#tag, #index);));
         let fields = in_turn(body.stored().map(|field| {
             let (handled, value, label) = (field.handled(), field.wrap_ref(field.variable('a')), body.label(field));
-            quote!(__out.field::<#handled>(#value, __cursor.field::<#handled>(), #label))
+            quote!(__p::Serializer::field::<#handled>(__out, #value, __p::Cursor::field::<#handled>(__cursor), #label))
         }));
         quote!(#pattern => { #write_tag #fields })
     });
@@ -155,7 +159,7 @@ fn check(item: &Item) -> TokenStream {
     let fields = |body: &Body| {
         in_turn(body.stored().map(|field| {
             let (handled, relayout) = (field.handled(), field.as_relayout());
-            quote!(#relayout::__check(__cursor.field::<#handled>(), __validator))
+            quote!(#relayout::__check(__p::Cursor::field::<#handled>(__cursor), __validator))
         }))
     };
     let checks = if item.is_enum {
@@ -164,7 +168,7 @@ fn check(item: &Item) -> TokenStream {
             let fields = fields(body);
             quote!(#index => { #fields })
         });
-        quote!(match __at.cast::<__p::#tag>().read() as __p::u32 {
+        quote!(match *(__at as *const __p::#tag) as __p::u32 {
             #(#arms)*
             __tag => if __tag > #last { __p::Err(__p::Invalid) } else { __p::Ok(()) },
         })
@@ -182,10 +186,11 @@ fn read(item: &Item) -> TokenStream {
         let pattern = body.pattern(item.archived_ident(), 'a');
         let fields = body.stored().map(|field| {
             let (handled, stored, label) = (field.handled(), field.variable('a'), body.label(field));
-            let (variable, value) = (field.variable('f'), attempt(quote!(__reader.field::<#handled>(#stored, #label))));
+            let (variable, value) =
+                (field.variable('f'), attempt(quote!(__p::Reader::field::<#handled>(__reader, #stored, #label))));
             quote!(let #variable = #value;)
         });
-        let value = assemble(body, &quote!(__reader.context()), false);
+        let value = assemble(body, &quote!(__p::Reader::context(__reader)), false);
         quote!(#pattern => { #(#fields)* #value })
     });
     quote!(__p::Ok(match __stored { #(#arms)* }))
@@ -224,7 +229,7 @@ fn read_into(item: &Item) -> Option<TokenStream> {
 }
 
 fn reset(body: &Body, field: &Field) -> TokenStream {
-    let (variable, value) = (field.variable('f'), skipped(body, field, &quote!(__reader.context())));
+    let (variable, value) = (field.variable('f'), skipped(body, field, &quote!(__p::Reader::context(__reader))));
     quote!(*#variable = #value;)
 }
 
@@ -240,7 +245,7 @@ fn compare(item: &Item) -> TokenStream {
     let (tag, _) = item.tag();
     // A `repr(u8)` or `repr(u16)` enum starts with its tag.
     let by_tag = (item.is_enum && (item.bodies.len() > 1 || item.bodies[0].stored().next().is_none())).then(|| {
-        let tag_of = |value| quote!(unsafe { &*::core::ptr::from_ref(#value).cast::<__p::#tag>() });
+        let tag_of = |value| quote!(unsafe { &*(::core::ptr::from_ref(#value) as *const __p::#tag) });
         let (a, b) = (tag_of(quote!(__a)), tag_of(quote!(__b)));
         quote!(_ => ::core::cmp::Ord::cmp(#a, #b))
     });
@@ -256,10 +261,10 @@ fn upgrade(item: &Item) -> TokenStream {
         let method = if item.is_enum { quote!(field) } else { quote!(field_or_lent) };
         let fields = fields.iter().map(|(index, field)| {
             let (handled, variable) = (field.handled(), field.variable('f'));
-            let value = attempt(quote!(#old.#method::<#handled>(#index)));
+            let value = attempt(quote!(unsafe { __p::Old::#method::<#handled>(&#old, #index) }));
             quote!(let #variable = #value;)
         });
-        let value = assemble(body, &quote!(#old.context()), !item.is_enum);
+        let value = assemble(body, &quote!(__p::Old::context(&#old)), !item.is_enum);
         // In a closure, so that a dev build does not hold its temporaries while the fields recurse.
         quote!({ #(#fields)* (move || __p::Ok::<Self, __r::Error>(#value))() })
     };
@@ -270,7 +275,7 @@ fn upgrade(item: &Item) -> TokenStream {
         let build = build(body);
         quote!(#index => #build)
     });
-    quote!(match #old.variant() { #(#arms)* _ => __p::Err(#old.unplanned()) })
+    quote!(match __p::Old::variant(&#old) { #(#arms)* _ => __p::Err(__p::Old::unplanned(&#old)) })
 }
 
 fn visit(item: &Item) -> TokenStream {
@@ -278,15 +283,15 @@ fn visit(item: &Item) -> TokenStream {
         let (pattern, style, name, len) =
             (body.pattern(quote!(Self), 'a'), body.style(), &body.name, body.stored().count());
         let begin = if item.is_enum {
-            quote!(__walk.variant(#name, #index, #style, #len))
+            quote!(__p::LiveWalk::variant(__walk, #name, #index, #style, #len))
         } else {
-            quote!(__walk.record(#style, #len))
+            quote!(__p::LiveWalk::record(__walk, #style, #len))
         };
         let fields = body.stored().map(|field| {
             let (handled, name, value) = (field.handled(), &field.name, field.wrap_ref(field.variable('a')));
-            quote!(__walk.field::<#handled>(#style, #name, #value))
+            quote!(__p::LiveWalk::field::<#handled>(__walk, #style, #name, #value))
         });
-        let events = in_turn([begin].into_iter().chain(fields).chain([quote!(__walk.end())]));
+        let events = in_turn([begin].into_iter().chain(fields).chain([quote!(__p::LiveWalk::end(__walk))]));
         quote!(#pattern => { #events })
     });
     quote!(match __this { #(#arms)* })
@@ -303,7 +308,7 @@ fn skipped(body: &Body, field: &Field, context: &TokenStream) -> TokenStream {
     match field.explicit_default(context) {
         Some(default) => quote!({ let __value: #ty = #default; __value }),
         None if body.variant.is_some() => quote!(<#ty as __p::SkippedDefault>::make()),
-        None => quote!((&__p::Probe::<Self>::NEW).skipped::<#ty>()),
+        None => quote!((&__p::Probe::<Self>::NEW).__relayout_skipped::<#ty>()),
     }
 }
 
@@ -330,7 +335,7 @@ fn assemble(body: &Body, context: &TokenStream, optional: bool) -> TokenStream {
         let (member, variable, value) = (&field.member, field.variable('f'), value(field));
         match optional && !field.is_skipped() {
             true if field.attributes.with.is_some() => {
-                quote!(__p::put(&mut __base.#member, #variable.map(|__with| __with.0));)
+                quote!(__p::put(&mut __base.#member, __p::Option::map(#variable, |__with| __with.0));)
             }
             true => quote!(__p::put(&mut __base.#member, #variable);),
             false => quote!(__base.#member = #value;),
@@ -339,7 +344,7 @@ fn assemble(body: &Body, context: &TokenStream, optional: bool) -> TokenStream {
     let variables: Vec<_> = body.stored().map(|field| field.variable('f')).collect();
     let present = if optional { quote!(#(__p::Some(#variables),)*) } else { quote!(#(#variables,)*) };
     let default = quote!(<Self as __r::Relayout>::__default());
-    let guard = lends.then(|| quote!(if #default.is_none()));
+    let guard = lends.then(|| quote!(if __p::Option::is_none(&#default)));
     quote!(match (#(#variables,)*) {
         (#present) #guard => #direct,
         (#(#variables,)*) => {

@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Data, DeriveInput, Generics, Ident, Member, Path, Type, Visibility, parse_quote};
+use syn::{Data, DeriveInput, Generics, Ident, LitStr, Member, Path, Type, Visibility, parse_quote};
 
 use crate::Errors;
 use crate::attributes::{Attributes, Site};
@@ -81,6 +81,11 @@ impl Item {
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
         self.bodies.iter().flat_map(|body| &body.fields)
+    }
+
+    /// The names that a struct or one of an enum's variants declares as removed.
+    pub fn removed<'a>(&'a self, body: &'a Body) -> &'a [LitStr] {
+        if self.is_enum { &body.attributes.removed } else { &self.attributes.removed }
     }
 
     pub fn archived_ident(&self) -> Ident {

@@ -14,17 +14,26 @@ pub fn generate(item: &Item) -> TokenStream {
         let variants = item.bodies.iter().map(|body| {
             let (name, style, fields) = (&body.name, body.style(), fields(body));
             let (aliases, other) = (&body.attributes.aliases, body.attributes.other.is_some());
-            quote!(__p::Variant::new(#name, #style, #fields, &[#(#aliases),*], #other))
+            let variant = quote!(__p::Variant::new(#name, #style, #fields, &[#(#aliases),*], #other));
+            match item.removed(body) {
+                [] => variant,
+                removed => quote!(__p::Variant::removed(#variant, &[#(#removed),*])),
+            }
         });
         quote!(__p::Shape::choice::<Self>(#name, const { &[#(#variants),*] }))
     } else {
         let body = &item.bodies[0];
         let (style, fields) = (body.style(), fields(body));
         let (whole, generic) = (!body.fields.iter().any(Field::is_skipped), !item.generics.params.is_empty());
-        quote!(__p::Shape::record::<Self>(#name, #style, #fields, #whole).lending_default(#generic))
+        let shape =
+            quote!(__p::Shape::lending_default(__p::Shape::record::<Self>(#name, #style, #fields, #whole), #generic));
+        match item.removed(body) {
+            [] => shape,
+            removed => quote!(__p::Shape::removed(#shape, &[#(#removed),*])),
+        }
     };
     if item.fields().any(|field| field.is_skipped() && field.attributes.from_context.is_some()) {
-        shape.extend(quote!(.fallible()));
+        shape = quote!(__p::Shape::fallible(#shape));
     }
     if let Some(revision) = &item.attributes.revision {
         let revision = revision.value;
@@ -34,9 +43,9 @@ pub fn generate(item: &Item) -> TokenStream {
         }));
         let from_old = optional(item.attributes.from_old.as_ref().map(|hook| {
             let hook = typed(&hook.value, quote!(fn(__r::Value<'_>, __p::u32) -> __r::Result<Self>));
-            quote!(|__fill, __old, __revision| __fill.with(|_| #hook(__old, __revision)))
+            quote!(|__fill, __old, __revision| __p::Fill::with(__fill, |_| #hook(__old, __revision)))
         }));
-        shape.extend(quote!(.revised(#revision, #migrate, #from_old)));
+        shape = quote!(__p::Shape::revised(#shape, #revision, #migrate, #from_old));
     }
     shape
 }
@@ -53,11 +62,11 @@ fn field(body: &Body, field: &Field) -> TokenStream {
     let mut tokens = quote!(__p::Field::new(#name, #relayout::SHAPE, #offset));
     let value = field.wrap(quote!(__value));
     let default = field.explicit_default(&quote!(__context));
-    let probe = |ty: &TokenStream| quote!((&__p::Probe::<#ty>::NEW).default_fn());
+    let probe = |ty: &TokenStream| quote!((&__p::Probe::<#ty>::NEW).__relayout_default_fn());
 
     if !attributes.aliases.is_empty() {
         let aliases = &attributes.aliases;
-        tokens.extend(quote!(.aliases(&[#(#aliases),*])));
+        tokens = quote!(__p::Field::aliases(#tokens, &[#(#aliases),*]));
     }
     if let Some(sibling) = sibling(body, field) {
         let element = quote!(<#ty as ::core::iter::IntoIterator>::Item);
@@ -69,26 +78,29 @@ fn field(body: &Body, field: &Field) -> TokenStream {
             }
             None => quote!(__p::Fill::default_of(<#element as __r::Relayout>::__default())),
         };
-        tokens.extend(quote!(.len_of(#sibling, |__fill| __fill.column(|__value: #ty| #value, |__context| #element))));
+        let make = quote!(|__fill| __p::Fill::column(__fill, |__value: #ty| #value, |__context| #element));
+        tokens = quote!(__p::Field::len_of(#tokens, #sibling, #make));
     } else if let Some(default) = default {
-        tokens.extend(
-            quote!(.default(|__fill| __fill.with(|__context| { let __value: #ty = #default; __p::Ok(#value) }))),
-        );
+        let make = quote!(|__context| { let __value: #ty = #default; __p::Ok(#value) });
+        tokens = quote!(__p::Field::default(#tokens, |__fill| __p::Fill::with(__fill, #make)));
     }
+    // Turns a result of the field's type into one of the type that the library handles.
+    let fill_with = |result| quote!(__p::Fill::with(__fill, |_| __p::Result::map(#result, |__value| #value)));
     if attributes.with.is_some() {
-        let probe = probe(&quote!(#ty));
-        let make = quote!(|__fill| __fill.with(|_| __p::Fill::default_of(#probe).map(|__value| #value)));
-        tokens.extend(quote!(.type_default(|| #probe.is_some(), #make)));
+        let (probe, is_empty) = (probe(&quote!(#ty)), quote!((&__p::Probe::<#ty>::NEW).__relayout_starts_empty()));
+        let make = fill_with(quote!(__p::Fill::default_of(#probe)));
+        tokens =
+            quote!(__p::Field::type_default(#tokens, || __p::Option::is_some(&#probe), || #is_empty, |__fill| #make));
     }
     if let Some(hook) = &attributes.from_old {
         let hook = typed(&hook.value, quote!(fn(__r::Value<'_>) -> __r::Result<#ty>));
-        tokens.extend(quote!(.hook(|__fill, __old, _| __fill.with(|_| #hook(__old).map(|__value| #value)))));
+        let make = fill_with(quote!(#hook(__old)));
+        tokens = quote!(__p::Field::hook(#tokens, |__fill, __old, _| #make));
     }
     if let Some(step) = &attributes.step {
         let step = &step.value;
-        tokens.extend(
-            quote_spanned!(Span::call_site().located_at(step.span())=> .step((#step) as ::core::primitive::f64)),
-        );
+        let step = quote_spanned!(Span::call_site().located_at(step.span())=> (#step) as ::core::primitive::f64);
+        tokens = quote!(__p::Field::step(#tokens, #step));
     }
     tokens
 }

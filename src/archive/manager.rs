@@ -13,6 +13,9 @@ use crate::stored::{Body, Digest, NodeId, Raw, Schema, validate};
 use crate::typed::{Accessed, Described, Reader, Relayout, access};
 use crate::upgrade::{Origin, Settings, Value};
 
+/// A schema of more bytes than this is parsed again for each load, and not kept in the archive.
+const MAX_KEPT_SCHEMA: usize = 16 << 10;
+
 /// The directory entry of a manager, and the results that are kept from earlier reads of it.
 pub(super) struct ManagerState {
     pub located: Located,
@@ -102,7 +105,7 @@ impl<'a> Manager<'a> {
 
     /// Checks its checksums, its schema, the padding after that, and every value.
     pub fn verify(&self) -> Result<()> {
-        self.briefly(|manager| manager.value().map(drop))?;
+        self.validate_once()?;
         let Located { schema, content, entry, .. } = &self.slot.located;
         let stray_checksum = !self.has_checksum() && entry.content_checksum != 0;
         if stray_checksum || self.archive[schema.end..content.start].iter().any(|&byte| byte != 0) {
@@ -111,13 +114,23 @@ impl<'a> Manager<'a> {
         Ok(())
     }
 
-    /// Calls `read` with this manager, and then frees any content that was unpacked for the call. Use
-    /// it when the result borrows nothing. Otherwise unpacked content is kept as long as the archive.
+    /// Calls `read` with this manager, and then frees any content that was unpacked for the call, and any
+    /// large schema that was parsed for it. Use it when the result borrows nothing. Otherwise they are
+    /// kept as long as the archive, and the memory of many managers adds up.
     #[inline]
     pub(crate) fn briefly<R>(self, read: impl FnOnce(Manager<'_>) -> R) -> R {
         let is_packed = self.entry().encoding != compress::RAW && self.slot.unpacked.get().is_none();
-        let scratch = is_packed.then(|| Box::new(ManagerState::new(self.slot.located.clone())));
+        let has_large_schema = self.slot.located.schema.len() > MAX_KEPT_SCHEMA && self.slot.schema.get().is_none();
+        let scratch = (is_packed || has_large_schema).then(|| Box::new(ManagerState::new(self.slot.located.clone())));
         read(Manager { slot: scratch.as_deref().unwrap_or(self.slot), ..self })
+    }
+
+    /// Validates the manager and keeps nothing that it allocated, not even a small schema.
+    fn validate_once(&self) -> Result<()> {
+        let scratch = ManagerState::new(self.slot.located.clone());
+        Manager { slot: &scratch, ..*self }.value()?;
+        self.slot.content_checked.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     pub(super) fn entry(&self) -> &'a DirectoryEntry {
@@ -161,6 +174,7 @@ impl<'a> Manager<'a> {
 
     pub(super) fn validated(&self) -> Result<Value<'a>> {
         let (schema, (blob, budget)) = (self.parsed_schema()?, self.open(true)?);
+        let budget = budget.checked_sub(schema.cost).ok_or_else(|| over_budget(budget))?;
         let (root, budget) = validate(schema, blob, self.settings.limits.depth, budget)?;
         Ok(Value::new(root, Origin { settings: self.settings, budget, session: None }))
     }
@@ -191,7 +205,7 @@ impl<'a> Manager<'a> {
             return self.settings.limits.check_schema(self.schema_bytes().len()).map(|()| schema);
         }
         self.check_schema(None)?;
-        let schema = Schema::parse(self.schema_bytes())?;
+        let schema = Schema::parse_within(self.schema_bytes(), self.settings.limits.budget(self.content().len()))?;
         if schema.digest() != self.digest() {
             return Err(Error::damaged("its schema does not have the digest that the directory gives"));
         }

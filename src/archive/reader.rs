@@ -14,8 +14,11 @@ use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;
 use crate::stored::Digest;
-use crate::typed::{Relayout, described};
+use crate::typed::{Relayout, described, with_room_for};
 use crate::upgrade::{Policy, Report, Settings, Value, upgrade};
+
+/// The size of the largest value that a load returns through all its frames without boxing it.
+const MAX_UNBOXED: usize = 4096;
 
 /// An open archive: named managers, each read in place or upgraded on its own.
 ///
@@ -189,9 +192,11 @@ impl<'a> Archive<'a> {
                 .access::<T>(&own, !matches!(self.storage, Storage::Mapped(_)))
                 .map(|found| View::in_place(found.root))
         } else {
-            manager
-                .briefly(|manager| self.upgrade(manager, self.settings.policy))
-                .and_then(|(value, report)| View::upgraded(&value, report, &self.settings))
+            with_room_for::<T, _>(|| {
+                let (value, report) = manager.briefly(|manager| self.upgrade(manager, self.settings.policy))?;
+                View::upgraded(&value, report, &self.settings)
+            })
+            .flatten()
         };
         view.map_err(|error| error.in_field(name))
     }
@@ -202,6 +207,11 @@ impl<'a> Archive<'a> {
     /// [`TooNew`](ErrorKind::TooNew), [`Limit`](ErrorKind::Limit), or
     /// [`Incompatible`](ErrorKind::Incompatible) when the policy refuses a change.
     pub fn load<T: Relayout>(&self, name: &str) -> Result<T> {
+        if const { size_of::<T>() > MAX_UNBOXED } {
+            let (value, report) = self.load_boxed(name, self.settings.policy)?;
+            report.log_losses();
+            return Ok(*value);
+        }
         let (value, report) = self.load_with(name, self.settings.policy)?;
         report.log_losses();
         Ok(value)
@@ -210,17 +220,11 @@ impl<'a> Archive<'a> {
     /// Loads a manager under a policy, and reports what the upgrade did. Fails as
     /// [`load`](Archive::load) does.
     pub fn load_with<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
-        let own = described(T::SHAPE);
-        let loaded = self.manager(name)?.briefly(|manager| {
-            if manager.digest() == own.digest {
-                manager
-                    .loadable::<T>(&own)
-                    .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
-            } else {
-                self.upgrade(manager, policy)
-            }
-        });
-        loaded.map_err(|error| error.in_field(name))
+        if const { size_of::<T>() > MAX_UNBOXED } {
+            let (value, report) = self.load_boxed(name, policy)?;
+            return Ok((*value, report));
+        }
+        with_room_for::<T, _>(|| self.build(name, policy)).flatten()
     }
 
     /// Loads a manager into `value`, with the result that [`load`](Archive::load) gives. On an
@@ -230,24 +234,27 @@ impl<'a> Archive<'a> {
     /// there is no adapter, no `from_context`, and no set or map whose keys might compare equal.
     pub fn load_into<T: Relayout>(&self, name: &str, value: &mut T) -> Result<Report> {
         let own = described(T::SHAPE);
-        let loaded = self.manager(name)?.briefly(|manager| {
-            if manager.digest() == own.digest {
-                manager.loadable::<T>(&own).and_then(|(found, reader)| {
-                    if found.fallible {
-                        *value = T::__read(found.root, &reader)?;
-                    } else {
-                        T::__read_into(value, found.root, &reader)?;
-                    }
-                    Ok(Report::default())
-                })
-            } else {
-                self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
-                    *value = upgraded;
-                    report
-                })
-            }
+        let manager = self.manager(name)?;
+        let loaded = with_room_for::<T, _>(|| {
+            manager.briefly(|manager| {
+                if manager.digest() == own.digest {
+                    manager.loadable::<T>(&own).and_then(|(found, reader)| {
+                        if found.fallible {
+                            *value = T::__read(found.root, &reader)?;
+                        } else {
+                            T::__read_into(value, found.root, &reader)?;
+                        }
+                        Ok(Report::default())
+                    })
+                } else {
+                    self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
+                        *value = upgraded;
+                        report
+                    })
+                }
+            })
         });
-        loaded.map_err(|error| error.in_field(name))
+        loaded.flatten().map_err(|error| error.in_field(name))
     }
 
     /// Shows a manager through its stored schema, with no Rust type.
@@ -277,6 +284,27 @@ impl<'a> Archive<'a> {
             Err(_) => return None,
         };
         Some(self.nth(index))
+    }
+
+    /// Loads a large value. A dev build copies a value at each return, so it travels in a box instead.
+    fn load_boxed<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(Box<T>, Report)> {
+        with_room_for::<T, _>(|| self.build(name, policy).map(|(value, report)| (Box::new(value), report))).flatten()
+    }
+
+    /// Loads a manager on the stack at hand, which the caller has made large enough.
+    #[inline]
+    fn build<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
+        let own = described(T::SHAPE);
+        let loaded = self.manager(name)?.briefly(|manager| {
+            if manager.digest() == own.digest {
+                manager
+                    .loadable::<T>(&own)
+                    .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
+            } else {
+                self.upgrade(manager, policy)
+            }
+        });
+        loaded.map_err(|error| error.in_field(name))
     }
 
     fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {

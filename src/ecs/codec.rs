@@ -51,7 +51,7 @@ impl<T: 'static, A: Adapter<T>> Codec<T> for Adapted<A> {
 /// Implements `Relayout` for another crate's type, by converting it to and from `$stored`.
 macro_rules! stored_as {
     (
-        [$($generics:tt)*] $type:ty, $stored:ty,
+        [$($generics:tt)*] $type:ty, $stored:ty, $(is_handle: $is_handle:literal,)?
         |$value:pat_param| $store:expr, |$loaded:pat_param, $context:pat_param| $load:expr $(, $default:expr)?
     ) => {
         #[allow(unsafe_code)]
@@ -81,7 +81,8 @@ macro_rules! stored_as {
             // implements the trait.
             unsafe impl<$($generics)*> Relayout for $type {
                 type Archived = Archived<$stored>;
-                const SHAPE: &'static Shape = &Shape::via::<Self>(With::<Self, Convert>::SHAPE).fallible();
+                const SHAPE: &'static Shape =
+                    &Shape { $(is_handle: $is_handle,)? ..Shape::via::<Self>(With::<Self, Convert>::SHAPE).fallible() };
 
                 #[inline]
                 unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
@@ -106,8 +107,9 @@ macro_rules! stored_as {
                     <$stored>::__compare(a, b)
                 }
 
-                fn __upgrade(old: Old<'_>) -> Result<Self> {
-                    old.inner::<With<Self, Convert>>().map(|with| with.0)
+                unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                    // SAFETY: the step is for `Self`, whose shape holds that of `With`.
+                    unsafe { old.inner::<With<Self, Convert>>() }.map(|with| with.0)
                 }
 
                 fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {

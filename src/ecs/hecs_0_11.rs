@@ -37,7 +37,7 @@ use super::{EntityId, Unknown};
 use crate::archive::{Archive, Compression, Manager, Writer, report_as};
 use crate::error::{Error, Result};
 use crate::impls::Adapter;
-use crate::typed::Relayout;
+use crate::typed::{Relayout, with_room_for};
 use crate::upgrade::Report;
 
 /// The component types that are saved, each under a name that must stay the same.
@@ -223,7 +223,7 @@ impl From<Entity> for EntityId {
     }
 }
 
-stored_as!([] Entity, EntityId, |entity| EntityId::from(*entity),
+stored_as!([] Entity, EntityId, is_handle: true, |entity| EntityId::from(*entity),
     |id, _| entity(id).ok_or_else(|| Error::custom("no entity of hecs has generation 0")));
 
 #[inline]
@@ -250,15 +250,15 @@ fn fill<T: Component, C: Codec<T>>(
     batches: &[&PendingArchetype],
     report: &mut Report,
 ) -> Result<()> {
-    let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
-    for (group, builder) in batches {
-        let mut writer = builder.writer::<T>().expect("the batch was made with this type");
-        for range in &group.ranges {
-            column
-                .take(range, |component| assert!(writer.push(component).is_ok(), "the batch has room for its group"))?;
+    with_room_for::<C::Row, _>(|| {
+        let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
+        for (group, builder) in batches {
+            let mut writer = builder.writer::<T>().expect("the batch was made with this type");
+            let mut push = |component| assert!(writer.push(component).is_ok(), "the batch has room for its group");
+            group.ranges.iter().try_for_each(|range| column.take(range, &mut push))?;
         }
-    }
-    Ok(())
+        Ok(())
+    })?
 }
 
 /// Checks that the indices of all ids are exactly the numbers below their count. hecs allocates a slot

@@ -7,6 +7,8 @@ use std::ptr;
 
 use super::prelude::*;
 use crate::context::Context;
+use crate::stack::with_room;
+use crate::typed::stack_to_move;
 
 /// Stores a `T` as another type, for `#[relayout(with = Adapter)]`.
 ///
@@ -88,11 +90,11 @@ impl<T, A: Adapter<T>> Adapter<Box<T>> for Box<A> {
     type Stored = Box<A::Stored>;
 
     fn store(value: &Box<T>, context: &Context<'_>) -> Result<Self::Stored> {
-        A::store(value, context).map(Box::new)
+        moving::<(T, A::Stored), _>(|| A::store(value, context).map(Box::new))
     }
 
     fn load(stored: Self::Stored, context: &Context<'_>) -> Result<Box<T>> {
-        A::load(*stored, context).map(Box::new)
+        moving::<(T, A::Stored), _>(|| A::load(*stored, context).map(Box::new))
     }
 }
 
@@ -112,8 +114,17 @@ fn into_array<T, const N: usize>(elements: Vec<T>) -> [T; N] {
     elements.try_into().ok().expect("made from an array of this length")
 }
 
+/// Runs `work`, which moves values of `T` that lie behind a pointer, on a stack that is large enough.
+#[inline(always)]
+fn moving<T, R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    with_room(const { stack_to_move(size_of::<T>()).saturating_mul(2) }, work)?
+}
+
+/// Converts each item of a collection. An error names the row.
 fn each<A, B, C: FromIterator<B>>(from: impl IntoIterator<Item = A>, convert: impl Fn(A) -> Result<B>) -> Result<C> {
-    from.into_iter().enumerate().map(|(row, value)| convert(value).map_err(|error| error.in_row(row))).collect()
+    moving::<(A, B), _>(|| {
+        from.into_iter().enumerate().map(|(row, value)| convert(value).map_err(|error| error.in_row(row))).collect()
+    })
 }
 
 fn under(field: &'static str) -> impl Fn(Error) -> Error {
@@ -234,8 +245,9 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
         A::Stored::__compare(a, b)
     }
 
-    fn __upgrade(old: Old<'_>) -> Result<Self> {
-        A::load(old.inner()?, old.context()).map(With::new).map_err(Error::in_user_code)
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+        // SAFETY: the step is for `Self`, whose shape holds the stored type.
+        A::load(unsafe { old.inner()? }, old.context()).map(With::new).map_err(Error::in_user_code)
     }
 
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {

@@ -6,9 +6,13 @@ use super::prelude::*;
 use super::record::record;
 
 /// A field, taken from the type's default when it is new: `Vec2` to `Vec3` gives `z` 0.
+///
+/// # Safety
+/// That of [`Old::field_or_lent`].
 #[inline]
-fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> &F) -> Result<F> {
-    Ok(old.field_or_lent(index)?.unwrap_or_else(|| *get(&T::default())))
+unsafe fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> Result<&F>) -> Result<F> {
+    // SAFETY: the caller's contract.
+    unsafe { old.field_or_lent(index)? }.map_or_else(|| get(&T::default()).copied(), Ok)
 }
 
 macro_rules! archived {

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash};
 
 use super::lookup::*;
 use super::prelude::*;
-use crate::typed::table_cost;
+use crate::typed::{Table, table_cost};
 
 /// An element of a set, or an entry of a map, as borrowed from its collection.
 trait Element: Copy {
@@ -67,10 +67,16 @@ impl<K: Relayout, T: Relayout> Element for (&K, &T) {
 
 /// # Safety
 /// `slot` is the slot of a `seq` of these entries.
-unsafe fn write<E: Element>(seq: Seq, entries: &[E], slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+unsafe fn write<E: Element>(
+    seq: Seq,
+    table: Table,
+    entries: &[E],
+    slot: *mut u8,
+    out: &mut Serializer<'_>,
+) -> Result<()> {
     let len = entries.len();
     let order = out.order(len, |index| entries[index].key())?;
-    out.charge(table_cost::<E::Owned>(len));
+    out.charge(table_cost::<E::Owned>(table, len));
     // SAFETY: the caller's contract, and each entry's slot is for an `Owned`.
     unsafe {
         let start = out.each::<E::Owned>(len, |row, slot, out| {
@@ -89,13 +95,14 @@ unsafe fn write<E: Element>(seq: Seq, entries: &[E], slot: *mut u8, out: &mut Se
 /// `at` is an aligned `seq` of `T`s in the validator's blob.
 unsafe fn check<T: Relayout, K: Relayout>(
     seq: Seq,
+    table: Table,
     at: *const u8,
     validator: &mut Validator<'_>,
     key: impl Fn(&T::Archived) -> &K::Archived,
 ) -> Checked {
     // SAFETY: the caller's contract.
     let entries = unsafe { validator.list::<T>(at)? };
-    validator.charge(table_cost::<T>(entries.len()));
+    validator.charge(table_cost::<T>(table, entries.len()));
     let ascends = |a, b| K::__compare(key(a), key(b)).is_lt();
     let sorted = if seq.has_index() {
         // SAFETY: the caller's contract; the index follows the entries.
@@ -122,6 +129,13 @@ fn visit<E: Element, V: Visitor + ?Sized>(seq: Seq, entries: &[E], walk: &mut Li
     })
 }
 
+/// Moves elements from a list into their set or map, within the memory limit.
+#[inline]
+fn collect<T: Relayout, C: FromIterator<T>>(table: Table, elements: Vec<T>, reader: &Reader<'_>) -> Result<C> {
+    reader.charge(table_cost::<T>(table, elements.len()))?;
+    reader.building::<T, _>(|| Ok(C::from_iter(elements)))
+}
+
 #[cold]
 fn keys_became_equal(lost: usize) -> Error {
     Error::custom(format_args!(
@@ -131,7 +145,7 @@ fn keys_became_equal(lost: usize) -> Error {
 }
 
 macro_rules! keyed {
-    ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $element:ty, |$entry:ident| $key:expr) => {
+    ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $table:ident, $element:ty, |$entry:ident| $key:expr) => {
         // SAFETY: the archived types of `lookup` are one `ArchivedVec` of the elements, and then
         // one of `u32`s if the kind has an index.
         unsafe impl<$($generics)*> Relayout for $type {
@@ -140,17 +154,16 @@ macro_rules! keyed {
 
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 // SAFETY: the caller's contract.
-                unsafe { write($seq, &Vec::from_iter(this), slot, out) }
+                unsafe { write($seq, Table::$table, &Vec::from_iter(this), slot, out) }
             }
 
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
                 // SAFETY: the caller's contract.
-                unsafe { check::<$element, K>($seq, at, validator, |$entry| $key) }
+                unsafe { check::<$element, K>($seq, Table::$table, at, validator, |$entry| $key) }
             }
 
             fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-                reader.charge(table_cost::<$element>(stored.len()))?;
-                let collection = Self::from_iter(reader.rows::<$element>(&stored.entries)?);
+                let collection: Self = collect(Table::$table, reader.rows::<$element>(&stored.entries)?, reader)?;
                 match stored.len() - collection.len() {
                     0 => Ok(collection),
                     lost => Err(keys_became_equal(lost)),
@@ -159,19 +172,22 @@ macro_rules! keyed {
 
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
                 let entries = reader.rows::<$element>(&stored.entries)?;
-                this.clear();
-                this.extend(entries);
-                Ok(())
+                reader.building::<$element, _>(|| {
+                    this.clear();
+                    this.extend(entries);
+                    Ok(())
+                })
             }
 
             fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
                 compare_rows::<$element>(&a.entries, &b.entries)
             }
 
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
-                let entries = old.entries::<$element>()?;
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                // SAFETY: the step is for `Self`, which is a collection of these elements.
+                let entries = unsafe { old.elements::<$element>()? };
                 let len = entries.len();
-                let collection = Self::from_iter(entries);
+                let collection: Self = collect(Table::$table, entries, old.reader())?;
                 match len - collection.len() {
                     0 => {}
                     lost if $seq.is_map() => return Err(keys_became_equal(lost)),
@@ -192,14 +208,14 @@ macro_rules! keyed {
 }
 
 keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
-    HashSet<K, S>, ArchivedSet<K>, Seq::Set, K, |key| key);
-keyed!([K: Relayout + Ord] BTreeSet<K>, ArchivedSet<K>, Seq::Set, K, |key| key);
+    HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key);
+keyed!([K: Relayout + Ord] BTreeSet<K>, ArchivedSet<K>, Seq::Set, Tree, K, |key| key);
 keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
-    HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, (K, T), |entry| &entry.0);
-keyed!([K: Relayout + Ord, T: Relayout] BTreeMap<K, T>, ArchivedMap<K, T>, Seq::Map, (K, T), |entry| &entry.0);
+    HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0);
+keyed!([K: Relayout + Ord, T: Relayout] BTreeMap<K, T>, ArchivedMap<K, T>, Seq::Map, Tree, (K, T), |entry| &entry.0);
 #[cfg(feature = "indexmap-2")]
 keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
-    indexmap::IndexSet<K, S>, ArchivedIndexSet<K>, Seq::OrderedSet, K, |key| key);
+    indexmap::IndexSet<K, S>, ArchivedIndexSet<K>, Seq::OrderedSet, Hash, K, |key| key);
 #[cfg(feature = "indexmap-2")]
 keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
-    indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, (K, T), |entry| &entry.0);
+    indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, Hash, (K, T), |entry| &entry.0);

@@ -1,5 +1,6 @@
 //! Lists and arrays.
 
+use std::any::TypeId;
 use std::collections::{BinaryHeap, VecDeque};
 use std::mem::{self, MaybeUninit};
 use std::ptr;
@@ -9,10 +10,12 @@ use std::sync::Arc;
 use rkyv::vec::ArchivedVec;
 
 use super::prelude::*;
+use crate::typed::COUNTS_COST;
 
-/// `$parts` gives the rows as two slices; `$make` builds the list from a `Vec`.
+/// `$parts` gives the rows as two slices, and `$make` builds the list from a `Vec`. `$extra` gives
+/// what that allocates for a number of rows.
 macro_rules! list {
-    ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr $(, $reuse:item)?) => {
+    ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr, $extra:expr $(, $reuse:item)?) => {
         // SAFETY: rkyv's `ArchivedVec` is a relative pointer and then a `u32` length.
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = ArchivedVec<<$row as Relayout>::Archived>;
@@ -20,6 +23,7 @@ macro_rules! list {
 
             #[inline]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                out.charge($extra($this.len()));
                 // SAFETY: the slot is for a list.
                 unsafe { write::<$row>($parts, slot, out) }
             }
@@ -27,12 +31,12 @@ macro_rules! list {
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
                 // SAFETY: the caller's contract.
-                unsafe { validator.list::<$row>(at) }.map(drop)
+                unsafe { validator.list::<$row>(at) }.map(|rows| validator.charge($extra(rows.len())))
             }
 
             #[inline]
             fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-                reader.rows::<$row>(stored).map($make)
+                convert(reader.rows::<$row>(stored)?, $make, $extra, reader)
             }
 
             $($reuse)?
@@ -41,8 +45,9 @@ macro_rules! list {
                 compare_rows::<$row>(a, b)
             }
 
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
-                old.elements::<$row>().map($make)
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                // SAFETY: the step is for `Self`, which is a list of these rows.
+convert(unsafe { old.elements::<$row>()? }, $make, $extra, old.reader())
             }
 
             #[inline]
@@ -53,7 +58,7 @@ macro_rules! list {
             }
 
             fn __default() -> Option<fn() -> Self> {
-                Some(|| $make(Vec::<$row>::new()))
+                Some(Self::default)
             }
         }
     };
@@ -78,21 +83,48 @@ unsafe fn write<T: Relayout>((front, back): (&[T], &[T]), slot: *mut u8, out: &m
     Ok(())
 }
 
+/// Turns a `Vec` into another kind of list, within the memory limit.
+#[inline(always)]
+fn convert<T: Relayout, L: 'static>(
+    rows: Vec<T>,
+    make: impl FnOnce(Vec<T>) -> L,
+    extra: impl FnOnce(usize) -> u64,
+    reader: &Reader<'_>,
+) -> Result<L> {
+    reader.charge(extra(rows.len()))?;
+    // A heap sorts its rows, which passes them over the stack.
+    if const { size_of::<T>() > 256 } && TypeId::of::<L>() != TypeId::of::<Vec<T>>() {
+        return reader.building::<T, _>(|| Ok(make(rows)));
+    }
+    Ok(make(rows))
+}
+
+/// The cost of a list that takes over the allocation of its `Vec`.
+#[inline(always)]
+fn nothing(_: usize) -> u64 {
+    0
+}
+
+/// The cost of a shared slice, which is a copy of its `Vec` behind two counts.
+fn shared_copy<T>(len: usize) -> u64 {
+    (size_of::<T>() as u64).saturating_mul(len as u64).saturating_add(COUNTS_COST)
+}
+
 /// `__read_into` for a list that turns into a `Vec` and back for free.
 fn through_vec<L, T>(list: &mut L, stored: &[T::Archived], reader: &Reader<'_>) -> Result<()>
 where
-    L: Default + From<Vec<T>> + Into<Vec<T>>,
+    L: Default + From<Vec<T>> + Into<Vec<T>> + 'static,
     T: Relayout,
 {
     let mut rows = mem::take(list).into();
     let result = reader.rows_into(&mut rows, stored);
-    *list = rows.into();
+    *list = convert(rows, L::from, nothing, reader)?;
     result
 }
 
 macro_rules! reusable_list {
     ([$($generics:tt)*] $type:ty, |$this:ident| $parts:expr) => {
-        list!([$($generics)*] $type, T, |$this| $parts, Self::from,
+        list!([$($generics)*] $type, T, |$this| $parts, Self::from, nothing,
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
                 through_vec::<Self, T>(this, stored, reader)
             }
@@ -100,7 +132,7 @@ macro_rules! reusable_list {
     };
 }
 
-list!([T: Relayout] Vec<T>, T, |this| (this, &[]), Self::from,
+list!([T: Relayout] Vec<T>, T, |this| (this, &[]), Self::from, nothing,
     #[inline]
     fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
         reader.rows_into(this, stored)
@@ -110,10 +142,10 @@ reusable_list!([T: Relayout] VecDeque<T>, |this| this.as_slices());
 reusable_list!([T: Relayout] Box<[T]>, |this| (this, &[]));
 // In the heap's own order, so that equal priorities still pop in the same order after a load.
 reusable_list!([T: Relayout + Ord] BinaryHeap<T>, |this| (this.as_slice(), &[]));
-list!([T: Relayout] Rc<[T]>, T, |this| (this, &[]), Self::from);
-list!([T: Relayout] Arc<[T]>, T, |this| (this, &[]), Self::from);
+list!([T: Relayout] Rc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>);
+list!([T: Relayout] Arc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>);
 #[cfg(feature = "smallvec-1")]
-list!([A: smallvec::Array<Item: Relayout> + 'static] smallvec::SmallVec<A>, A::Item, |this| (this, &[]), Self::from_vec);
+list!([A: smallvec::Array<Item: Relayout> + 'static] smallvec::SmallVec<A>, A::Item, |this| (this, &[]), Self::from_vec, nothing);
 
 // SAFETY: an array of archived values has the format's layout of an array.
 unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
@@ -173,9 +205,10 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
         compare_rows::<T>(a, b)
     }
 
-    fn __upgrade(old: Old<'_>) -> Result<Self> {
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
         let elements = old.array(N)?;
-        try_array(|index| elements.get::<T>(index))
+        // SAFETY: the step is for `Self`, which is an array of `T`s.
+        try_array(|index| unsafe { elements.get::<T>(index) })
     }
 
     #[inline]

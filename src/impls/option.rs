@@ -69,8 +69,9 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
         }
     }
 
-    fn __upgrade(old: Old<'_>) -> Result<Self> {
-        old.option::<T>()
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+        // SAFETY: the step is for `Self`.
+        unsafe { old.option::<T>() }
     }
 
     #[inline]
@@ -135,8 +136,9 @@ unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
         }
     }
 
-    fn __upgrade(old: Old<'_>) -> Result<Self> {
-        if old.variant() == 0 { old.field(0).map(Ok) } else { old.field(0).map(Err) }
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+        // SAFETY: the step is for `Self`, whose first variant holds a `T` and whose second holds an `E`.
+        unsafe { if old.variant() == 0 { old.field(0).map(Ok) } else { old.field(0).map(Err) } }
     }
 
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::mem::offset_of;
-use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
+use std::ops::{Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 use rkyv::tuple::*;
 
@@ -52,8 +52,9 @@ macro_rules! record {
                 Ordering::Equal $(.then_with(|| <$field>::__compare(&a.$member, &b.$member)))*
             }
 
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
-                $(let $var = $fetch::<Self, $field>(old, $index, |$this| $get)?;)*
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                // SAFETY: the step is for `Self`, whose shape has these fields at these indices.
+                let ($($var,)*) = unsafe { ($($fetch::<Self, $field>(old, $index, |$this| Ok($get))?,)*) };
                 Ok($build)
             }
 
@@ -76,9 +77,13 @@ macro_rules! record {
 pub(super) use record;
 
 /// A field of a type that does not lend its default.
+///
+/// # Safety
+/// That of [`Old::field`].
 #[inline]
-fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> &F) -> Result<F> {
-    old.field(index)
+unsafe fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> Result<&F>) -> Result<F> {
+    // SAFETY: the caller's contract.
+    unsafe { old.field(index) }
 }
 
 macro_rules! tuples {
@@ -141,9 +146,20 @@ record!([T: Relayout] Range<T>, ArchivedRange<T::Archived>, "Range", Style::Name
     end 1 "end", T, .end, &this.end, offset_of!(Self, end);
 } => start..end, default: T::__default().and(Some(|| default_of()..default_of())), fetch: upgraded, lends: false, {});
 
+/// A range that was iterated to its end keeps that in a private flag, which nothing could set again.
+fn included_end<T>(range: &RangeInclusive<T>) -> Result<&T> {
+    match range.end_bound() {
+        Bound::Included(end) => Ok(end),
+        _ => Err(Error::custom(
+            "this `RangeInclusive` was iterated to its end, and would load with its last value to come again; \
+             keep a `Range` instead, or replace it with an empty range such as `1..=0`",
+        )),
+    }
+}
+
 record!([T: Relayout] RangeInclusive<T>, ArchivedRange<T::Archived>, "RangeInclusive", Style::Inclusive, whole: false, |this| {
     start 0 "start", T, .start, this.start(), 0;
-    end 1 "end", T, .end, this.end(), 0;
+    end 1 "end", T, .end, included_end(this)?, 0;
 } => start..=end, default: None, fetch: upgraded, lends: false, {});
 
 record!([T: Relayout] RangeFrom<T>, ArchivedRange<T::Archived, ()>, "RangeFrom", Style::Named, whole: false, |this| {

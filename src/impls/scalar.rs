@@ -13,6 +13,7 @@ use rkyv::time::ArchivedDuration;
 
 use super::prelude::*;
 use crate::stored::text::text_of;
+use crate::typed::COUNTS_COST;
 
 /// `$wire` is the primitive that is stored. The closures go from a value to it, from the archived
 /// form to it, and from it to a value if there is one.
@@ -51,7 +52,7 @@ macro_rules! scalar {
             }
 
             #[inline]
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
                 let wire: $wire = $bits(old.number()?);
                 $value(wire).ok_or_else(|| does_not_fit(wire, stringify!($type)))
             }
@@ -122,9 +123,10 @@ scalar!(char, char_le, char, Shape::leaf::<char>(Leaf::Char), Scalar::Char, Ord:
     store: char::from, load: char::from, value: Some,
     bits: |bits| char::from_u32(bits as u32).unwrap_or_default(), distinct: true);
 
-/// `$text` gives a value's text, or fails; `$make` builds a value from a `&str`.
+/// `$text` gives a value's text, or fails; `$make` builds a value from a `&str`, and allocates
+/// `$extra` bytes beyond the text.
 macro_rules! text {
-    ($type:ty, $text:expr, $make:expr, distinct: $distinct:expr $(, $reuse:item)?) => {
+    ($type:ty, $text:expr, $make:expr, extra: $extra:expr, distinct: $distinct:expr $(, $reuse:item)?) => {
         // SAFETY: the serializer and the validator know rkyv's layout of a string.
         unsafe impl Relayout for $type {
             type Archived = ArchivedString;
@@ -133,12 +135,14 @@ macro_rules! text {
 
             #[inline]
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                out.charge($extra);
                 // SAFETY: the slot is for a string.
                 unsafe { out.text(slot, $text(this)?) }
             }
 
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                validator.charge($extra);
                 // SAFETY: the caller's contract.
                 unsafe { validator.text(at) }
             }
@@ -146,7 +150,7 @@ macro_rules! text {
             #[inline]
             fn __read(stored: &ArchivedString, reader: &Reader<'_>) -> Result<Self> {
                 let text = text_of(stored);
-                reader.charge(text.len() as u64)?;
+                reader.charge(text.len() as u64 + $extra)?;
                 Ok($make(text))
             }
 
@@ -157,7 +161,8 @@ macro_rules! text {
                 a.as_str().cmp(b.as_str())
             }
 
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                old.reader().charge(size_of::<char>() as u64 + $extra)?;
                 Ok($make(&*old.character()?.encode_utf8(&mut [0; 4])))
             }
 
@@ -182,7 +187,7 @@ fn path_text(path: &std::path::Path) -> Result<&str> {
     path.to_str().ok_or_else(|| Error::custom(format_args!("the path {path:?} is not UTF-8, so it cannot be stored")))
 }
 
-text!(String, as_text, String::from, distinct: true,
+text!(String, as_text, String::from, extra: 0, distinct: true,
     #[inline]
     fn __read_into(this: &mut Self, stored: &ArchivedString, _: &Reader<'_>) -> Result<()> {
         this.clear();
@@ -190,12 +195,12 @@ text!(String, as_text, String::from, distinct: true,
         Ok(())
     }
 );
-text!(Box<str>, as_text, Box::from, distinct: true);
-text!(Rc<str>, as_text, Rc::from, distinct: true);
-text!(Arc<str>, as_text, Arc::from, distinct: true);
-text!(Cow<'static, str>, as_text, |text: &str| Cow::Owned(text.to_owned()), distinct: true);
+text!(Box<str>, as_text, Box::from, extra: 0, distinct: true);
+text!(Rc<str>, as_text, Rc::from, extra: COUNTS_COST, distinct: true);
+text!(Arc<str>, as_text, Arc::from, extra: COUNTS_COST, distinct: true);
+text!(Cow<'static, str>, as_text, |text: &str| Cow::Owned(text.to_owned()), extra: 0, distinct: true);
 // `a/b` and `a//b` are equal paths.
-text!(PathBuf, path_text, PathBuf::from, distinct: false);
+text!(PathBuf, path_text, PathBuf::from, extra: 0, distinct: false);
 
 // SAFETY: rkyv's `ArchivedDuration` is a `repr(C)` pair of a `u64` and a `u32`, and its check
 // refuses a whole second of nanoseconds.
@@ -225,7 +230,7 @@ unsafe impl Relayout for Duration {
         a.cmp(b)
     }
 
-    fn __upgrade(old: Old<'_>) -> Result<Self> {
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
         Err(old.unplanned())
     }
 

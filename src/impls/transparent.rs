@@ -37,8 +37,9 @@ macro_rules! transparent {
                 <$inner>::__compare(a, b)
             }
 
-            fn __upgrade(old: Old<'_>) -> Result<Self> {
-                old.inner::<$inner>().map($wrap)
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                // SAFETY: the step is for `Self`, whose shape holds the inner type.
+unsafe { old.inner::<$inner>() }.map($wrap)
             }
 
             #[inline]

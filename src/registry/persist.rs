@@ -1,13 +1,13 @@
 //! The trait through which a registry saves and loads managers without knowing their types.
 
 use std::any::{Any, type_name};
-use std::mem;
+use std::slice;
 
 use crate::archive::{Archive, Writer};
 use crate::context::Context;
 use crate::error::Result;
 use crate::stored::Visitor;
-use crate::typed::{Relayout, Shape, visit_with};
+use crate::typed::{Relayout, Shape, visit_with, with_room_for};
 use crate::upgrade::Report;
 
 /// A manager that can be saved, restored and visited through a trait object.
@@ -73,16 +73,18 @@ impl<T: Relayout + Default> sealed::Sealed for T {
     }
 
     fn __new(&self) -> Result<Box<dyn Any>> {
-        Ok(Box::<T>::default())
+        with_room_for::<T, Box<dyn Any>>(|| Box::<T>::default())
     }
 
     fn __load(&self, archive: &Archive<'_>, name: &str) -> Result<(Box<dyn Any>, Report)> {
-        let mut value = Box::<T>::default();
+        let mut value = with_room_for::<T, _>(Box::<T>::default)?;
         let report = archive.load_into(name, &mut *value)?;
         Ok((value, report))
     }
 
     fn __swap(&mut self, loaded: &mut dyn Any) {
-        mem::swap(self, loaded.downcast_mut().expect("`__new` and `__load` return a value of this type"));
+        let loaded = loaded.downcast_mut().expect("`__new` and `__load` return a value of this type");
+        // Unlike `mem::swap` in a dev build, this does not copy the whole value to the stack.
+        slice::from_mut(self).swap_with_slice(slice::from_mut(loaded));
     }
 }

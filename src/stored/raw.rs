@@ -4,12 +4,18 @@
 //! validated, and the functions that ask for a validated value may panic on any other.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::time::Duration;
 
 use super::events::Scalar;
 use super::number::Number;
 use super::schema::{Body, Case, Leaf, Member, Node, NodeId, Num, Record, Schema, tag_size};
 use super::text::{inline_text_len, is_long, long_text_len, long_text_offset};
+use crate::error::Result;
+use crate::stack::{Pass, Room};
+
+/// The most stack that a pass takes for one level of a stored value, in a dev build.
+pub(super) const FRAME: usize = 2048;
 
 /// A stored value: the one of type `node` that starts at the offset `at` in the blob `bytes`.
 #[derive(Clone, Copy)]
@@ -37,6 +43,12 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn body(self) -> &'a Body {
         &self.info().body
+    }
+
+    /// Returns the range of the blob that the value itself takes up, without the bytes that it points to.
+    #[inline]
+    pub fn span(self) -> Range<usize> {
+        self.at..self.at.wrapping_add(self.info().measure.size)
     }
 
     /// Returns the value of type `node` that starts `offset` bytes after the start of this one.
@@ -184,33 +196,45 @@ impl<'a> Raw<'a> {
     /// Compares two validated values of one type, in the order in which the format sorts keys.
     ///
     /// The recursion uses plain loops and no iterator adapters, to keep its stack frames small.
-    pub fn compare(&self, other: &Raw<'a>) -> Ordering {
+    pub fn compare(&self, other: &Raw<'a>, room: &Room) -> Result<Ordering> {
         match *self.body() {
-            _ if self.info().measure.size == 0 => Ordering::Equal,
-            Body::Leaf(leaf) => self.compare_leaf(*other, leaf),
-            Body::Boxed(inner) => self.target(inner).compare(&other.target(inner)),
+            _ if self.info().measure.size == 0 => Ok(Ordering::Equal),
+            Body::Leaf(leaf) => Ok(self.compare_leaf(*other, leaf)),
+            Body::Boxed(inner) => {
+                let target = self.target(inner);
+                target.descend(room, || target.compare(&other.target(inner), room))
+            }
             Body::Option(inner) => match (&self.payload(inner), &other.payload(inner)) {
-                (Some(a), Some(b)) => a.compare(b),
-                (a, b) => a.is_some().cmp(&b.is_some()),
+                (Some(a), Some(b)) => a.compare(b, room),
+                (a, b) => Ok(a.is_some().cmp(&b.is_some())),
             },
-            Body::Struct(ref record) => self.compare_fields(other, record),
+            Body::Struct(ref record) => self.compare_fields(other, record, room),
             Body::Enum(ref cases) => match self.tag(cases.len()).cmp(&other.tag(cases.len())) {
-                Ordering::Equal => self.compare_fields(other, &self.case(cases).1.record),
-                order => order,
+                Ordering::Equal => self.compare_fields(other, &self.case(cases).1.record, room),
+                order => Ok(order),
             },
-            Body::Array(element, len) => self.array(element, len).compare(&other.array(element, len)),
-            Body::Seq(_, element) => self.list(element).compare(&other.list(element)),
+            Body::Array(element, len) => self.array(element, len).compare(&other.array(element, len), room),
+            Body::Seq(_, element) => {
+                let rows = self.list(element);
+                rows.first.descend(room, || rows.compare(&other.list(element), room))
+            }
         }
     }
 
-    fn compare_fields(&self, other: &Raw<'a>, record: &Record) -> Ordering {
+    /// Runs `work`, which recurses over this value as far as its pointers, on a stack that is large enough.
+    #[inline]
+    pub fn descend<R>(&self, mut room: &Room, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        room.descend((self.info().measure.height as usize + 1) * FRAME, |_| work())
+    }
+
+    fn compare_fields(&self, other: &Raw<'a>, record: &Record, room: &Room) -> Result<Ordering> {
         for member in &record.members {
-            match self.member(member).compare(&other.member(member)) {
+            match self.member(member).compare(&other.member(member), room)? {
                 Ordering::Equal => {}
-                order => return order,
+                order => return Ok(order),
             }
         }
-        Ordering::Equal
+        Ok(Ordering::Equal)
     }
 
     fn compare_leaf(self, other: Raw<'a>, leaf: Leaf) -> Ordering {
@@ -243,14 +267,14 @@ impl<'a> Rows<'a> {
         (0..self.len).map(move |index| self.at(index))
     }
 
-    fn compare(&self, other: &Rows<'a>) -> Ordering {
+    fn compare(&self, other: &Rows<'a>, room: &Room) -> Result<Ordering> {
         for index in 0..if self.stride == 0 { 0 } else { self.len.min(other.len) } {
-            match self.at(index).compare(&other.at(index)) {
+            match self.at(index).compare(&other.at(index), room)? {
                 Ordering::Equal => {}
-                order => return order,
+                order => return Ok(order),
             }
         }
-        self.len.cmp(&other.len)
+        Ok(self.len.cmp(&other.len))
     }
 
     /// Returns the bytes of all the rows, which must have been validated.

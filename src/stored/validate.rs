@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use super::raw::{Raw, Rows};
+use super::raw::{FRAME, Raw, Rows};
 use super::schema::{Body, Check, Leaf, NodeId, Record, Schema, Seq};
 use super::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
 use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
+use crate::stack::{Pass, Room};
 
 /// Validates a blob, which must be aligned. Returns its root value, and the part of the memory budget that
 /// validation did not spend.
@@ -22,8 +23,14 @@ pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budg
         .checked_sub(size)
         .ok_or_else(|| Error::damaged(format_args!("{} bytes cannot hold a value of {size} bytes", bytes.len())))?;
     let root = Raw { schema, bytes, node: NodeId::ROOT, at };
-    let mut walk =
-        Validation { window: 0..bytes.len(), levels: depth.saturating_add(1), work_left: budget, depth, budget };
+    let mut walk = Validation {
+        window: 0..bytes.len(),
+        levels: depth.saturating_add(1),
+        work_left: budget,
+        depth,
+        budget,
+        room: Room::new(),
+    };
     walk.pointee(root.array(NodeId::ROOT, 1), false)?;
     Ok((root, walk.work_left))
 }
@@ -41,6 +48,14 @@ struct Validation {
     depth: u32,
     /// The whole budget, for error messages.
     budget: u64,
+    room: Room,
+}
+
+impl Pass for Validation {
+    #[inline(always)]
+    fn room(&self) -> &Room {
+        &self.room
+    }
 }
 
 impl Validation {
@@ -57,7 +72,9 @@ impl Validation {
         if !measure.any_bytes {
             let outer = (self.window.end, self.levels);
             (self.window.end, self.levels) = (rows.first.at, levels);
-            self.rows(rows).map_err(|(index, error)| if indexed { error.in_row(index) } else { error })?;
+            self.descend((measure.height as usize + 1) * FRAME, |validation| {
+                validation.rows(rows).map_err(|(index, error)| if indexed { error.in_row(index) } else { error })
+            })?;
             (self.window.end, self.levels) = outer;
         }
         self.window.start = end;
@@ -203,7 +220,9 @@ impl Validation {
                 return Err(Error::damaged("an index names an entry that is not there"));
             }
             let key = entries.at(row).part(key_node, 0);
-            if before.is_some_and(|before| before.compare(&key).is_ge()) {
+            if let Some(before) = before
+                && before.compare(&key, self.room())?.is_ge()
+            {
                 return Err(Error::damaged("the keys are out of order, or repeat").in_row(row));
             }
             before = Some(key);

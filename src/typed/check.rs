@@ -13,11 +13,19 @@ use rkyv::validation::archive::ArchiveValidator;
 
 use super::cost::{memory_of, work_of};
 use super::relayout::Relayout;
+use crate::error::Error;
+use crate::stack::{Pass, Room, SMALL};
 use crate::stored::text::{inline_text_len, is_inline_ascii, is_long, is_short_ascii, long_text_len, long_text_offset};
 
 /// The bytes are not a valid value, or pass a limit.
 #[derive(Debug)]
 pub struct Invalid;
+
+impl From<Error> for Invalid {
+    fn from(_: Error) -> Invalid {
+        Invalid
+    }
+}
 
 /// The outcome of a validation.
 pub type Checked = Result<(), Invalid>;
@@ -34,6 +42,14 @@ pub struct Validator<'a> {
     work_left: u64,
     memory: u64,
     fallible: bool,
+    room: Room,
+}
+
+impl Pass for Validator<'_> {
+    #[inline(always)]
+    fn room(&self) -> &Room {
+        &self.room
+    }
 }
 
 /// A validated blob.
@@ -57,6 +73,7 @@ pub(crate) fn access<T: Relayout>(blob: &[u8], depth: u32, budget: u64) -> Resul
         work_left: budget,
         memory: 0,
         fallible: false,
+        room: Room::new(),
     };
     validator.rows::<T>(root, 1)?;
     Ok(Accessed {
@@ -72,6 +89,14 @@ impl<'a> Validator<'a> {
     /// Checks that `len` valid values lie at `first`, on bytes that nothing else has claimed.
     #[inline]
     pub(crate) fn rows<T: Relayout>(&mut self, first: *const u8, len: usize) -> Checked {
+        if const { T::SHAPE.stored.flat && (T::SHAPE.stored.any_bytes || T::SHAPE.frames.borrowing <= SMALL) } {
+            return self.check_rows::<T>(first, len);
+        }
+        self.descend(T::SHAPE.frames.borrowing, |validator| validator.check_rows::<T>(first, len))
+    }
+
+    #[inline]
+    fn check_rows<T: Relayout>(&mut self, first: *const u8, len: usize) -> Checked {
         let first = self.start.with_addr(first.addr());
         let layout = Layout::array::<T::Archived>(len).map_err(|_| Invalid)?;
         let levels = self.levels;

@@ -22,8 +22,8 @@ const MAX_TRANSFERS: usize = 256;
 ///
 /// Invariant: every transfer lies within one row on both sides. [`add`](Copier::add) checks this.
 pub(crate) struct Copier {
-    pub from_size: usize,
-    pub to_size: usize,
+    from_size: usize,
+    to_size: usize,
     transfers: Vec<Transfer>,
 }
 
@@ -71,6 +71,18 @@ impl Copier {
 
     pub fn new(from_size: usize, to_size: usize) -> Copier {
         Copier { from_size, to_size, transfers: Vec::new() }
+    }
+
+    /// Returns the size of a source row.
+    #[inline]
+    pub fn source_size(&self) -> usize {
+        self.from_size
+    }
+
+    /// Returns the size of a target row.
+    #[inline]
+    pub fn target_size(&self) -> usize {
+        self.to_size
     }
 
     /// Builds a copier from stored rows to native ones. Returns `None` if the shape is not plain, or needs
@@ -131,6 +143,11 @@ impl Copier {
             self.transfers.push(transfer);
         }
         (self.transfers.len() <= MAX_TRANSFERS).then_some(())
+    }
+
+    /// Returns the number of bytes that the copier holds on the heap.
+    pub fn size(&self) -> usize {
+        self.transfers.capacity() * size_of::<Transfer>()
     }
 
     /// Whether some stored number might not convert exactly, which would make [`run`](Copier::run) return

@@ -16,8 +16,26 @@ pub(super) fn memory_of<T>(len: usize) -> u64 {
     (size_of::<T>() as u64).saturating_mul(len as u64)
 }
 
-/// What the table of a set or map costs, beyond the list that it is built from.
+/// The two counts that an `Rc` or an `Arc` allocates in front of its value, and the padding after it.
+pub(crate) const COUNTS_COST: u64 = 24;
+
+/// How a set or map holds its elements.
+#[derive(Clone, Copy)]
+pub(crate) enum Table {
+    Hash,
+    Tree,
+}
+
+/// What the table of a set or map costs, beyond the list of `len` elements that it is built from.
 #[inline]
-pub(crate) fn table_cost<T>(len: usize) -> u64 {
-    (2 * size_of::<T>() as u64 + 16).saturating_mul(len as u64)
+pub(crate) fn table_cost<T>(table: Table, len: usize) -> u64 {
+    let (size, len) = (size_of::<T>() as u64, len as u64);
+    // A small table has room for more elements than it holds, and a hash table grows in powers of two.
+    let rounded_up = match (table, len) {
+        (_, 0) => 0,
+        (Table::Hash, _) => (len + len / 7 + 1).next_power_of_two().max(4).saturating_mul(size + 9).saturating_add(32),
+        (Table::Tree, ..=11) => 11 * size + 16,
+        (Table::Tree, _) => 48 * size + 160,
+    };
+    (2 * size + 16).saturating_mul(len).max(rounded_up)
 }

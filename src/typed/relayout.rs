@@ -84,8 +84,10 @@ pub unsafe trait Relayout: Sized + 'static {
     #[doc(hidden)]
     fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering;
 
+    /// # Safety
+    /// The step of `old` was planned for `Self`.
     #[doc(hidden)]
-    fn __upgrade(old: Old<'_>) -> Result<Self>;
+    unsafe fn __upgrade(old: Old<'_>) -> Result<Self>;
 
     #[doc(hidden)]
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()>;

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use super::fill::{Maker, drop_at, fill_default, fill_stored};
+use super::frames::Frames;
 use super::relayout::{Hook, Migrate, Relayout};
 use crate::stored::{Leaf, MAX_HEIGHT, Measure, Num, Seq, Style, tag_size};
 
@@ -18,6 +19,7 @@ pub struct Shape {
     pub(crate) native_size: usize,
     /// What the boxes that every value has hold: memory that even a default allocates.
     pub(crate) boxed_size: u64,
+    pub(crate) frames: Frames,
     pub(crate) revision: u32,
     /// A hash of all that the schema takes from this type, short of following a pointer.
     pub(crate) stamp: u64,
@@ -40,6 +42,10 @@ pub struct Shape {
     pub(crate) lends_default: bool,
     /// It has type parameters, whose bounds can hide its `Default` from the derive.
     pub(crate) generic: bool,
+    /// The names of stored fields that a struct drops on purpose.
+    pub(crate) removed: &'static [&'static str],
+    /// Whether it refers to something else, as an entity does. No other type's value may become one.
+    pub(crate) is_handle: bool,
     pub(crate) migrate: Option<Migrate>,
     pub(crate) from_old: Option<Hook>,
 }
@@ -72,6 +78,8 @@ pub struct Field {
     pub(crate) aliases: &'static [&'static str],
     pub(crate) default: Option<Maker>,
     pub(crate) type_default: TypeDefault,
+    /// For a field with an adapter, whether its type's default is `None` or an empty collection.
+    pub(crate) default_is_empty: Option<fn() -> bool>,
     /// The index of the sibling whose rows `default` is asked to match.
     pub(crate) len_of: Option<usize>,
     pub(crate) from_old: Option<Hook>,
@@ -85,6 +93,7 @@ pub struct Variant {
     pub(crate) style: Style,
     pub(crate) fields: &'static [Field],
     pub(crate) aliases: &'static [&'static str],
+    pub(crate) removed: &'static [&'static str],
     pub(crate) other: bool,
 }
 
@@ -94,7 +103,7 @@ pub(crate) fn shape_of<T: Relayout>() -> &'static Shape {
 
 impl Shape {
     /// Fails to compile unless the layout rules give `T::Archived` its real size and alignment.
-    const fn new<T: Relayout>(form: Form, stored: Measure, stamp: u64) -> Shape {
+    const fn new<T: Relayout>(form: Form, stored: Measure, stamp: u64, parts: Frames) -> Shape {
         assert!(stored.size == size_of::<T::Archived>() && stored.align == align_of::<T::Archived>());
         assert!(stored.height <= MAX_HEIGHT, "relayout: this type nests too deep to store");
         Shape {
@@ -104,6 +113,7 @@ impl Shape {
             stored,
             native_size: size_of::<T>(),
             boxed_size: 0,
+            frames: parts.inside(size_of::<T>()),
             revision: 0,
             stamp,
             whole: false,
@@ -116,13 +126,15 @@ impl Shape {
             default: TypeDefault { exists: has_default::<T>, make: fill_default::<T> },
             lends_default: false,
             generic: false,
+            removed: &[],
+            is_handle: false,
             migrate: None,
             from_old: None,
         }
     }
 
     pub(crate) const fn leaf<T: Relayout>(leaf: Leaf) -> Shape {
-        Shape::new::<T>(Form::Leaf(leaf), leaf.measure(), mix(0, leaf.code() as u64))
+        Shape::new::<T>(Form::Leaf(leaf), leaf.measure(), mix(0, leaf.code() as u64), Frames::NONE)
     }
 
     /// A primitive number. It is narrower than `num` only as a 32-bit `usize` or `isize`.
@@ -136,24 +148,24 @@ impl Shape {
         Shape {
             fallible: inner.fallible,
             boxed_size: inner.boxed_size,
-            ..Shape::new::<T>(Form::Via(inner), inner.stored, inner.stamp)
+            ..Shape::new::<T>(Form::Via(inner), inner.stored, inner.stamp, inner.frames.converting())
         }
     }
 
     pub(crate) const fn option<T: Relayout>(inner: &'static Shape) -> Shape {
-        let shape = Shape::new::<T>(Form::Option(inner), inner.stored.option(), mix(inner.stamp, 1));
+        let shape = Shape::new::<T>(Form::Option(inner), inner.stored.option(), mix(inner.stamp, 1), inner.frames);
         Shape { fallible: inner.fallible, ..shape }
     }
 
-    pub(crate) const fn boxed<T: Relayout, Inner: Relayout>() -> Shape {
+    pub(crate) const fn boxed<T: Relayout, Inner: Relayout>(extra: u64) -> Shape {
         Shape {
-            boxed_size: size_of::<Inner>() as u64,
-            ..Shape::new::<T>(Form::Boxed(shape_of::<Inner>), Measure::BOX, mix(1, 0))
+            boxed_size: size_of::<Inner>() as u64 + extra,
+            ..Shape::new::<T>(Form::Boxed(shape_of::<Inner>), Measure::BOX, mix(1, 0), Frames::NONE)
         }
     }
 
     pub(crate) const fn seq<T: Relayout, Element: Relayout>(seq: Seq) -> Shape {
-        Shape::new::<T>(Form::Seq(seq, shape_of::<Element>), seq.measure(), mix(0, seq as u64))
+        Shape::new::<T>(Form::Seq(seq, shape_of::<Element>), seq.measure(), mix(0, seq as u64), Frames::NONE)
     }
 
     pub(crate) const fn array<T: Relayout>(element: &'static Shape, len: usize) -> Shape {
@@ -165,7 +177,7 @@ impl Shape {
             dense: element.dense,
             fallible: element.fallible,
             boxed_size: element.boxed_size.saturating_mul(len as u64),
-            ..Shape::new::<T>(Form::Array(element, len), element.stored.array(len), stamp)
+            ..Shape::new::<T>(Form::Array(element, len), element.stored.array(len), stamp, element.frames)
         }
     }
 
@@ -186,23 +198,23 @@ impl Shape {
             index += 1;
         }
         let stored = stored.close();
-        let (stamp, fallible) = sum_up(mix_text(3, name), style, fields);
+        let summary = Summary::new(mix_text(3, name)).add(style, fields);
         Shape {
             name,
             whole,
             plain,
             exact: plain && exact && size_of::<T>() == stored.size,
             dense: plain && dense && payload == stored.size,
-            fallible,
+            fallible: summary.fallible,
             boxed_size,
-            ..Shape::new::<T>(Form::Struct(style, fields), stored, stamp)
+            ..Shape::new::<T>(Form::Struct(style, fields), stored, summary.stamp, summary.frames(size_of::<T>()))
         }
     }
 
     /// An enum.
     pub const fn choice<T: Relayout>(name: &'static str, variants: &'static [Variant]) -> Shape {
         let tag = Measure::open(tag_size(variants.len()));
-        let (mut stored, mut stamp, mut fallible) = (tag, mix_text(4, name), false);
+        let (mut stored, mut summary) = (tag, Summary::new(mix_text(4, name)));
         let mut index = 0;
         while index < variants.len() {
             let Variant { name, style, fields, .. } = variants[index];
@@ -211,11 +223,16 @@ impl Shape {
                 payload = payload.then(fields[field].shape.stored);
                 field += 1;
             }
-            let summed = sum_up(mix_text(stamp, name), style, fields);
-            (stored, stamp, fallible) = (stored.or(payload), summed.0, fallible || summed.1);
+            summary = Summary { stamp: mix_text(summary.stamp, name), ..summary }.add(style, fields);
+            stored = stored.or(payload);
             index += 1;
         }
-        Shape { name, fallible, ..Shape::new::<T>(Form::Enum(variants), stored.close(), stamp) }
+        let frames = summary.frames(size_of::<T>().saturating_mul(variants.len()));
+        Shape {
+            name,
+            fallible: summary.fallible,
+            ..Shape::new::<T>(Form::Enum(variants), stored.close(), summary.stamp, frames)
+        }
     }
 
     /// Marks a type whose reading runs the user's fallible code.
@@ -226,6 +243,11 @@ impl Shape {
     /// Lets added fields come from the struct's own `Default`.
     pub const fn lending_default(self, generic: bool) -> Shape {
         Shape { lends_default: true, generic, ..self }
+    }
+
+    /// `#[relayout(removed)]`
+    pub const fn removed(self, removed: &'static [&'static str]) -> Shape {
+        Shape { removed, ..self }
     }
 
     /// Sets the revision and its hook.
@@ -290,6 +312,7 @@ impl Field {
             aliases: &[],
             default: None,
             type_default: shape.default,
+            default_is_empty: None,
             len_of: None,
             from_old: None,
             step: None,
@@ -307,8 +330,8 @@ impl Field {
     }
 
     /// The `Default` of a field's own type, where an adapter stands in for that type.
-    pub const fn type_default(self, exists: fn() -> bool, make: Maker) -> Field {
-        Field { type_default: TypeDefault { exists, make }, ..self }
+    pub const fn type_default(self, exists: fn() -> bool, is_empty: fn() -> bool, make: Maker) -> Field {
+        Field { type_default: TypeDefault { exists, make }, default_is_empty: Some(is_empty), ..self }
     }
 
     /// `#[relayout(len_of)]`
@@ -336,7 +359,12 @@ impl Variant {
         aliases: &'static [&'static str],
         other: bool,
     ) -> Variant {
-        Variant { name, style, fields, aliases, other }
+        Variant { name, style, fields, aliases, removed: &[], other }
+    }
+
+    /// `#[relayout(removed)]`
+    pub const fn removed(self, removed: &'static [&'static str]) -> Variant {
+        Variant { removed, ..self }
     }
 }
 
@@ -344,17 +372,39 @@ fn has_default<T: Relayout>() -> bool {
     T::__default().is_some()
 }
 
-/// The stamp of some fields, and whether reading one can fail.
-const fn sum_up(stamp: u64, style: Style, fields: &[Field]) -> (u64, bool) {
-    let (mut stamp, mut fallible) = (mix(stamp, style as u64), false);
-    let mut index = 0;
-    while index < fields.len() {
-        let Field { name, shape, .. } = fields[index];
-        stamp = mix(mix_text(stamp, name), shape.stamp);
-        fallible |= shape.fallible;
-        index += 1;
+/// What a struct or enum takes over from its fields.
+#[derive(Clone, Copy)]
+struct Summary {
+    stamp: u64,
+    fallible: bool,
+    fields: usize,
+    /// The frames of the field that needs the most.
+    deepest: Frames,
+}
+
+impl Summary {
+    const fn new(stamp: u64) -> Summary {
+        Summary { stamp, fallible: false, fields: 0, deepest: Frames::NONE }
     }
-    (mix(stamp, index as u64), fallible)
+
+    /// Adds the fields of a struct, or of one variant.
+    const fn add(mut self, style: Style, fields: &[Field]) -> Summary {
+        self.stamp = mix(self.stamp, style as u64);
+        let mut index = 0;
+        while index < fields.len() {
+            let Field { name, shape, .. } = fields[index];
+            self.stamp = mix(mix_text(self.stamp, name), shape.stamp);
+            self.fallible |= shape.fallible;
+            self.deepest = self.deepest.or(shape.frames);
+            index += 1;
+        }
+        Summary { stamp: mix(self.stamp, index as u64), fields: self.fields + index, ..self }
+    }
+
+    /// The frames for all the fields, which take `size` bytes together.
+    const fn frames(self, size: usize) -> Frames {
+        self.deepest.with_fields(self.fields, size)
+    }
 }
 
 pub(super) const fn mix(hash: u64, word: u64) -> u64 {

@@ -39,14 +39,12 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     /// Builds a sweep, or returns `None` if it would need no move or too many, or if the source rows have no
-    /// size.
-    ///
-    /// The parts must lie within their rows, as a copier's transfers do, because the invariant rests on that.
-    /// They must not overlap in the target.
+    /// size. The parts must not overlap in the target. It panics if one does not lie within its rows.
     pub(super) fn new(from_size: usize, to_size: usize, mut parts: Vec<Part>) -> Option<Sweep> {
         parts.sort_unstable_by_key(|part| part.to);
         let mut moves: Vec<Move> = Vec::with_capacity(MAX_MOVES);
         for part in parts {
+            assert!(part.from + part.copied <= from_size && part.to + part.written <= to_size);
             // A part that is only zeros needs no move if the zeros of the move before it cover it.
             let is_zeroed = |last: &Move| part.copied == 0 && part.to + part.written <= last.to + WIDTH;
             if moves.last().is_some_and(is_zeroed) {

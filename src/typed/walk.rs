@@ -8,6 +8,7 @@ use crate::bytes::Bytes;
 use crate::context::Context;
 use crate::error::Result;
 use crate::limits::{Limits, too_deep};
+use crate::stack::{Pass, Room};
 use crate::stored::{Fields, Group, Numbers, Scalar, Style, Visitor};
 
 /// Walks a live value, with static dispatch for a concrete visitor and dynamic dispatch for a
@@ -28,12 +29,20 @@ pub struct LiveWalk<'a, V: ?Sized> {
     visitor: &'a mut V,
     context: &'a Context<'a>,
     levels: u32,
+    room: Room,
+}
+
+impl<V: ?Sized> Pass for LiveWalk<'_, V> {
+    #[inline(always)]
+    fn room(&self) -> &Room {
+        &self.room
+    }
 }
 
 impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
     #[inline]
     pub(crate) fn new(visitor: &'a mut V, context: &'a Context<'a>) -> Self {
-        LiveWalk { visitor, context, levels: Limits::DEFAULT_DEPTH + 1 }
+        LiveWalk { visitor, context, levels: Limits::DEFAULT_DEPTH + 1, room: Room::new() }
     }
 
     /// Begins a struct.
@@ -83,7 +92,7 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         let levels = self.levels;
         let left = levels.checked_sub(const { T::SHAPE.stored.levels() });
         self.levels = left.ok_or_else(|| too_deep(Limits::DEFAULT_DEPTH))?;
-        inside(self)?;
+        self.descend(T::SHAPE.frames.borrowing, inside)?;
         self.levels = levels;
         Ok(())
     }

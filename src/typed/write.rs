@@ -18,6 +18,7 @@ use crate::bytes::{ALIGN, Bytes, allocate};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, over_budget, too_big, too_deep};
+use crate::stack::{Pass, Room, SMALL};
 use crate::stored::text::{MAX_INLINE, MAX_LONG, inline_slot, long_slot_head};
 
 /// Takes the bytes of a blob, piece by piece.
@@ -48,6 +49,14 @@ pub struct Serializer<'a> {
     cost: u64,
     limits: Limits,
     context: &'a Context<'a>,
+    stack: Room,
+}
+
+impl Pass for Serializer<'_> {
+    #[inline(always)]
+    fn room(&self) -> &Room {
+        &self.stack
+    }
 }
 
 impl<'a> Serializer<'a> {
@@ -67,6 +76,7 @@ impl<'a> Serializer<'a> {
             cost: 0,
             limits,
             context,
+            stack: Room::new(),
         };
         serializer.measure_room();
         serializer
@@ -155,6 +165,22 @@ impl<'a> Serializer<'a> {
     pub(crate) unsafe fn each<T: Relayout>(
         &mut self,
         len: usize,
+        write: impl FnMut(usize, *mut u8, &mut Self) -> Result<()>,
+    ) -> Result<usize> {
+        if const { T::SHAPE.stored.flat && T::SHAPE.frames.borrowing <= SMALL } {
+            // SAFETY: the caller vouches for `write`.
+            return unsafe { self.write_each::<T>(len, write) };
+        }
+        // SAFETY: the caller vouches for `write`.
+        self.descend(T::SHAPE.frames.borrowing, |out| unsafe { out.write_each::<T>(len, write) })
+    }
+
+    /// # Safety
+    /// That of [`each`](Self::each).
+    #[inline]
+    unsafe fn write_each<T: Relayout>(
+        &mut self,
+        len: usize,
         mut write: impl FnMut(usize, *mut u8, &mut Self) -> Result<()>,
     ) -> Result<usize> {
         let size = size_of::<T::Archived>();
@@ -238,11 +264,11 @@ impl<'a> Serializer<'a> {
     unsafe fn copy_rows(&mut self, copier: &Copier, rows: *const u8, len: usize) -> Result<()> {
         let mut done = 0;
         while done < len {
-            let count = self.rows_at_once(copier.to_size, len - done);
-            let claim = self.claim(count * copier.to_size)?;
+            let count = self.rows_at_once(copier.target_size(), len - done);
+            let claim = self.claim(count * copier.target_size())?;
             // SAFETY: `count` rows remain, the claim has room for them, and a saving copier
             // writes every byte of a row.
-            unsafe { copier.copy(rows.wrapping_add(done * copier.from_size), claim, count) };
+            unsafe { copier.copy(rows.wrapping_add(done * copier.source_size()), claim, count) };
             done += count;
         }
         Ok(())
@@ -309,7 +335,7 @@ impl<'a> Serializer<'a> {
         }
         let mut scratch = Bytes::new();
         let mut side = Serializer::new(&mut scratch, None, self.limits, self.context);
-        (side.levels, side.key_nesting) = (self.levels, self.key_nesting + 1);
+        (side.levels, side.key_nesting, side.stack) = (self.levels, self.key_nesting + 1, self.stack.nested());
         let stored = side.into_archived(len, key)?;
         let compare = |&a: &u32, &b: &u32| K::__compare(&stored[a as usize], &stored[b as usize]);
         let mut order: Vec<u32> = (0..len as u32).collect();

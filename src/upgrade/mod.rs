@@ -1,4 +1,7 @@
-//! Loads data whose stored layout differs from the type's: plan once, then run over the bytes.
+//! Loads data whose stored layout differs from the type's.
+//!
+//! The planner makes a plan once, from the stored schema and the type's shape. The run then follows
+//! it over the validated bytes, and counts what it does for the report.
 
 #[cfg(feature = "serde")]
 pub(crate) mod document;
@@ -6,6 +9,7 @@ mod forecast;
 mod plan;
 mod planner;
 mod policy;
+mod program;
 mod report;
 mod run;
 

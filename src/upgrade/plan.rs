@@ -1,34 +1,43 @@
-//! A plan: for each place in a type, how to make its value from the stored bytes.
+//! A plan says, for each place in a type, how to make its value from the stored bytes.
+//!
+//! The planner makes it once for a load, and nothing changes it afterwards. The run follows it for
+//! every value, and the forecast reads it to tell what a run would do.
 
-use std::cell::{Cell, OnceCell};
-
-use super::{Action, Change, Hint, HintKind, Report};
+use super::report::{Action, HintKind};
 use crate::stored::{NodeId, Num};
-use crate::typed::{Copier, Field, Hook, Maker, Migrate, Shape, Sweep};
+use crate::typed::{Field, Hook, Maker, Migrate, Shape};
 
+/// The position of a step in its plan.
 pub(crate) type StepId = usize;
+/// The position of a note in its plan.
 pub(crate) type NoteId = usize;
 
-/// The steps of one load, with the root's first, and counts of what they have done.
+/// The steps of one load, with the root's first, and the changes that they may make.
 pub(crate) struct Plan {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    /// About how many bytes it takes to make and to run the plan.
+    pub held: u64,
+    /// How many of them count against the memory limit.
+    pub cost: u64,
 }
 
-/// Makes a `shape` from a stored `node`.
+/// Makes a value of `shape` from a stored value of the type `node`.
 pub(crate) struct Step {
     pub node: NodeId,
     pub shape: &'static Shape,
     pub op: Op,
-    /// Counts each value that passes.
+    /// The change that happens to every value that takes this step.
     pub note: Option<NoteId>,
-    /// The hook that runs on the finished value, the stored revision, and its count.
+    /// What may befall some values and not others.
+    pub caveat: Option<Caveat>,
+    /// The hook that runs on the finished value, the stored revision, and the note for that.
     pub migrate: Option<(Migrate, u32, NoteId)>,
     /// Where the step was first needed.
     pub place: Place,
 }
 
-/// A place in a type, relative to a step.
+/// A place in a type: a step, and perhaps a part of the value that the step makes.
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub step: Option<StepId>,
@@ -37,82 +46,82 @@ pub(crate) struct Place {
     pub part: &'static str,
 }
 
+/// What a step does.
 pub(crate) enum Op {
-    /// The layouts are equal: read it as its archived type.
+    /// The layouts are equal, so the value is read as its archived type.
     Same,
+    /// No rule converts the value, for this reason.
     Refuse(String),
+    /// The value has a higher revision than the type.
     TooNew(String),
-    /// Go on with the field of a stored one-field struct.
+    /// Goes on with the field of a stored one-field struct.
     Unwrap(StepId),
-    /// Go on behind a stored box.
+    /// Goes on behind a stored box.
     Unbox(StepId),
-    /// Go on with the value in a stored option, and refuse `None`.
+    /// Goes on with the value in a stored option, and refuses `None`.
     Unoption(StepId),
-    /// The type holds one value, made from the same stored one.
+    /// The type holds one value, which that step makes from the same stored value.
     Wrap(StepId),
-    /// A box on both sides.
+    /// There is a box on both sides.
     Boxed(StepId),
-    /// An option on both sides.
+    /// There is an option on both sides.
     Option(StepId),
     Number(NumberOp),
     CharToText,
     Elements(Box<ElementsOp>),
     Fields(Box<FieldsOp>),
-    /// One arm for each stored variant.
+    /// There is one arm for each stored variant.
     Variants(Vec<Arm>),
-    /// The type's `from_old` hook, and the stored revision.
-    Replace(Hook, u32),
+    Replace(Box<ReplaceOp>),
+}
+
+/// An outcome that depends on the stored value. The rule that plans a step also gives its caveat,
+/// so that the forecast needs no rules of its own.
+#[derive(Clone, Copy)]
+pub(crate) enum Caveat {
+    MayBeNone,
+    MayRound,
+    MayNotFit,
+    /// A list becomes an array of `len`, which defaults can fill up if `fills`.
+    MayDifferInLength {
+        len: usize,
+        fills: bool,
+    },
+    MayRepeatKeys,
+    MayRepeatElements,
+    /// An array has grown, and this type of its elements has no default. Every value is refused.
+    CannotGrow(&'static Shape),
 }
 
 pub(crate) struct NumberOp {
     pub from: Num,
     pub to: Num,
-    pub target: Target,
+    pub domain: Domain,
     pub rounded: Option<NoteId>,
 }
 
 /// Which numbers of its stored type a native type can hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Target {
+pub(crate) enum Domain {
     Any,
     NonZero,
     Bool,
 }
 
+/// Makes an array or a collection.
 pub(crate) struct ElementsOp {
     pub source: Elements,
-    /// Set if a refused element may take its default.
+    /// This is set if a refused element may take its default.
     pub reset: Option<NoteId>,
-    /// Counts the elements dropped: past the end of an array, or repeated in a set.
+    /// The note for elements that are past the end of an array, or repeated in a set.
     pub dropped: Option<NoteId>,
+    /// The note for default elements that fill up an array.
     pub extended: Option<NoteId>,
-    /// The copier for these rows, if they allow one; made at first need.
-    pub program: OnceCell<Option<RowProgram>>,
+    /// Whichever of those two happens to every value, when both lengths are fixed.
+    pub resized: Option<NoteId>,
 }
 
-/// The steps under one list, flattened. Together they write every field of a row.
-pub(crate) struct RowProgram {
-    pub copier: Copier,
-    /// Its faster form, unless that would spoil `bases`.
-    pub sweep: Option<Sweep>,
-    /// Plain structs that start as their `Default`, outermost first. The copier then overwrites them.
-    pub bases: Vec<Made>,
-    /// Fields that are read whole, or come from a default.
-    pub fields: Vec<Made>,
-    /// What each row counts for.
-    pub notes: Vec<NoteId>,
-    pub visits: usize,
-}
-
-/// A value of `shape` at `offset` in each native row.
-pub(crate) struct Made {
-    pub maker: Maker,
-    pub shape: &'static Shape,
-    pub offset: usize,
-    /// Where it is in each stored row, if it is read from there.
-    pub stored: usize,
-}
-
+/// Where the elements come from.
 pub(crate) enum Elements {
     /// Those of a stored array or collection.
     Rows(StepId),
@@ -120,38 +129,42 @@ pub(crate) enum Elements {
     One(StepId),
     /// The value in a stored option, if any.
     Optional(StepId),
-    /// The fields of a stored struct, by offset.
+    /// The fields of a stored struct, each at its offset.
     Fields(Vec<(usize, StepId)>),
 }
 
+/// Makes a struct or a variant.
+#[derive(Default)]
 pub(crate) struct FieldsOp {
     /// The name of the variant, or nothing for a struct.
     pub variant: &'static str,
-    /// One for each field of the type.
+    /// There is one for each field of the type.
     pub fields: Vec<FieldOp>,
     pub dropped: Vec<Dropped>,
-    /// Counts each value: a change of order, or the renaming of the variant.
+    /// The changes to every value as a whole: a new order, or a new name for the variant.
     pub notes: Vec<NoteId>,
-    /// Some field is made by a hook.
+    /// Whether a hook makes some field.
     pub hooked: bool,
 }
 
+/// Makes one field.
 pub(crate) struct FieldOp {
     pub field: &'static Field,
     /// What the field is called in paths.
     pub label: &'static str,
     pub source: Source,
-    /// The stored offset of a field that has its name and layout still, and so needs no step.
+    /// The stored offset of a field that still has its name and layout, and so needs no step.
     pub unchanged: Option<usize>,
-    /// Counts each value: its renaming, default or hook.
+    /// The change to every value: its new name, its default or its hook.
     pub note: Option<NoteId>,
     pub default: Option<Fallback>,
-    /// Set if a refusal may be answered with the default.
+    /// This is set if a refusal may be answered with the default.
     pub reset: Option<NoteId>,
-    /// Set if a stored `None` may be answered with the default.
+    /// This is set if a stored `None` may be answered with the default.
     pub none_replaced: Option<NoteId>,
 }
 
+/// Where a field's value comes from.
 pub(crate) enum Source {
     Stored { offset: usize, step: StepId },
     Default(Fallback),
@@ -163,8 +176,9 @@ pub(crate) enum Source {
 #[derive(Clone, Copy)]
 pub(crate) enum Fallback {
     Attribute(Maker),
-    /// As many elements as the stored sibling at this offset has.
+    /// A list with as many elements as the stored sibling of this type, at this offset, has.
     Column(Maker, NodeId, usize),
+    /// That field of the struct's own `Default`.
     Struct,
     Type(Maker),
 }
@@ -177,23 +191,37 @@ pub(crate) struct Dropped {
     pub read_by_hook: NoteId,
 }
 
+/// What becomes of the values of one stored variant.
 pub(crate) enum Arm {
-    /// The position of the variant in the type, and how to make its fields.
+    /// They become the variant at this position in the type.
     To(usize, FieldsOp),
     Refuse(String),
 }
 
-/// A change that may happen, and how often it has.
+/// Has the type's `from_old` hook make the value, in place of matching.
+pub(crate) struct ReplaceOp {
+    pub hook: Hook,
+    /// The stored revision.
+    pub revision: u32,
+    /// The note for whatever the hook does not take.
+    pub left: NoteId,
+}
+
+/// A change that may happen at some place. A run counts how often it does.
 pub(crate) struct Note {
     pub place: Place,
-    /// The stored name of a field that the type lacks; it extends the place.
+    /// The stored name of a field that the type lacks, which ends the path.
     pub stored_name: Option<Box<str>>,
     pub action: Action,
     pub is_loss: bool,
-    pub hints: [Option<HintKind>; 2],
-    pub count: Cell<u64>,
-    /// Why the first value was reset.
-    pub reason: OnceCell<String>,
+    /// The hints that go into the report with it.
+    pub hints: Vec<PlannedHint>,
+}
+
+pub(crate) struct PlannedHint {
+    pub kind: HintKind,
+    /// For a possible rename, the note for the removal of the stored field.
+    pub removal: Option<NoteId>,
 }
 
 impl Place {
@@ -208,8 +236,34 @@ impl Place {
     }
 }
 
+impl Op {
+    /// The steps that this one goes on with, apart from those for the fields of a struct or variant.
+    pub fn inner_steps(&self) -> impl Iterator<Item = StepId> {
+        let (only, several) = match self {
+            Op::Unwrap(step) | Op::Unbox(step) | Op::Unoption(step) => (Some(*step), &[][..]),
+            Op::Wrap(step) | Op::Boxed(step) | Op::Option(step) => (Some(*step), &[][..]),
+            Op::Elements(op) => match &op.source {
+                Elements::Rows(step) | Elements::One(step) | Elements::Optional(step) => (Some(*step), &[][..]),
+                Elements::Fields(fields) => (None, &fields[..]),
+            },
+            _ => (None, &[][..]),
+        };
+        only.into_iter().chain(several.iter().map(|&(_, step)| step))
+    }
+
+    /// How it makes its struct, or each variant that it does not refuse.
+    pub fn records(&self) -> impl Iterator<Item = &FieldsOp> {
+        let (only, arms) = match self {
+            Op::Fields(op) => (Some(&**op), &[][..]),
+            Op::Variants(arms) => (None, &arms[..]),
+            _ => (None, &[][..]),
+        };
+        only.into_iter().chain(arms.iter().filter_map(|arm| if let Arm::To(_, op) = arm { Some(op) } else { None }))
+    }
+}
+
 impl Plan {
-    /// The path of a place, after `prefix`.
+    /// The path of a place, after `prefix` and before `last`.
     pub fn path(&self, prefix: &str, mut place: Place, last: Option<&str>) -> String {
         let mut parts = Vec::from_iter(last);
         loop {
@@ -221,68 +275,40 @@ impl Plan {
         }
         let mut path = String::with_capacity(prefix.len() + 32);
         path.push_str(prefix);
-        for part in parts.into_iter().rev().filter(|part| !part.is_empty()) {
-            if part != "[]" && !path.is_empty() {
-                path.push('.');
-            }
-            path.push_str(part);
-        }
+        parts.into_iter().rev().for_each(|part| extend_path(&mut path, part));
         path
     }
 
-    /// Adds what has happened so far to a report.
-    pub fn report(&self, prefix: &str, report: &mut Report) {
-        for note in self.notes.iter().filter(|note| note.count.get() > 0) {
-            let path = self.path(prefix, note.place, note.stored_name.as_deref());
-            report.hints.extend(note.hints.iter().flatten().map(|&kind| Hint { path: path.clone(), kind }));
-            let action = match note.reason.get() {
-                Some(reason) => Action::Reset { reason: reason.clone() },
-                None => note.action.clone(),
-            };
-            report.changes.push(Change { path, action, is_loss: note.is_loss, count: note.count.get() });
-        }
+    /// The path of the value that a note is about.
+    pub fn path_of(&self, prefix: &str, note: &Note) -> String {
+        self.path(prefix, note.place, note.stored_name.as_deref())
     }
 
-    /// For each step, whether its types cannot be converted, whatever the values: it or a step
-    /// under it refuses. A field with a hook answers for itself, and a removed variant may be unused.
+    /// The stored name that a hint is about, if it is about one.
+    pub fn stored_name_of(&self, hint: &PlannedHint) -> Option<&str> {
+        self.notes[hint.removal?].stored_name.as_deref()
+    }
+
+    /// For each step, whether its types cannot be converted, whatever the values are: it refuses, or
+    /// a step under it does. A field with a hook does not count, since the hook takes over. Nor does
+    /// a removed variant while others are kept, since the data may not use it.
     pub fn refusals(&self) -> Vec<bool> {
         let mut users = vec![Vec::new(); self.steps.len()];
         let mut found = Vec::new();
         for (id, step) in self.steps.iter().enumerate() {
-            let mut needs = |step: StepId| users[step].push(id);
-            let mut fields = |op: &FieldsOp| {
-                op.fields.iter().filter(|op| op.field.from_old.is_none()).fold(false, |refused, op| {
-                    if let Source::Stored { step, .. } = op.source {
-                        needs(step);
-                    }
-                    refused || matches!(op.source, Source::Refuse(_))
-                })
-            };
-            let refused = match &step.op {
+            let mut refused = match &step.op {
                 Op::Refuse(_) => true,
-                Op::Fields(op) => fields(op),
-                Op::Variants(arms) => {
-                    let kept = arms.iter().filter_map(|arm| if let Arm::To(_, op) = arm { Some(op) } else { None });
-                    kept.map(fields).reduce(|a, b| a || b).unwrap_or(!arms.is_empty())
-                }
-                Op::Unwrap(step)
-                | Op::Unbox(step)
-                | Op::Unoption(step)
-                | Op::Wrap(step)
-                | Op::Boxed(step)
-                | Op::Option(step) => {
-                    needs(*step);
-                    false
-                }
-                Op::Elements(op) => {
-                    match &op.source {
-                        Elements::Rows(step) | Elements::One(step) | Elements::Optional(step) => needs(*step),
-                        Elements::Fields(fields) => fields.iter().for_each(|&(_, step)| needs(step)),
-                    }
-                    false
-                }
-                Op::Same | Op::TooNew(_) | Op::Number(_) | Op::CharToText | Op::Replace(..) => false,
+                Op::Variants(arms) => !arms.is_empty() && step.op.records().next().is_none(),
+                _ => false,
             };
+            step.op.inner_steps().for_each(|inner| users[inner].push(id));
+            for op in step.op.records().flat_map(|op| &op.fields).filter(|op| op.field.from_old.is_none()) {
+                match op.source {
+                    Source::Stored { step, .. } => users[step].push(id),
+                    Source::Refuse(_) => refused = true,
+                    Source::Default(_) | Source::Hook(_) => {}
+                }
+            }
             found.extend(refused.then_some(id));
         }
         let mut refuses = vec![false; self.steps.len()];
@@ -293,4 +319,12 @@ impl Plan {
         }
         refuses
     }
+}
+
+/// Adds a name, "[]" or a further path to a path.
+pub(crate) fn extend_path(path: &mut String, part: &str) {
+    if !(part.is_empty() || part.starts_with("[]") || path.is_empty()) {
+        path.push('.');
+    }
+    path.push_str(part);
 }

@@ -38,9 +38,11 @@ pub enum Action {
     Reordered,
     /// The field is new, and took a default.
     Added(DefaultFrom),
-    /// The stored field has no place in the type, and was dropped.
+    /// The stored field has no place in the type, and was dropped; or it is a part of a stored value
+    /// that a hook left behind. This is no loss if the type declares the field as `removed`.
     Removed,
-    /// The stored field has no place in the type, but a hook read it.
+    /// The stored field has no place in the type, but a hook took it or a part of it. Any part that
+    /// the hook left behind is reported as [`Removed`](Action::Removed).
     ReadByHook,
     /// The field, variant or manager was found under an alias.
     Renamed {
@@ -115,6 +117,8 @@ pub struct Hint {
     pub path: String,
     /// What to write.
     pub kind: HintKind,
+    /// The stored field that it names, if any.
+    pub(crate) stored_name: Option<String>,
 }
 
 /// What a [`Hint`] suggests.
@@ -126,6 +130,9 @@ pub enum HintKind {
     /// A generic struct's `Default` may be hidden by its bounds: `#[relayout(default)]` on the
     /// struct brings it in.
     StructDefault,
+    /// A field was added, and a stored one that would load into it was lost. If it was renamed,
+    /// `#[relayout(alias = "old")]` keeps the data. If not, `#[relayout(removed = "old")]` says so.
+    Rename,
 }
 
 impl Report {
@@ -243,7 +250,10 @@ impl Action {
     pub(super) fn remedy(&self) -> &'static str {
         match self {
             Action::Added(_) => "choose its value with `#[relayout(default = …)]`",
-            Action::Removed => "keep the field, name it in an `alias`, or read it in a `from_old` hook",
+            Action::Removed => {
+                "keep the field, name it in an `alias`, read it in a `from_old` hook, declare it with \
+                 `#[relayout(removed = …)]`"
+            }
             Action::Rounded => "keep it as f64",
             Action::NoneReplaced => "keep the `Option`",
             Action::Truncated | Action::Deduplicated => "load it as a `Vec`",
@@ -255,17 +265,23 @@ impl Action {
 
 impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", Escaped(&self.path), self.kind.advice())
+        write!(f, "{}: {}", Escaped(&self.path), Escaped(&self.kind.advice(self.stored_name.as_deref())))
     }
 }
 
 impl HintKind {
-    pub(super) fn advice(self) -> &'static str {
+    /// What to write. `stored_name` is the lost field of a possible rename.
+    pub(super) fn advice(self, stored_name: Option<&str>) -> String {
+        let old = stored_name.unwrap_or_default();
         match self {
-            HintKind::LenOf => "if it is a column beside another list, write `#[relayout(len_of = that_list)]`",
+            HintKind::LenOf => "if it is a column beside another list, write `#[relayout(len_of = that_list)]`".into(),
             HintKind::StructDefault => {
-                "if the generic struct has a `Default`, write `#[relayout(default)]` on the struct to use it"
+                "if the generic struct has a `Default`, write `#[relayout(default)]` on the struct to use it".into()
             }
+            HintKind::Rename => format!(
+                "if it was renamed from `{old}`, write `#[relayout(alias = {old:?})]`, and if not, write \
+                 `#[relayout(removed = {old:?})]` on the struct or variant"
+            ),
         }
     }
 }

@@ -196,6 +196,10 @@ fn an_integer_never_becomes_an_entity() {
     let bits = relayout::to_bytes(&(1u64 << 32)).unwrap();
     assert_eq!(relayout::from_bytes::<Entity>(&bits).unwrap_err().kind(), ErrorKind::Incompatible);
     assert!(relayout::from_bytes::<Target>(&bits).is_err() && relayout::from_bytes::<Option<Entity>>(&bits).is_err());
+    for pair in [relayout::to_bytes(&(0u32, 1u32)), relayout::to_bytes(&[0u8, 1])] {
+        let error = relayout::from_bytes::<Entity>(&pair.unwrap()).unwrap_err();
+        assert!(error.to_string().contains("it was not saved as a reference"), "{error}");
+    }
 
     let entity = World::new().spawn(());
     assert_eq!(relayout::from_bytes::<Target>(&relayout::to_bytes(&entity).unwrap()).unwrap().0, entity);

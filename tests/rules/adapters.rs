@@ -127,3 +127,14 @@ fn rule_24_a_slot_map_comes_back_with_its_keys_valid() {
     world.names.insert("later".to_owned());
     assert_eq!((world.names.get(world.keys[0]), &*world.names[world.keys[1]]), (None, "Ada"));
 }
+
+#[test]
+fn rule_24_an_added_field_is_a_loss_unless_it_starts_empty() {
+    types! {
+        struct Old { id: u8 }
+        struct Single { id: u8, #[relayout(with = ByName)] asset: Handle }
+        struct Many { id: u8, #[relayout(with = Vec<ByName>)] assets: Vec<Handle> }
+    }
+    loses(Old { id: 1 }, Single { id: 1, asset: Handle(0) }, &["LOSS .asset: added"], ".asset", "default = …");
+    keeps(Old { id: 1 }, Many { id: 1, assets: Vec::new() }, &[".assets: added"]);
+}

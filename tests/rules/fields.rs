@@ -158,7 +158,7 @@ fn rule_05_a_possible_rename_is_never_guessed() {
         struct Sure { a: u32, #[relayout(default)] c: u32 }
         struct Unlike { a: u32, c: Option<u32> }
     }
-    let advice = "write `#[relayout(alias = \"b\")]`, and if not, write `#[relayout(default)]`";
+    let advice = "write `#[relayout(alias = \"b\")]`, and if not, write `#[relayout(removed = \"b\")]`";
     resets(AB, Unsure { a: 1, c: 0 }, ".c", advice);
     loses(AB, Sure { a: 1, c: 0 }, &[".c: added", "LOSS .b: removed"], ".b", "removed");
     loses(AB, Unlike { a: 1, c: None }, &[".c: added", "LOSS .b: removed"], ".b", "removed");

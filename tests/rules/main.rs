@@ -7,6 +7,8 @@ mod adapters;
 mod enums;
 mod fields;
 mod hooks;
+mod names;
 mod numbers;
 mod reading;
+mod taking;
 mod values;

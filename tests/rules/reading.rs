@@ -80,7 +80,9 @@ fn a_report_is_data_reads_well_and_does_not_grow_with_the_rows() {
         "  LOSS root[].mana: removed, and its data dropped (10000 values)",
         "  root[].id: converted from u8 to u32 (10000 values)",
     ];
-    assert_eq!(report.to_string(), lines.join("\n"));
+    let hint = "  hint: root[].heat: if it was renamed from `mana`, write `#[relayout(alias = \"mana\")]`, and if not, \
+                write `#[relayout(removed = \"mana\")]` on the struct or variant";
+    assert_eq!(report.to_string(), format!("{}\n{hint}", lines.join("\n")));
 }
 
 #[test]

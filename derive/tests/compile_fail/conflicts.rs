@@ -65,4 +65,18 @@ struct Borrows<'a> {
     allowed: &'static str,
 }
 
+#[derive(Relayout)]
+#[relayout(removed = "mana", removed = "hp", removed = "gold", removed = "gold")]
+struct StillThere {
+    mana: u8,
+    #[relayout(alias = "hp")]
+    health: u8,
+}
+
+#[derive(Relayout)]
+#[relayout(removed = "Gone")]
+enum RemovesVariant {
+    Kept,
+}
+
 fn main() {}

@@ -22,7 +22,8 @@ use crate::ecs::runs::{Run, Spans};
 use crate::ecs::table::{Ecs, Member, Reference, Table, budget};
 use crate::error::{Error, Result};
 use crate::limits::over_budget;
-use crate::typed::Relayout;
+use crate::stack::with_room;
+use crate::typed::{Relayout, stack_to_move, with_room_for};
 use crate::upgrade::Report;
 
 /// Reads the manager of one type.
@@ -49,6 +50,8 @@ struct Staged {
 pub(super) trait Components {
     fn register(&self, world: &mut World) -> ComponentId;
 
+    fn component_size(&self) -> usize;
+
     /// Moves the next component into a bundle.
     ///
     /// # Safety
@@ -62,6 +65,10 @@ pub(super) trait Components {
 impl<T: Component> Components for vec::IntoIter<T> {
     fn register(&self, world: &mut World) -> ComponentId {
         world.register_component::<T>()
+    }
+
+    fn component_size(&self) -> usize {
+        size_of::<T>()
     }
 
     #[allow(unsafe_code)]
@@ -85,17 +92,16 @@ pub(super) fn world(registry: &Registry, world: &mut World, archive: &Archive<'_
     }
     // References are mapped as they are read, so the ids must be known before anything is spawned.
     let mut spawned: Vec<Entity> = world.entity_allocator().alloc_many(table.entities.len() as u32).collect();
-    match stage(registry, archive, &table, &spawned) {
-        Ok((staged, loaded)) => {
-            staged.apply(world, &spawned);
-            Ok(loaded)
-        }
-        Err(error) => {
-            spawned.reverse();
-            world.entity_allocator_mut().free_many(&spawned);
-            Err(error)
-        }
+    let loaded = stage(registry, archive, &table, &spawned).and_then(|(staged, loaded)| {
+        // Bevy takes components and resources by value, so each of them passes through the stack.
+        let largest = staged.largest();
+        with_room(stack_to_move(largest), || staged.apply(world, &spawned)).map(|()| loaded)
+    });
+    if loaded.is_err() {
+        spawned.reverse();
+        world.entity_allocator_mut().free_many(&spawned);
     }
+    loaded
 }
 
 fn stage(registry: &Registry, archive: &Archive<'_>, table: &Table, spawned: &[Entity]) -> Result<(Staged, Loaded)> {
@@ -186,6 +192,12 @@ impl MemberReader<'_> {
 }
 
 impl Staged {
+    /// Returns the size of the largest component or resource. A resource lies inside its closure.
+    fn largest(&self) -> usize {
+        let components = self.columns.iter().map(|column| column.component_size());
+        components.chain(self.inserts.iter().map(|insert| size_of_val(&**insert))).max().unwrap_or(0)
+    }
+
     #[allow(unsafe_code)]
     fn apply(mut self, world: &mut World, spawned: &[Entity]) {
         let ids = Vec::from_iter(self.columns.iter().map(|column| column.register(world)));
@@ -228,12 +240,14 @@ pub(super) fn component<T: Component, C: Codec<T>>(
     groups: &[&EntityGroup],
     report: &mut Report,
 ) -> Result<Box<dyn Components>> {
-    let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
-    let mut components = crate::bytes::allocate(spans.rows)?;
-    for range in groups.iter().flat_map(|group| &group.ranges) {
-        column.take(range, |component| components.push(component))?;
-    }
-    Ok(Box::new(components.into_iter()))
+    with_room_for::<C::Row, _>(|| {
+        let mut column = ColumnReader::<T, C>::open(manager, spans, report)?;
+        let mut components = crate::bytes::allocate(spans.rows)?;
+        for range in groups.iter().flat_map(|group| &group.ranges) {
+            column.take(range, |component| components.push(component))?;
+        }
+        Ok(Box::new(components.into_iter()) as Box<dyn Components>)
+    })?
 }
 
 /// Reads the source side of a relationship. Bevy's own hooks build the target side from it, so the two
@@ -265,7 +279,9 @@ pub(super) fn relationship<R: Relationship + Relayout>(
 }
 
 pub(super) fn resource<R: Resource, C: Codec<R>>(manager: Manager<'_>, report: &mut Report) -> Result<Insert> {
-    let (row, changes) = manager.upgraded::<C::Row>().map_err(|error| error.in_field(manager.name()))?;
-    report.append(changes);
-    Ok(Box::new(move |world| world.insert_resource(C::unwrap(row))))
+    with_room_for::<C::Row, _>(|| {
+        let (row, changes) = manager.upgraded::<C::Row>().map_err(|error| error.in_field(manager.name()))?;
+        report.append(changes);
+        Ok(Box::new(move |world: &mut World| world.insert_resource(C::unwrap(row))) as Insert)
+    })?
 }

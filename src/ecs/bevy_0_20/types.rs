@@ -18,7 +18,8 @@ impl From<Entity> for EntityId {
     }
 }
 
-stored_as!([] Entity, EntityId, |entity| EntityId::from(*entity), |id, context| load_entity(id, context));
+stored_as!([] Entity, EntityId, is_handle: true, |entity| EntityId::from(*entity),
+    |id, context| load_entity(id, context));
 stored_as!([] ChildOf, Entity, |link| link.0, |parent, _| Ok(ChildOf(parent)));
 stored_as!([] Disabled, (), |_| (), |(), _| Ok(Disabled));
 stored_as!([] Name, String, |name| name.as_str().to_owned(), |name, _| Ok(Name::new(name)), Name::default);

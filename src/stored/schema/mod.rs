@@ -30,6 +30,8 @@ pub(crate) const MAX_HEIGHT: u32 = 256;
 pub struct Schema {
     nodes: Vec<Node>,
     digest: Digest,
+    /// What it costs against the memory limit of each read that uses it.
+    pub(crate) cost: u64,
 }
 
 /// The position of a node in its schema.

@@ -4,21 +4,30 @@ use super::{
     Body, Case, Check, Digest, Leaf, MAX_HEIGHT, MAX_VARIANTS, Measure, Member, Node, NodeId, Record, Schema, Seq,
     Style, code, tag_size,
 };
+use crate::bytes::allocate;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{Limits, too_big};
+use crate::limits::{FREE_OVERHEAD, Limits, over_budget, too_big};
 use crate::stored::input::Input;
 
 impl Schema {
-    /// Checks the bytes, and works out the offsets and the digest from them.
+    /// [`parse_within`](Schema::parse_within) the default memory limit.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Schema> {
+        Schema::parse_within(bytes, Limits::new().budget(bytes.len()))
+    }
+
+    /// Checks the bytes, and works out the offsets and the digest from them. It fails before it
+    /// allocates more than `budget`, beyond the little that is free.
+    pub(crate) fn parse_within(bytes: &[u8], budget: u64) -> Result<Schema> {
+        // The names take no more than the bytes that they are read from.
+        let memory = &mut Memory { held: bytes.len() as u64, budget };
         let mut input = Input::new(bytes, "schema");
         let count = input.count()?;
         if count == 0 {
             return Err(input.fault("has no type"));
         }
-        let mut nodes = Vec::with_capacity(count.min(64));
+        let mut nodes = memory.allocate(count)?;
         for _ in 0..count {
-            nodes.push(node(&mut input, count)?);
+            nodes.push(node(&mut input, count, memory)?);
         }
         let digest = Digest::of_layout(&bytes[..bytes.len() - input.rest.len()]);
         for node in &mut nodes {
@@ -28,7 +37,7 @@ impl Schema {
         }
         input.finish()?;
 
-        let schema = Schema::from_nodes(nodes, digest)?;
+        let schema = Schema { cost: memory.cost(), ..Schema::from_nodes(nodes, digest)? };
         for node in &schema.nodes {
             if let Body::Seq(seq, entry) = node.body
                 && seq.is_map()
@@ -49,7 +58,7 @@ impl Schema {
         for index in 0..nodes.len() {
             nodes[index].check = check(&nodes, &nodes[index]);
         }
-        Ok(Schema { nodes, digest })
+        Ok(Schema { nodes, digest, cost: 0 })
     }
 }
 
@@ -60,10 +69,34 @@ impl Node {
     }
 }
 
+/// Counts what a schema allocates while it is parsed.
+struct Memory {
+    held: u64,
+    budget: u64,
+}
+
+impl Memory {
+    /// What each entry may take beside itself: the digits of its position, and a place in the list
+    /// that finds repeated names.
+    const EXTRA: usize = 24;
+
+    fn allocate<T>(&mut self, count: usize) -> Result<Vec<T>> {
+        self.held = self.held.saturating_add((count as u64).saturating_mul((size_of::<T>() + Memory::EXTRA) as u64));
+        if self.cost() > self.budget {
+            return Err(over_budget(self.budget));
+        }
+        allocate(count)
+    }
+
+    fn cost(&self) -> u64 {
+        self.held.saturating_sub(FREE_OVERHEAD)
+    }
+}
+
 /// Stands in a node until it is laid out; no real type has this alignment.
 const UNMEASURED: Measure = Measure::scalar(0, 0, false);
 
-fn node(input: &mut Input<'_>, nodes: usize) -> Result<Node> {
+fn node(input: &mut Input<'_>, nodes: usize, memory: &mut Memory) -> Result<Node> {
     let child = |input: &mut Input<'_>| match NodeId(input.u32()?) {
         id if id.index() < nodes => Ok(id),
         _ => Err(input.fault("refers to a type that it does not hold")),
@@ -78,11 +111,11 @@ fn node(input: &mut Input<'_>, nodes: usize) -> Result<Node> {
         }
         code::STRUCT => {
             revision = input.u32()?;
-            Body::Struct(record(input, &mut 0)?)
+            Body::Struct(record(input, &mut 0, memory)?)
         }
         code::ENUM => {
             revision = input.u32()?;
-            Body::Enum(cases(input)?)
+            Body::Enum(cases(input, memory)?)
         }
         other => match (Leaf::from_code(other), Seq::from_code(other)) {
             (Some(leaf), _) => Body::Leaf(leaf),
@@ -105,20 +138,21 @@ pub(super) fn records(body: &mut Body) -> impl Iterator<Item = &mut Record> {
     own.into_iter().chain(cases.iter_mut().map(|case| &mut case.record))
 }
 
-fn cases(input: &mut Input<'_>) -> Result<Vec<Case>> {
+fn cases(input: &mut Input<'_>, memory: &mut Memory) -> Result<Vec<Case>> {
     let count = input.count()?;
     if count > MAX_VARIANTS {
         return Err(input.fault("has an enum with too many variants"));
     }
-    let mut fields = 0;
-    let cases = (0..count).map(|_| Ok(Case { name: input.name()?, record: record(input, &mut fields)? }));
-    let cases = cases.collect::<Result<Vec<_>>>()?;
+    let (mut cases, mut fields) = (memory.allocate(count)?, 0);
+    for _ in 0..count {
+        cases.push(Case { name: input.name()?, record: record(input, &mut fields, memory)? });
+    }
     check_distinct(input, cases.iter().map(|case| &*case.name))?;
     Ok(cases)
 }
 
 /// `fields` counts the fields of this node so far, each of which is owed 4 bytes further on.
-fn record(input: &mut Input<'_>, fields: &mut usize) -> Result<Record> {
+fn record(input: &mut Input<'_>, fields: &mut usize, memory: &mut Memory) -> Result<Record> {
     let style = input.u8()?;
     let style = Style::from_code(style).ok_or_else(|| unknown("style of fields", style))?;
     let count = input.count()?;
@@ -129,7 +163,7 @@ fn record(input: &mut Input<'_>, fields: &mut usize) -> Result<Record> {
     if (style == Style::Unit && count != 0) || (style == Style::Newtype && count != 1) {
         return Err(input.fault("has a struct with the wrong number of fields for its style"));
     }
-    let mut members = Vec::with_capacity(count);
+    let mut members = memory.allocate(count)?;
     for position in 0..count {
         let name = if style.is_named() { input.name()? } else { position.to_string().into() };
         members.push(Member { name, node: NodeId::ROOT, offset: 0 });

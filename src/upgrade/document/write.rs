@@ -25,7 +25,7 @@ type Done<S> = Result<<S as Serializer>::Ok, <S as Serializer>::Error>;
 /// [`from_serde`](crate::from_serde) reads all of them back.
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
-        Stored(self.raw).serialize(out)
+        Stored(self.raw).serialize(out).inspect(|_| self.take_whole())
     }
 }
 

@@ -1,43 +1,36 @@
-//! Matches the fields of structs and the variants of enums.
+//! The rules for the fields of a struct or variant: what is kept, added, dropped and hooked.
 
-use std::collections::BTreeMap;
-
-use super::peel::{extends, shares_name};
-use super::state::{Edge, Hookable, Planner, Role};
+use super::feeds::{Feed, NativeFields, Unpaired};
+use super::names::Naming;
+use super::state::{Edge, Hookable, Planner, Role, Suspect};
 use crate::error::{Result, name_list};
-use crate::stored::{Body, Case, Member, Record, Seq, Style};
-use crate::typed::{Field, Form, Shape, Variant};
+use crate::stored::{Body, Member, Record, Seq, Style};
+use crate::typed::{Field, Form, Shape};
 use crate::upgrade::plan::*;
-use crate::upgrade::{Action, DefaultFrom, HintKind};
+use crate::upgrade::report::{Action, DefaultFrom, HintKind};
+
+/// The most pairs of an added and a dropped field that are tried as a rename, in one plan.
+const MAX_SUSPECTS: usize = 256;
 
 /// A stored struct or variant, and the native one that it becomes.
 #[derive(Clone, Copy)]
-struct Pair<'a> {
-    step: StepId,
+pub(super) struct Pair<'a> {
+    pub step: StepId,
     /// The position of the stored variant.
-    arm: usize,
-    place: Place,
-    record: &'a Record,
-    style: Style,
-    fields: &'static [Field],
-}
-
-/// What feeds a native field.
-#[derive(Clone, PartialEq)]
-enum Feed {
-    Nothing,
-    Member(usize),
-    Ambiguous(String),
+    pub arm: usize,
+    pub place: Place,
+    pub record: &'a Record,
+    pub native: NativeFields,
 }
 
 impl Planner<'_> {
     /// The step from a stored struct or array to a native struct.
-    pub fn record(&mut self, step: StepId, style: Style, fields: &'static [Field]) -> Result<Op> {
+    pub fn record(&mut self, step: StepId, native: NativeFields) -> Result<Op> {
         let Step { node, shape, .. } = self.plan.steps[step];
         let by_position;
         let record = match self.schema.node(node).body {
             Body::Struct(ref record) => record,
-            Body::Array(node, len) if len == fields.len() => {
+            Body::Array(node, len) if len == native.fields.len() => {
                 let size = self.schema.node(node).measure.size;
                 let members =
                     (0..len).map(|index| Member { name: index.to_string().into(), node, offset: index * size });
@@ -46,18 +39,19 @@ impl Planner<'_> {
             }
             _ => return Ok(self.mismatch(node, shape)),
         };
-        if record.style.is_named() != style.is_named() || matches!(self.schema.node(node).body, Body::Array(..)) {
+        let is_array = matches!(self.schema.node(node).body, Body::Array(..));
+        if record.style.is_named() != native.style.is_named() || is_array {
             self.converted(step);
         }
-        let pair = Pair { step, arm: 0, place: Place::at(step), record, style, fields };
+        let pair = Pair { step, arm: 0, place: Place::at(step), record, native };
         Ok(self.fields(pair)?.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op))))
     }
 
     /// The step to a native struct from a document's enum, which has a variant for each set of fields.
     #[cfg(feature = "serde")]
-    pub fn field_sets(&mut self, step: StepId, sets: &[Case], style: Style, fields: &'static [Field]) -> Result<Op> {
-        let arms = sets.iter().enumerate().map(|(arm, Case { record, .. })| {
-            let pair = Pair { step, arm, place: Place::at(step), record, style, fields };
+    pub fn field_sets(&mut self, step: StepId, sets: &[crate::stored::Case], native: NativeFields) -> Result<Op> {
+        let arms = sets.iter().enumerate().map(|(arm, set)| {
+            let pair = Pair { step, arm, place: Place::at(step), record: &set.record, native };
             Ok(self.fields(pair)?.map_or_else(Arm::Refuse, |op| Arm::To(0, op)))
         });
         arms.collect::<Result<_>>().map(Op::Variants)
@@ -66,144 +60,75 @@ impl Planner<'_> {
     /// The step from a stored value to a native one-field struct around it.
     pub fn wrapper(&mut self, step: StepId, field: &'static Field) -> Result<Op> {
         let inner = self.peeled(step, self.plan.steps[step].node, field.shape, true)?;
-        let source = Source::Stored { offset: 0, step: inner };
         let only = FieldOp {
             field,
             label: "",
-            source,
+            source: Source::Stored { offset: 0, step: inner },
             unchanged: None,
             note: None,
             default: None,
             reset: None,
             none_replaced: None,
         };
-        let op = FieldsOp { variant: "", fields: vec![only], dropped: Vec::new(), notes: Vec::new(), hooked: false };
-        Ok(Op::Fields(Box::new(op)))
+        Ok(Op::Fields(Box::new(FieldsOp { fields: vec![only], ..FieldsOp::default() })))
     }
 
-    pub fn variants(&mut self, step: StepId, cases: &[Case], variants: &'static [Variant]) -> Result<Op> {
-        self.spend(cases.len() + variants.len())?;
-        // Later entries win, so an exact name beats an alias.
-        let numbered = || variants.iter().enumerate();
-        let aliases = numbered().flat_map(|(index, variant)| variant.aliases.iter().map(move |&alias| (alias, index)));
-        let by_name: BTreeMap<_, _> = aliases.chain(numbered().map(|(index, variant)| (variant.name, index))).collect();
-        let other = variants.iter().position(|variant| variant.other);
-        let here = Place::at(step);
-        let reordered = self.note(here, Action::Reordered, false);
-
-        let mut arms = Vec::with_capacity(cases.len());
-        for (arm, case) in cases.iter().enumerate() {
-            let from = || case.name.to_string();
-            arms.push(match (by_name.get(&*case.name), other) {
-                (Some(&index), _) => {
-                    let Variant { name, style, fields, .. } = variants[index];
-                    let place = Place { variant: name, ..here };
-                    match self.fields(Pair { step, arm, place, record: &case.record, style, fields })? {
-                        Ok(mut op) => {
-                            op.notes.extend((index != arm).then_some(reordered));
-                            if *case.name != *name {
-                                op.notes.push(self.note(place, Action::Renamed { from: from() }, false));
-                            }
-                            Arm::To(index, op)
-                        }
-                        Err(reason) => Arm::Refuse(format!("in the variant `{name}`, {reason}")),
-                    }
-                }
-                (None, Some(index)) => {
-                    let action = Action::VariantReplaced { from: from(), to: variants[index].name.to_owned() };
-                    let notes = vec![self.note(here, action, true)];
-                    Arm::To(
-                        index,
-                        FieldsOp { variant: "", fields: Vec::new(), dropped: Vec::new(), notes, hooked: false },
-                    )
-                }
-                (None, None) => Arm::Refuse(format!(
-                    "{} has no variant `{}`; name it in an `#[relayout(alias = …)]` if it was renamed, or mark \
-                     a unit variant `#[relayout(other)]` to take its place",
-                    self.plan.steps[step].shape.type_name(),
-                    case.name
-                )),
-            });
-        }
-        Ok(Op::Variants(arms))
-    }
-
-    /// The inner result is a refusal of the pair as a whole.
-    fn fields(&mut self, pair: Pair<'_>) -> Result<Result<FieldsOp, String>> {
-        let Pair { record, fields, place, .. } = pair;
-        self.spend(2 * (record.members.len() + fields.len()))?;
-        let feeds = match self.feeds(pair) {
+    /// Plans each field. The inner error is the reason to refuse the struct or variant as a whole.
+    pub fn fields(&mut self, pair: Pair<'_>) -> Result<Result<FieldsOp, String>> {
+        let Pair { record, native, place, .. } = pair;
+        self.hold::<FieldOp>(native.fields.len());
+        self.hold::<&Member>(record.members.len());
+        self.spend(2 * (record.members.len() + native.fields.len()))?;
+        let naming = if self.is_document { Naming::DocumentFields } else { Naming::Fields };
+        let feeds = match native.feeds(record, naming, self.plan.steps[pair.step].migrate.is_some()) {
             Ok(feeds) => feeds,
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(unpaired) => return Ok(Err(self.unpaired(pair, unpaired))),
         };
         let unused = record.members.iter().enumerate().filter(|(index, _)| !feeds.contains(&Feed::Member(*index)));
         let unused: Vec<&Member> = unused.map(|(_, member)| member).collect();
         let used = feeds.iter().filter_map(|feed| if let Feed::Member(index) = feed { Some(index) } else { None });
         let notes = Vec::from_iter((!used.is_sorted()).then(|| self.note(place, Action::Reordered, false)));
 
-        let ops = (0..fields.len()).map(|index| self.field(pair, index, &feeds, &unused));
+        let ops = (0..native.fields.len()).map(|index| self.field(pair, index, &feeds, &unused));
         let ops = ops.collect::<Result<Vec<_>>>()?;
-        // A refusal says more than the loss of the field that it is about, which `Strict` would meet first.
-        let doomed = !self.lenient && ops.iter().any(|op| matches!(op.source, Source::Refuse(_)));
-        let dropped = unused.iter().filter(|_| !doomed).map(|member| self.dropped(place, member)).collect();
+        // Such a struct fails anyway. Its refusal says more than the loss that `Strict` would meet first.
+        let is_refused = !self.lenient && ops.iter().any(|op| matches!(op.source, Source::Refuse(_)));
+        let dropped = unused
+            .iter()
+            .filter(|_| !is_refused)
+            .map(|member| self.dropped(place, member, native.removed.contains(&&*member.name)));
+        let dropped = dropped.collect::<Result<Vec<_>>>()?;
+        self.suspect_renames(&ops, &dropped);
         let hooked = ops.iter().any(|op| matches!(op.source, Source::Hook(_)));
         Ok(Ok(FieldsOp { variant: place.variant, fields: ops, dropped, notes, hooked }))
     }
 
-    /// Pairs each native field with a stored one, by name or by position.
-    fn feeds(&self, Pair { step, record, style, fields, .. }: Pair<'_>) -> Result<Vec<Feed>, String> {
-        let Step { node, shape, ref migrate, .. } = self.plan.steps[step];
-        let types = || (self.schema.type_name(node), shape.type_name());
-        let (stored, native) = (record.members.len(), fields.len());
-        let has_hook = migrate.is_some() || fields.iter().any(|field| field.from_old.is_some());
-        let shares = shares_name(record, style, fields);
-        if record.style.is_named() && style.is_named() {
-            if record.style != style {
-                let (from, to) = types();
-                return Err(format!("the stored {from} cannot become {to}, since only one includes its end"));
-            }
-            if !(shares || has_hook || stored == 0 || native == 0) {
-                let (from, to) = types();
-                return Err(format!(
-                    "the stored {from} (fields {}) shares no field with {to} (fields {}), so it is probably the \
-                     wrong type; if fields were renamed, write `#[relayout(alias = \"old name\")]`",
-                    name_list(record.names()),
-                    name_list(fields.iter().map(|field| field.name))
-                ));
-            }
-        } else if stored == native && !shares {
-            return Ok((0..native).map(Feed::Member).collect());
-        } else if !(shares || has_hook || stored == 0 || native == 0 || extends(record, style, fields)) {
-            let (from, to) = types();
-            return Err(format!(
-                "the stored {from} has {stored} fields and {to} has {native}, so they cannot be matched by \
-                 position; give each added field a `#[relayout(default)]`, or write a `from_old` hook"
-            ));
-        }
-
-        let exact: Vec<_> = fields.iter().map(|field| record.position(field.name)).collect();
-        let claims = |field: usize, name: &str| exact[field].is_none() && fields[field].aliases.contains(&name);
-        let by_alias = |field: usize| {
-            let found =
-                record.names().enumerate().filter(|&(at, name)| claims(field, name) && !exact.contains(&Some(at)));
-            match found.collect::<Vec<_>>()[..] {
-                [] => Feed::Nothing,
-                [(at, name)] if (0..native).all(|other| other == field || !claims(other, name)) => Feed::Member(at),
-                [(_, name)] => Feed::Ambiguous(format!("two fields have the alias `{name}`; remove it from one")),
-                ref several => Feed::Ambiguous(format!(
-                    "the aliases {} each match a stored field; remove all but one, or write a `from_old` hook",
-                    name_list(several.iter().map(|&(_, name)| name))
-                )),
-            }
-        };
-        Ok((0..native).map(|field| exact[field].map_or_else(|| by_alias(field), Feed::Member)).collect())
+    fn unpaired(&mut self, Pair { step, record, native, .. }: Pair<'_>, unpaired: Unpaired) -> String {
+        let Step { node, shape, .. } = self.plan.steps[step];
+        let (from, to) = (self.schema.type_name(node), shape.type_name());
+        self.keep(match unpaired {
+            Unpaired::RangeEnd => format!("the stored {from} cannot become {to}, since only one includes its end"),
+            Unpaired::NoSharedName => format!(
+                "the stored {from} (fields {}) shares no field with {to} (fields {}), so it is probably the wrong \
+                 type; if fields were renamed, write `#[relayout(alias = \"old name\")]`, and if they were \
+                 replaced, write `#[relayout(removed = \"old name\")]` on the struct or variant",
+                name_list(record.names()),
+                name_list(native.fields.iter().map(|field| field.name))
+            ),
+            Unpaired::OtherCount => format!(
+                "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; give each \
+                 added field a `#[relayout(default)]`, or write a `from_old` hook",
+                record.members.len(),
+                native.fields.len()
+            ),
+        })
     }
 
     fn field(&mut self, pair: Pair<'_>, index: usize, feeds: &[Feed], unused: &[&Member]) -> Result<FieldOp> {
-        let field = &pair.fields[index];
+        let field = &pair.native.fields[index];
         let (label, role) = match (self.edges[pair.step].role, index) {
-            (Role::Pair, 0) if pair.fields.len() == 2 => ("key", Role::Key),
-            (Role::Pair, _) if pair.fields.len() == 2 => ("value", Role::Free),
+            (Role::Pair, 0) if feeds.len() == 2 => ("key", Role::Key),
+            (Role::Pair, _) if feeds.len() == 2 => ("value", Role::Free),
             (Role::Free, _) => (field.name, Role::Free),
             _ => (field.name, Role::Key),
         };
@@ -215,42 +140,36 @@ impl Planner<'_> {
             (&Feed::Member(at), hook) => {
                 let member = &pair.record.members[at];
                 if *member.name != *field.name && field.aliases.contains(&&*member.name) {
-                    note = Some(self.note(place, Action::Renamed { from: member.name.to_string() }, false));
+                    let from = self.keep(member.name.to_string());
+                    note = Some(self.note(place, Action::Renamed { from }, false));
                 }
                 if let Some(Fallback::Attribute(_) | Fallback::Column(..)) = default {
                     none_replaced = Some(self.note(place, Action::NoneReplaced, true));
                 }
                 if let Some(hook) = hook {
-                    let (hooked, dropped) = (self.note(place, Action::Hooked, false), self.dropped(pair.place, member));
-                    self.hookable.push(Hookable {
-                        step: pair.step,
-                        arm: pair.arm,
-                        field: index,
-                        hook,
-                        hooked,
-                        dropped,
-                    });
+                    let hooked = self.note(place, Action::Hooked, false);
+                    let dropped = self.dropped(pair.place, member, false)?;
+                    let (step, arm) = (pair.step, pair.arm);
+                    self.hookable.push(Hookable { step, arm, field: index, hook, hooked, dropped });
                 }
-                Source::Stored {
-                    offset: member.offset,
-                    step: self.child(place, member.node, field.shape, Edge::part(role))?,
-                }
+                let step = self.child(place, member.node, field.shape, Edge::part(role))?;
+                Source::Stored { offset: member.offset, step }
             }
             (_, Some(hook)) => {
                 note = Some(self.note(place, Action::Hooked, false));
                 Source::Hook(hook)
             }
-            (Feed::Ambiguous(reason), None) => Source::Refuse(reason.clone()),
+            (Feed::Ambiguous(reason), None) => Source::Refuse(self.keep(reason.clone())),
             (Feed::Nothing, None) => match self.added(pair, field, default, unused)? {
                 Ok(fallback) => {
                     note = Some(self.added_note(pair, field, place, fallback));
                     Source::Default(fallback)
                 }
-                Err(reason) => Source::Refuse(reason),
+                Err(reason) => Source::Refuse(self.keep(reason)),
             },
         };
         // Emptying a column that may only have been renamed would leave it shorter than its siblings.
-        let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && Self::is_column(pair, field, feeds)));
+        let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && is_column(pair, field, feeds)));
         let unchanged = match feeds[index] {
             Feed::Member(at) if note.is_none() && self.same(pair.record.members[at].node, field.shape)? => {
                 Some(pair.record.members[at].offset)
@@ -260,21 +179,16 @@ impl Planner<'_> {
         Ok(FieldOp { field, label, source, unchanged, note, default, reset, none_replaced })
     }
 
-    /// Whether a field is a list beside one that keeps its stored rows, and has no `len_of`.
-    fn is_column(pair: Pair<'_>, field: &Field, feeds: &[Feed]) -> bool {
-        let mut kept = pair.fields.iter().zip(feeds).filter(|(_, feed)| matches!(feed, Feed::Member(_)));
-        field.len_of.is_none() && is_list(field.shape) && kept.any(|(sibling, _)| is_list(sibling.shape))
-    }
-
     /// The first default that a field has.
     fn fallback(&self, pair: Pair<'_>, index: usize, feeds: &[Feed]) -> Option<Fallback> {
-        let (field, owner) = (&pair.fields[index], self.plan.steps[pair.step].shape);
+        let (fields, owner) = (pair.native.fields, self.plan.steps[pair.step].shape);
+        let field = &fields[index];
         match (field.default, field.len_of) {
             (Some(make), None) => Some(Fallback::Attribute(make)),
             (Some(make), Some(sibling)) => {
                 // A sibling that is new as well is as long as the one that it names.
-                let siblings = std::iter::successors(Some(sibling), |&sibling| pair.fields[sibling].len_of);
-                siblings.take(pair.fields.len()).find_map(|sibling| {
+                let siblings = std::iter::successors(Some(sibling), |&sibling| fields[sibling].len_of);
+                siblings.take(fields.len()).find_map(|sibling| {
                     let Feed::Member(at) = feeds[sibling] else { return None };
                     Some(Fallback::Column(make, pair.record.members[at].node, pair.record.members[at].offset))
                 })
@@ -284,7 +198,7 @@ impl Planner<'_> {
         }
     }
 
-    /// The default for a field that is not stored, or why it gets none.
+    /// The default for a field that is not stored. The inner error says why it gets none.
     fn added(
         &mut self,
         pair: Pair<'_>,
@@ -292,23 +206,22 @@ impl Planner<'_> {
         default: Option<Fallback>,
         unused: &[&Member],
     ) -> Result<Result<Fallback, String>> {
-        if field.default.is_none() {
-            for member in unused {
-                if self.same(member.node, field.shape)? {
-                    return Ok(Err(format!(
-                        "this field is new, and the stored `{old}` of the same type is gone; if it was renamed, write \
-                         `#[relayout(alias = \"{old}\")]`, and if not, write `#[relayout(default)]`",
-                        old = member.name
-                    )));
-                }
+        let undeclared = unused.iter().filter(|member| !pair.native.removed.contains(&&*member.name));
+        for member in undeclared.filter(|_| field.default.is_none()) {
+            if self.same(member.node, field.shape)? {
+                let advice = HintKind::Rename.advice(Some(&member.name));
+                let old = &member.name;
+                return Ok(Err(format!(
+                    "this field is new, and the stored `{old}` of the same type is gone; {advice}"
+                )));
             }
         }
         Ok(default.ok_or_else(|| match field.len_of {
             Some(sibling) => {
-                format!("this column is new, and so is `{}`, which `len_of` names", pair.fields[sibling].name)
+                format!("this column is new, and so is `{}`, which `len_of` names", pair.native.fields[sibling].name)
             }
             None => {
-                let hint = self.hides_default(pair).then(|| format!("; or, {}", HintKind::StructDefault.advice()));
+                let hint = self.hides_default(pair).then(|| format!("; or, {}", HintKind::StructDefault.advice(None)));
                 format!(
                     "this field is new, and {} has no default; write `#[relayout(default = …)]`{}",
                     field.shape.type_name(),
@@ -325,36 +238,47 @@ impl Planner<'_> {
             Fallback::Struct => DefaultFrom::Struct,
             Fallback::Type(_) => DefaultFrom::Type,
         };
-        let is_loss = from == DefaultFrom::Type && !starts_empty(field.shape) && field.shape.stored.size > 0;
-        let may_be_column = field.default.is_none()
-            && is_list(field.shape)
-            && pair
-                .record
-                .members
-                .iter()
-                .any(|member| matches!(self.schema.node(member.node).body, Body::Seq(Seq::List, _)));
-        let note = self.note(place, Action::Added(from), is_loss);
-        self.plan.notes[note].hints = [
+        let is_empty = field.default_is_empty.map_or_else(|| starts_empty(field.shape), |is_empty| is_empty());
+        let is_loss = from == DefaultFrom::Type && !is_empty && field.shape.stored.size > 0;
+        let is_stored_list = |member: &Member| matches!(self.schema.node(member.node).body, Body::Seq(Seq::List, _));
+        let may_be_column =
+            field.default.is_none() && is_list(field.shape) && pair.record.members.iter().any(is_stored_list);
+        let hints = [
             may_be_column.then_some(HintKind::LenOf),
             (from == DefaultFrom::Type && self.hides_default(pair)).then_some(HintKind::StructDefault),
         ];
+        let note = self.note(place, Action::Added(from), is_loss);
+        self.plan.notes[note].hints.extend(hints.into_iter().flatten().map(|kind| PlannedHint { kind, removal: None }));
         note
     }
 
+    /// Whether the struct may have a `Default` that its bounds hide from the derive.
     fn hides_default(&self, pair: Pair<'_>) -> bool {
         let owner = self.plan.steps[pair.step].shape;
         owner.generic && !(owner.default.exists)()
     }
 
-    fn dropped(&mut self, place: Place, member: &Member) -> Dropped {
-        let is_loss = self.schema.node(member.node).measure.size > 0;
+    fn dropped(&mut self, place: Place, member: &Member, is_declared: bool) -> Result<Dropped> {
+        let is_loss = !is_declared && self.schema.node(member.node).measure.size > 0;
         let [removed, read_by_hook] =
             [(Action::Removed, is_loss), (Action::ReadByHook, false)].map(|(action, is_loss)| {
                 let note = self.note(place, action, is_loss);
-                self.plan.notes[note].stored_name = Some(member.name.clone());
+                self.plan.notes[note].stored_name = Some(self.keep(member.name.to_string()).into());
                 note
             });
-        Dropped { node: member.node, offset: member.offset, removed, read_by_hook }
+        self.hold::<Dropped>(1);
+        self.spend(0)?;
+        Ok(Dropped { node: member.node, offset: member.offset, removed, read_by_hook })
+    }
+
+    /// Remembers each added field beside each lost one, to try them as a rename when the plan is done.
+    fn suspect_renames(&mut self, ops: &[FieldOp], dropped: &[Dropped]) {
+        let added = ops.iter().filter(|op| matches!(op.source, Source::Default(_)));
+        let lost = dropped.iter().filter(|dropped| self.plan.notes[dropped.removed].is_loss);
+        let suspects = added.filter_map(|op| Some((op.note?, op.field.shape))).flat_map(|(added, shape)| {
+            lost.clone().map(move |&Dropped { removed, node, .. }| Suspect { added, shape, removed, node })
+        });
+        self.suspects.extend(suspects.take(MAX_SUSPECTS - self.suspects.len()));
     }
 
     /// Hands each field that no rule converts to its hook.
@@ -381,11 +305,18 @@ impl Planner<'_> {
     }
 }
 
+/// Whether a field is a list with no `len_of`, beside another list that keeps its stored rows.
+fn is_column(pair: Pair<'_>, field: &Field, feeds: &[Feed]) -> bool {
+    let mut kept = pair.native.fields.iter().zip(feeds).filter(|(_, feed)| matches!(feed, Feed::Member(_)));
+    field.len_of.is_none() && is_list(field.shape) && kept.any(|(sibling, _)| is_list(sibling.shape))
+}
+
 /// Whether the default of a type is `None` or an empty collection.
 fn starts_empty(shape: &Shape) -> bool {
     match shape.form {
-        // A type with an adapter has a default of its own, whatever it is stored as.
-        Form::Via(inner) => ((inner.default.exists)() || !(shape.default.exists)()) && starts_empty(inner),
+        // A cell has the default of the type inside. A type with an adapter has one of its own,
+        // whatever it is stored as, and its inner shape has none.
+        Form::Via(inner) => (inner.default.exists)() && starts_empty(inner),
         form => matches!(form, Form::Option(_) | Form::Seq(..)),
     }
 }

@@ -1,59 +1,84 @@
-//! Makes a plan from a stored schema and a shape.
+//! Makes a plan from a stored schema and a shape, by choosing a rule for each pair of types.
 //!
-//! The stored schema is untrusted, so planning works through a queue and never recurses, and all
-//! its work is paid for from a fixed allowance.
+//! The stored schema is untrusted. So planning works through a queue and never recurses, and both
+//! its work and its memory are limited.
 
 #[cfg(feature = "serde")]
 mod document;
+mod elements;
+mod feeds;
 mod fields;
+mod names;
 mod peel;
 mod state;
+mod variants;
 
-use std::cell::OnceCell;
-
+use feeds::NativeFields;
 use peel::{Peel, stored_chain};
-use state::{Edge, Planner, Role};
+use state::{Edge, Planner, Role, Suspect};
 
 use super::plan::*;
-use super::{Action, Policy};
+use super::policy::Policy;
+use super::report::{Action, HintKind};
 use crate::error::Result;
-use crate::stored::{Body, Leaf, NodeId, Num, Schema, Seq};
+use crate::stored::{Body, Leaf, NodeId, Num, Schema};
 use crate::typed::{Form, Shape};
 
+/// Plans one step whose layouts differ.
+type Rule<'a> = fn(&mut Planner<'a>, StepId, NodeId, &'static Shape) -> Result<Op>;
+
 impl Plan {
-    pub(crate) fn new(schema: &Schema, node: NodeId, shape: &'static Shape, policy: Policy) -> Result<Plan> {
-        let mut planner = Planner::run(schema, node, shape, policy, Planner::op)?;
+    /// The plan for making a `shape` from the stored type `node`. It may take `budget` bytes.
+    pub(crate) fn new(
+        schema: &Schema,
+        node: NodeId,
+        shape: &'static Shape,
+        policy: Policy,
+        budget: u64,
+    ) -> Result<Plan> {
+        let mut planner = Planner::new(schema, policy, budget);
+        planner.run(node, shape, Planner::op)?;
         planner.apply_hooks();
+        planner.hint_at_renames();
         Ok(planner.plan)
     }
 }
 
 impl<'a> Planner<'a> {
-    /// Works through the queue. `op` plans each step whose layouts differ.
-    fn run(
-        schema: &'a Schema,
-        node: NodeId,
-        shape: &'static Shape,
-        policy: Policy,
-        op: fn(&mut Self, StepId, NodeId, &'static Shape) -> Result<Op>,
-    ) -> Result<Self> {
-        let mut planner = Planner::new(schema, policy);
-        planner.child(Place::ROOT, node, shape, Edge::part(Role::Free))?;
+    /// Queues the root, and works through the queue.
+    fn run(&mut self, node: NodeId, shape: &'static Shape, rule: Rule<'a>) -> Result<()> {
+        self.child(Place::ROOT, node, shape, Edge::part(Role::Free))?;
         let mut id = 0;
-        while let Some(&Step { node, shape, .. }) = planner.plan.steps.get(id) {
-            if matches!(planner.plan.steps[id].op, Op::Same) && !planner.same(node, shape)? {
-                planner.plan.steps[id].op = op(&mut planner, id, node, shape)?;
+        while let Some(&Step { node, shape, .. }) = self.plan.steps.get(id) {
+            if matches!(self.plan.steps[id].op, Op::Same) && !self.same(node, shape)? {
+                self.plan.steps[id].op = rule(self, id, node, shape)?;
+                self.spend(0)?;
             }
             id += 1;
         }
-        Ok(planner)
+        Ok(())
     }
-}
 
-impl Planner<'_> {
+    /// Adds a hint to each added field that a lost one would have loaded into, given an alias.
+    fn hint_at_renames(&mut self) {
+        for Suspect { added, shape, removed, node } in std::mem::take(&mut self.suspects) {
+            let mut trial = Planner::new(self.schema, Policy::Standard, self.spare_memory());
+            // The trials share what is left of the limit on work. One that passes it gives no hint.
+            trial.work = self.work;
+            if trial.run(node, shape, Planner::op).is_ok() && !trial.plan.refusals()[0] {
+                self.plan.notes[added].hints.push(PlannedHint { kind: HintKind::Rename, removal: Some(removed) });
+            }
+            self.work = trial.work;
+        }
+    }
+
+    /// Chooses the rule for a stored type and a native one whose layouts differ.
     fn op(&mut self, id: StepId, node: NodeId, shape: &'static Shape) -> Result<Op> {
         let (here, edge, stored) = (Place::at(id), self.edges[id], self.schema.node(node));
         match (&stored.body, shape.form) {
+            (_, Form::Via(_)) if shape.is_handle && !self.holds_same(node, shape)? => {
+                return Ok(self.not_a_handle(node, shape));
+            }
             (_, Form::Via(inner)) => return self.child(here, node, inner, Edge { idle: true, ..edge }).map(Op::Wrap),
             (Body::Boxed(a), Form::Boxed(b)) => return self.child(here, *a, b(), Edge::part(edge.role)).map(Op::Boxed),
             (Body::Boxed(inner), _) => return self.peeled(id, *inner, shape, false).map(Op::Unbox),
@@ -65,7 +90,10 @@ impl Planner<'_> {
             return Ok(op);
         }
         Ok(match (peel, &stored.body, shape.form) {
-            (Peel::Stored, Body::Option(inner), _) => Op::Unoption(self.peeled(id, *inner, shape, false)?),
+            (Peel::Stored, Body::Option(inner), _) => {
+                self.plan.steps[id].caveat = Some(Caveat::MayBeNone);
+                Op::Unoption(self.peeled(id, *inner, shape, false)?)
+            }
             (Peel::Stored, Body::Struct(record), _) => {
                 Op::Unwrap(self.peeled(id, record.members[0].node, shape, false)?)
             }
@@ -74,113 +102,92 @@ impl Planner<'_> {
             (_, Body::Leaf(from), Form::Leaf(to)) => self.leaf(id, *from, to),
             (_, Body::Option(a), Form::Option(b)) => Op::Option(self.child(here, *a, b, Edge::part(edge.role))?),
             (_, Body::Enum(cases), Form::Enum(variants)) => self.variants(id, cases, variants)?,
-            (_, Body::Struct(_) | Body::Array(..), Form::Struct(style, fields)) => self.record(id, style, fields)?,
+            (_, Body::Struct(_) | Body::Array(..), Form::Struct(style, fields)) => {
+                self.record(id, NativeFields { style, fields, removed: shape.removed })?
+            }
             (_, _, Form::Array(element, _)) => self.elements(id, element)?,
             (_, _, Form::Seq(_, element)) => self.elements(id, element())?,
             _ => self.mismatch(node, shape),
         })
     }
 
+    /// Whether the stored type is the native one, perhaps inside wrappers. A document has no types,
+    /// so there any value with the right fields passes.
+    fn holds_same(&mut self, node: NodeId, shape: &'static Shape) -> Result<bool> {
+        for inner in stored_chain(self.schema, node) {
+            if self.is_document || self.same(inner, shape)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn not_a_handle(&mut self, node: NodeId, shape: &'static Shape) -> Op {
+        Op::Refuse(self.keep(format!(
+            "the stored {} cannot become {}, since it was not saved as a reference; convert it in a `from_old` hook",
+            self.schema.type_name(node),
+            shape.type_name()
+        )))
+    }
+
     /// Compares revisions. Returns the whole step if they decide it.
     fn revise(&mut self, id: StepId, peel: Peel) -> Option<Op> {
         let (Step { node, shape, .. }, schema) = (&self.plan.steps[id], self.schema);
-        let (node, shape) = (*node, *shape);
-        // The revision of a type that was wrapped is its own affair, and not the wrapper's.
+        let (node, shape, here) = (*node, *shape, Place::at(id));
+        // When the stored type has been wrapped, its revision is not that of the new wrapper.
         let from = if peel == (Peel::Native { related: true }) { 0 } else { schema.node(node).revision };
         let to = shape.revision;
         if from > to && !matches!((peel, shape.form), (Peel::Native { .. }, _) | (_, Form::Seq(..))) {
-            return Some(Op::TooNew(format!(
+            return Some(Op::TooNew(self.keep(format!(
                 "the stored {} is revision {from}, and this build's {} is revision {to}",
                 schema.type_name(node),
                 shape.type_name()
-            )));
+            ))));
         }
         let revised_inside =
             peel == Peel::Stored && stored_chain(schema, node).any(|node| schema.node(node).revision > 0);
         let action = Action::Migrated { from, to };
         match (shape.from_old, shape.migrate) {
             (Some(hook), _) if from < to && (from > 0 || !revised_inside) => {
-                self.plan.steps[id].note = Some(self.note(Place::at(id), action, false));
-                return Some(Op::Replace(hook, from));
+                self.plan.steps[id].note = Some(self.note(here, action, false));
+                let left = self.note(here, Action::Removed, true);
+                return Some(Op::Replace(Box::new(ReplaceOp { hook, revision: from, left })));
             }
             // Unwrapping would forget the stored revision, and the hook would run from 0 again.
             _ if peel == Peel::Stored && from > 0 => return Some(self.mismatch(node, shape)),
             (_, Some(hook)) if from < to && peel != Peel::Stored => {
-                self.plan.steps[id].migrate = Some((hook, from, self.note(Place::at(id), action, false)));
+                self.plan.steps[id].migrate = Some((hook, from, self.note(here, action, false)));
             }
             _ => {}
         }
         None
     }
 
+    /// The step between two types that have no parts.
     fn leaf(&mut self, id: StepId, from: Leaf, to: Leaf) -> Op {
         let number = |leaf| match leaf {
-            Leaf::Num(num) => Some((num, Target::Any)),
-            Leaf::NonZero(num) => Some((num, Target::NonZero)),
-            Leaf::Bool => Some((Num::U8, Target::Bool)),
+            Leaf::Num(num) => Some((num, Domain::Any)),
+            Leaf::NonZero(num) => Some((num, Domain::NonZero)),
+            Leaf::Bool => Some((Num::U8, Domain::Bool)),
             _ => None,
         };
         let op = match (number(from), number(to)) {
-            (Some((from, kind)), Some((to, target)))
-                if !(from.is_float() || to.is_float()) || (kind != Target::Bool && target != Target::Bool) =>
+            (Some((from, stored)), Some((to, domain)))
+                if !(from.is_float() || to.is_float()) || (stored != Domain::Bool && domain != Domain::Bool) =>
             {
                 let rounds = (from, to) == (Num::F64, Num::F32);
+                let in_range = stored == Domain::Bool || from.always_fits(to);
+                self.plan.steps[id].caveat = match (rounds, in_range && (domain == Domain::Any || domain == stored)) {
+                    (true, _) => Some(Caveat::MayRound),
+                    (false, always_fits) => (!always_fits).then_some(Caveat::MayNotFit),
+                };
                 let rounded = rounds.then(|| self.note(Place::at(id), Action::Rounded, true));
-                Op::Number(NumberOp { from, to, target, rounded })
+                Op::Number(NumberOp { from, to, domain, rounded })
             }
             _ if (from, to) == (Leaf::Char, Leaf::Str) => Op::CharToText,
             _ => return self.mismatch(self.plan.steps[id].node, self.plan.steps[id].shape),
         };
         self.converted(id);
         op
-    }
-
-    /// The step for a native array or collection.
-    fn elements(&mut self, id: StepId, element: &'static Shape) -> Result<Op> {
-        let Step { node, shape, .. } = self.plan.steps[id];
-        let (here, body) = (Place::at(id), &self.schema.node(node).body);
-        let rows = here.part("[]");
-        let role = match (body, shape.form) {
-            _ if self.edges[id].role == Role::Key => Role::Key,
-            (_, Form::Seq(seq, _)) if seq.is_map() => Role::Pair,
-            (_, Form::Seq(Seq::Set | Seq::OrderedSet, _)) => Role::Key,
-            (Body::Seq(seq, _), _) if seq.is_map() => Role::Pair,
-            _ => Role::Free,
-        };
-        let edge = Edge::part(role);
-        let source = match (body, shape.form) {
-            (Body::Array(stored, _) | Body::Seq(_, stored), _) => {
-                Elements::Rows(self.child(rows, *stored, element, edge)?)
-            }
-            (Body::Struct(record), Form::Array(_, len)) if record.members.len() == len => {
-                let fields = record
-                    .members
-                    .iter()
-                    .map(|member| Ok((member.offset, self.child(rows, member.node, element, edge)?)));
-                Elements::Fields(fields.collect::<Result<_>>()?)
-            }
-            (Body::Option(inner), Form::Seq(Seq::List, _)) => {
-                Elements::Optional(self.child(rows, *inner, element, edge)?)
-            }
-            (_, Form::Seq(Seq::List, _)) => {
-                Elements::One(self.child(rows, node, element, Edge { idle: true, ..edge })?)
-            }
-            _ => return Ok(self.mismatch(node, shape)),
-        };
-        match (body, shape.form) {
-            (Body::Array(_, a), Form::Array(_, b)) if *a == b => {}
-            (Body::Seq(a, _), Form::Seq(b, _)) if *a == b => {}
-            _ => self.converted(id),
-        }
-        let (dropped, extended) = match (body, shape.form) {
-            (Body::Array(_, a), Form::Array(_, b)) if *a == b => (None, None),
-            (_, Form::Array(..)) => {
-                (Some(self.note(here, Action::Truncated, true)), Some(self.note(here, Action::Extended, false)))
-            }
-            (_, Form::Seq(Seq::Set | Seq::OrderedSet, _)) => (Some(self.note(here, Action::Deduplicated, true)), None),
-            _ => (None, None),
-        };
-        let reset = self.reset_note(rows, role, (element.default.exists)());
-        Ok(Op::Elements(Box::new(ElementsOp { source, reset, dropped, extended, program: OnceCell::new() })))
     }
 }

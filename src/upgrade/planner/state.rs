@@ -1,32 +1,41 @@
 //! The plan as it grows, and the bookkeeping that every rule uses.
 
 use std::any::TypeId;
-use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::{Error, Result};
+use crate::limits::{FREE_OVERHEAD, over_budget};
 use crate::stored::{Body, NodeId, Record, Schema, Style};
 use crate::typed::{Field, Form, Hook, Shape};
 use crate::upgrade::plan::*;
-use crate::upgrade::{Action, Policy};
+use crate::upgrade::policy::Policy;
+use crate::upgrade::report::Action;
 
 /// About how many steps, fields and comparisons a plan may take.
-const ALLOWANCE: usize = 1 << 20;
-/// Until this much is spent, a type gets a step at each place where it occurs, so that the report
-/// names each. From then on places share steps, since their number can be exponential.
-const UNSHARED: usize = 1 << 16;
+const MAX_WORK: usize = 1 << 20;
+/// A type gets a step at each place where it occurs, so that the report can name each place. But
+/// their number can be exponential, so once this much work is done, places share steps.
+const WORK_WITHOUT_SHARING: usize = 1 << 16;
+/// Once this much work is done, a type that already has [`MAX_PLACES`] steps shares them too.
+const WORK_WITH_ANY_PLACES: usize = 1 << 12;
+const MAX_PLACES: usize = 64;
+
+/// What an element of a growing vector may take: its capacity doubles, and the old copy lives on
+/// while it is moved. The run's own table of that many entries fits in the same allowance.
+const GROWTH: usize = 4;
 
 /// What `Policy::Lenient` may do under a step.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
+    /// The value may be reset.
     Free,
-    /// The pair of a key and its value.
+    /// It is the pair of a key and its value, of which only the value may be reset.
     Pair,
-    /// A key, or a part of one: nothing is reset.
+    /// It is a key or a part of one, so nothing is reset.
     Key,
 }
 
-/// How a step was reached.
+/// How a step was reached from its parent.
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
     pub role: Role,
@@ -36,14 +45,11 @@ pub(super) struct Edge {
     pub quiet: bool,
 }
 
-pub(super) struct Planner<'a> {
-    pub schema: &'a Schema,
-    pub lenient: bool,
-    pub plan: Plan,
-    pub edges: Vec<Edge>,
-    pub hookable: Vec<Hookable>,
-    shared: BTreeMap<(NodeId, TypeId, Role), StepId>,
-    spent: usize,
+impl Edge {
+    /// The edge to a part of the parent's stored value.
+    pub fn part(role: Role) -> Edge {
+        Edge { role, idle: false, quiet: false }
+    }
 }
 
 /// A stored field whose hook takes over if no rule converts its type. That is known only when the
@@ -57,42 +63,86 @@ pub(super) struct Hookable {
     pub dropped: Dropped,
 }
 
-impl Edge {
-    pub fn part(role: Role) -> Edge {
-        Edge { role, idle: false, quiet: false }
-    }
+/// An added field, and a dropped one beside it that it may have been renamed from.
+pub(super) struct Suspect {
+    pub added: NoteId,
+    pub shape: &'static Shape,
+    pub removed: NoteId,
+    pub node: NodeId,
+}
+
+pub(super) struct Planner<'a> {
+    pub schema: &'a Schema,
+    pub lenient: bool,
+    /// Whether the schema was made for a document, and so lacks what the document left out.
+    pub is_document: bool,
+    pub plan: Plan,
+    /// There is one for each step.
+    pub edges: Vec<Edge>,
+    pub hookable: Vec<Hookable>,
+    pub suspects: Vec<Suspect>,
+    /// The first step for a pair of types since counting began, and how many steps the pair has had.
+    places: BTreeMap<(NodeId, TypeId, Role), (StepId, usize)>,
+    pub work: usize,
+    /// The most that the plan may cost.
+    budget: u64,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(schema: &'a Schema, policy: Policy) -> Self {
+    pub fn new(schema: &'a Schema, policy: Policy, budget: u64) -> Self {
         Planner {
             schema,
             lenient: policy == Policy::Lenient,
-            plan: Plan { steps: Vec::with_capacity(8), notes: Vec::with_capacity(8) },
+            is_document: false,
+            plan: Plan { steps: Vec::with_capacity(8), notes: Vec::with_capacity(8), held: 0, cost: 0 },
             edges: Vec::with_capacity(8),
             hookable: Vec::new(),
-            shared: BTreeMap::new(),
-            spent: 0,
+            suspects: Vec::new(),
+            places: BTreeMap::new(),
+            work: 0,
+            budget,
         }
     }
 
+    /// Counts work, and fails if planning has taken too much of that or of memory.
     pub fn spend(&mut self, work: usize) -> Result<()> {
-        self.spent = self.spent.saturating_add(work);
-        if self.spent > ALLOWANCE {
-            return Err(Error::limit("the stored schema is too intricate to match with this type"));
+        self.work = self.work.saturating_add(work);
+        self.plan.cost = self.plan.held.saturating_sub(FREE_OVERHEAD);
+        if self.work > MAX_WORK {
+            Err(Error::limit("the stored schema is too intricate to match with this type"))
+        } else if self.plan.cost > self.budget {
+            Err(over_budget(self.budget))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
-    /// The step for a pair of types at a place; a new one is queued.
+    /// Counts the memory for `count` values of `T` in vectors. The next [`spend`](Self::spend) checks it.
+    pub fn hold<T>(&mut self, count: usize) {
+        self.plan.held = self.plan.held.saturating_add((count as u64).saturating_mul((GROWTH * size_of::<T>()) as u64));
+    }
+
+    /// Counts the memory for a text that the plan keeps.
+    pub fn keep(&mut self, text: String) -> String {
+        self.plan.held = self.plan.held.saturating_add(text.capacity() as u64);
+        text
+    }
+
+    /// The memory that is left for other work.
+    pub fn spare_memory(&self) -> u64 {
+        self.budget.saturating_sub(self.plan.cost)
+    }
+
+    /// The step for a pair of types at a place. A new step is queued, and planned later.
     pub fn child(&mut self, place: Place, node: NodeId, shape: &'static Shape, edge: Edge) -> Result<StepId> {
-        let key = (node, shape.id, edge.role);
         let mut op = Op::Same;
+        // A step above for the same pair of types means that they are recursive.
         let (mut above, mut idle, mut walked) = (place.step, edge.idle, 0);
         while let Some(id) = above {
             let step = &self.plan.steps[id];
             if (step.node, step.shape.id) == (node, shape.id) {
                 if idle {
+                    // The native type would wrap the same stored value for ever.
                     op = self.mismatch(node, shape);
                     break;
                 } else if !edge.idle && self.edges[id].role == edge.role {
@@ -104,17 +154,22 @@ impl<'a> Planner<'a> {
         self.spend(4 + walked / 16)?;
         // An idle edge always gets a step of its own, so every cycle of steps consumes stored data.
         let id = self.plan.steps.len();
-        if self.spent > UNSHARED && !edge.idle && *self.shared.entry(key).or_insert(id) != id {
-            return Ok(self.shared[&key]);
+        if self.work > WORK_WITH_ANY_PLACES && !edge.idle {
+            let (first, count) = self.places.entry((node, shape.id, edge.role)).or_insert((id, 0));
+            if *count >= if self.work > WORK_WITHOUT_SHARING { 1 } else { MAX_PLACES } {
+                return Ok(*first);
+            }
+            *count += 1;
         }
-        self.plan.steps.push(Step { node, shape, op, note: None, migrate: None, place });
+        self.hold::<(Step, Edge)>(1);
+        self.plan.steps.push(Step { node, shape, op, note: None, caveat: None, migrate: None, place });
         self.edges.push(edge);
         Ok(id)
     }
 
     pub fn note(&mut self, place: Place, action: Action, is_loss: bool) -> NoteId {
-        let (count, reason) = (Cell::new(0), OnceCell::new());
-        self.plan.notes.push(Note { place, stored_name: None, action, is_loss, hints: [None; 2], count, reason });
+        self.hold::<Note>(1);
+        self.plan.notes.push(Note { place, stored_name: None, action, is_loss, hints: Vec::new() });
         self.plan.notes.len() - 1
     }
 
@@ -126,12 +181,22 @@ impl<'a> Planner<'a> {
 
     /// Whether a stored type has the layout of a native one, at every depth.
     pub fn same(&mut self, node: NodeId, shape: &'static Shape) -> Result<bool> {
+        let before = self.plan.held;
+        let same = self.compare(node, shape);
+        self.plan.held = before;
+        same
+    }
+
+    fn compare(&mut self, node: NodeId, shape: &'static Shape) -> Result<bool> {
         let (mut next, mut pending, mut seen) = (Some((node, shape)), Vec::new(), BTreeSet::new());
         while let Some((node, shape)) = next.take().or_else(|| pending.pop()) {
             let (stored, shape) = (self.schema.node(node), shape.resolved());
             if stored.measure != shape.stored || stored.revision != shape.revision {
                 return Ok(false);
             }
+            // A flat type of height 1 holds only leaves, so it is quicker to compare than to remember.
+            let is_remembered = !shape.stored.flat || shape.stored.height > 1;
+            let waiting = pending.len();
             let mut alike = |record: &Record, style: Style, fields: &'static [Field]| {
                 pending.extend(record.members.iter().zip(fields).map(|(member, field)| (member.node, field.shape)));
                 record.style == style && record.names().eq(fields.iter().map(|field| field.name))
@@ -140,7 +205,7 @@ impl<'a> Planner<'a> {
                 (Body::Leaf(a), Form::Leaf(b)) => (*a == b, None),
                 (Body::Option(a), Form::Option(b)) => (true, Some((*a, b))),
                 (Body::Array(a, a_len), Form::Array(b, b_len)) => (*a_len == b_len, Some((*a, b))),
-                _ if !shape.stored.flat && !seen.insert((node, shape.id)) => continue,
+                _ if is_remembered && !seen.insert((node, shape.id)) => continue,
                 (Body::Boxed(a), Form::Boxed(b)) => (true, Some((*a, b()))),
                 (Body::Seq(a_seq, a), Form::Seq(b_seq, b)) => (*a_seq == b_seq, Some((*a, b()))),
                 (Body::Struct(record), Form::Struct(style, fields)) => (alike(record, style, fields), None),
@@ -158,29 +223,33 @@ impl<'a> Planner<'a> {
                 return Ok(false);
             }
             next = inner;
-            self.spend(usize::from(!shape.stored.flat))?;
+            if is_remembered {
+                self.hold::<(NodeId, TypeId)>(1 + pending.len() - waiting);
+                self.spend(1)?;
+            }
         }
         Ok(true)
     }
 
-    pub fn mismatch(&self, node: NodeId, shape: &'static Shape) -> Op {
-        Op::Refuse(format!(
+    /// The step for two types that no rule converts.
+    pub fn mismatch(&mut self, node: NodeId, shape: &'static Shape) -> Op {
+        Op::Refuse(self.keep(format!(
             "the stored {} cannot become {}; convert it in a `from_old` hook",
             self.schema.type_name(node),
             shape.type_name()
-        ))
+        )))
     }
 
     /// Notes that the step's values change their type, unless its parent has said so.
     pub fn converted(&mut self, id: StepId) {
         let Step { node, shape, .. } = self.plan.steps[id];
         if !self.edges[id].quiet {
-            let action = Action::Converted { from: self.schema.type_name(node), to: shape.type_name() };
-            self.plan.steps[id].note = Some(self.note(Place::at(id), action, false));
+            let (from, to) = (self.keep(self.schema.type_name(node)), self.keep(shape.type_name()));
+            self.plan.steps[id].note = Some(self.note(Place::at(id), Action::Converted { from, to }, false));
         }
     }
 
-    /// The step that goes on after one side was peeled.
+    /// The step that goes on after a wrapper was peeled from one side.
     pub fn peeled(&mut self, id: StepId, node: NodeId, shape: &'static Shape, idle: bool) -> Result<StepId> {
         self.converted(id);
         self.child(Place::at(id), node, shape, Edge { idle, quiet: true, ..self.edges[id] })

@@ -1,19 +1,22 @@
-//! The state of one load, which its hooks share.
+//! The state of one load, which its hooks and the loads inside them share.
 
 use std::any::TypeId;
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::Run;
-use super::value::Value;
+use super::taken::Taken;
+use super::tally::{CounterId, Tally};
 use crate::context::Context;
-use crate::error::Result;
-use crate::limits::{Limits, too_deep};
+use crate::error::{Error, Result};
+use crate::limits::{FREE_OVERHEAD, Limits, too_deep};
 use crate::stored::{NodeId, Raw};
-use crate::typed::{Reader, Relayout, Shape};
-use crate::upgrade::plan::{NoteId, Op, Plan, Source};
-use crate::upgrade::{Policy, Report};
+use crate::typed::{Reader, Shape};
+use crate::upgrade::plan::{NoteId, Plan, extend_path};
+use crate::upgrade::policy::Policy;
+use crate::upgrade::program::RowProgram;
+use crate::upgrade::report::{Action, Change, Hint, Report};
 
 /// What the caller chose for reading an archive.
 #[derive(Clone, Debug, Default)]
@@ -23,200 +26,252 @@ pub(crate) struct Settings<'a> {
     pub context: Context<'a>,
 }
 
-/// Where a [`Value`] came from, and so how it is loaded.
+/// Where a [`Value`](super::Value) came from, and so how it is loaded.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin<'a> {
     pub settings: &'a Settings<'a>,
     /// The memory that a load may allocate.
     pub budget: u64,
-    /// Set in a hook.
+    /// The load that gave the value to a hook, if one did.
     pub session: Option<&'a Session<'a>>,
 }
 
-/// A stored value's position and type, which together tell it from all others.
-type Spot = (usize, NodeId);
+/// A plan, and what a session keeps for running it.
+pub(super) struct ActivePlan {
+    pub plan: Plan,
+    /// The counter of the plan's first note. Those of the others follow it.
+    pub first_counter: CounterId,
+    /// For each step, its program for rows, which is made at first need.
+    pub programs: Vec<OnceCell<Option<Box<RowProgram>>>>,
+}
+
 /// The note of an outermost hook, and a stored type and a native one that it loads.
-type Load = (Option<NoteId>, NodeId, TypeId);
+type HookLoad = (Option<NoteId>, NodeId, TypeId);
 
 pub(crate) struct Session<'a> {
-    pub policy: Policy,
-    pub reader: Reader<'a>,
-    /// The plans for what hooks load, each with the path of its hook.
-    plans: RefCell<BTreeMap<Load, (Rc<Plan>, String)>>,
-    /// The note of the outermost hook that is running. Only its path is known from the root.
+    pub(super) policy: Policy,
+    pub(super) reader: Reader<'a>,
+    pub(super) tally: Tally,
+    pub(super) taken: Taken,
+    /// The plans for what hooks load.
+    plans: RefCell<BTreeMap<HookLoad, Rc<ActivePlan>>>,
+    /// The note of the outermost hook that is running. The paths of what it loads start at its own.
     site: Cell<Option<NoteId>>,
-    /// The stored fields that hooks have read, while a value with hooks is being built.
-    taken: RefCell<BTreeSet<Spot>>,
+    /// How many values with hooks are being built. What hooks take is remembered until none is.
     open_scopes: Cell<u32>,
-    /// The stored struct whose hook is running. The plan of that hook accounts for its fields.
-    subject: Cell<Option<Spot>>,
+    /// The position and type of the stored value that the running hook was given.
+    subject: Cell<Option<(usize, NodeId)>>,
+    /// The bytes of the subject that the hook's current load has no place for.
+    passed_over: RefCell<Vec<Range<usize>>>,
+    /// How many loads are running inside hooks, in this session and in the sessions around it.
     nested_loads: Cell<u32>,
+    outer_loads: u32,
     /// The levels that the native value may still nest, which may be more than the stored one does.
     levels: Cell<u32>,
     depth: u32,
-}
-
-/// Loads a value through the upgrade pass. The report's paths start with `name`.
-pub(crate) fn upgrade<T: Relayout>(value: Value<'_>, policy: Policy, name: &str) -> Result<(T, Report)> {
-    let plan = Plan::new(value.raw.schema, value.raw.node, T::SHAPE, policy)?;
-    let session = Session::new(value.origin, policy);
-    session.reader.charge(size_of::<T>() as u64)?;
-    let loaded = Run::new(&plan, name, value, &session).build::<T>(0, value.raw.at)?;
-    Ok((loaded, session.report(&plan, name)))
-}
-
-impl Value<'_> {
-    /// Loads the value as a `T`, by the rules of an upgrade, under the policy of the read that
-    /// gave it. In a hook its changes join that read's report; elsewhere each loss is logged.
-    pub fn load<T: Relayout>(&self) -> Result<T> {
-        let Some(session) = self.origin.session else {
-            let (loaded, report) = self.load_with(self.origin.settings.policy)?;
-            report.log_losses();
-            return Ok(loaded);
-        };
-        let (plan, depth) = (session.plan::<T>(self)?, session.nested_loads.get());
-        if depth >= self.origin.settings.limits.depth {
-            return Err(too_deep(depth));
-        }
-        session.nested_loads.set(depth + 1);
-        let loaded = Run::new(&plan, "", *self, session).build::<T>(0, self.raw.at);
-        session.nested_loads.set(depth);
-        if loaded.is_ok() {
-            session.note_loaded(&plan, self.raw);
-        }
-        loaded
-    }
-
-    /// Loads the value as a `T` under a policy, with a report whose paths start at this value.
-    pub fn load_with<T: Relayout>(&self, policy: Policy) -> Result<(T, Report)> {
-        upgrade(*self, policy, "")
-    }
-}
-
-impl<'a> Origin<'a> {
-    pub fn note_taken(&self, field: Raw<'_>) {
-        if let Some(session) = self.session {
-            session.note_taken(field);
-        }
-    }
-
-    pub fn detached(self) -> Origin<'a> {
-        Origin { session: None, ..self }
-    }
+    /// The bytes of programs and of the report that may still be held without counting them.
+    free_overhead: Cell<u64>,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(origin: Origin<'a>, policy: Policy) -> Self {
-        Session {
+    pub(super) fn new(origin: Origin<'a>, policy: Policy) -> Result<Self> {
+        let depth = origin.settings.limits.depth;
+        let mut reader = Reader::new(&origin.settings.context, origin.budget);
+        let outer_loads = origin.session.map_or(0, |outer| outer.loads_running() + 1);
+        if let Some(outer) = origin.session {
+            reader = reader.inside(&outer.reader);
+            if outer_loads > max_nested_loads(depth) {
+                return Err(too_deep(depth));
+            }
+        }
+        Ok(Session {
             policy,
-            reader: Reader::new(&origin.settings.context, origin.budget),
+            reader,
+            tally: Tally::default(),
+            taken: Taken::default(),
             plans: RefCell::default(),
             site: Cell::new(None),
-            taken: RefCell::default(),
             open_scopes: Cell::new(0),
             subject: Cell::new(None),
+            passed_over: RefCell::default(),
             nested_loads: Cell::new(0),
-            levels: Cell::new(origin.settings.limits.depth),
-            depth: origin.settings.limits.depth,
-        }
+            outer_loads,
+            levels: Cell::new(depth),
+            depth,
+            free_overhead: Cell::new(FREE_OVERHEAD),
+        })
     }
 
-    fn plan<T: Relayout>(&self, value: &Value<'_>) -> Result<Rc<Plan>> {
-        let key = (self.site.get(), value.raw.node, T::SHAPE.id);
-        if let Some((plan, _)) = self.plans.borrow().get(&key) {
+    fn loads_running(&self) -> u32 {
+        self.outer_loads + self.nested_loads.get()
+    }
+
+    /// Pays for a plan, and gives it counters.
+    pub(super) fn activate(&self, plan: Plan) -> Result<ActivePlan> {
+        self.reader.charge(plan.cost)?;
+        let programs = plan.steps.iter().map(|_| OnceCell::new()).collect();
+        Ok(ActivePlan { first_counter: self.tally.extend(plan.notes.len()), programs, plan })
+    }
+
+    /// Pays for memory that the pass holds for itself.
+    pub(super) fn hold(&self, bytes: usize) -> Result<()> {
+        let free = self.free_overhead.get().min(bytes as u64);
+        self.free_overhead.update(|left| left - free);
+        self.reader.charge(bytes as u64 - free)
+    }
+
+    /// The plan for a value that the running hook loads.
+    pub(super) fn plan_for_hook(&self, raw: Raw<'_>, shape: &'static Shape) -> Result<Rc<ActivePlan>> {
+        let key = (self.site.get(), raw.node, shape.id);
+        if let Some(plan) = self.plans.borrow().get(&key) {
             return Ok(Rc::clone(plan));
         }
-        let plan = Rc::new(Plan::new(value.raw.schema, value.raw.node, T::SHAPE, self.policy)?);
-        self.plans.borrow_mut().insert(key, (Rc::clone(&plan), String::new()));
+        let plan = Plan::new(raw.schema, raw.node, shape, self.policy, self.reader.left())?;
+        // Each plan is small enough to be free, but a forged schema can call for many.
+        self.hold(plan.held.saturating_sub(plan.cost) as usize)?;
+        let plan = Rc::new(self.activate(plan)?);
+        self.plans.borrow_mut().insert(key, Rc::clone(&plan));
         Ok(plan)
     }
 
-    pub(super) fn report(&self, plan: &Plan, name: &str) -> Report {
+    /// What the run of `root` has done. The paths start with `name`.
+    pub(super) fn report(&self, root: &ActivePlan, name: &str) -> Result<Report> {
         let mut report = Report::default();
-        plan.report(name, &mut report);
-        for (plan, path) in self.plans.borrow().values() {
-            plan.report(path, &mut report);
+        self.add_to_report(root, name, &mut report)?;
+        for (&(site, ..), nested) in self.plans.borrow().iter() {
+            let path = site.map(|site| root.plan.path_of(name, &root.plan.notes[site]));
+            self.add_to_report(nested, path.as_deref().unwrap_or(name), &mut report)?;
         }
         report.merge_repeats();
-        report
+        Ok(report)
     }
 
-    /// Runs a hook. `subject` is the stored struct that it gets, unless it replaces matching.
-    pub fn hook<R>(
+    fn add_to_report(&self, active: &ActivePlan, prefix: &str, report: &mut Report) -> Result<()> {
+        let plan = &active.plan;
+        let count_of = |note: NoteId| self.tally.count(active.first_counter + note);
+        for (note, counter) in plan.notes.iter().zip(active.first_counter..) {
+            let whole = (String::new(), counter);
+            for (part, counter) in [whole].into_iter().chain(self.tally.parts(counter)) {
+                let count = self.tally.count(counter);
+                if count == 0 {
+                    continue;
+                }
+                let mut path = plan.path_of(prefix, note);
+                extend_path(&mut path, &part);
+                self.hold((4 * size_of::<Change>() + path.capacity()) * (1 + note.hints.len()))?;
+                for hint in note.hints.iter().filter(|hint| hint.removal.is_none_or(|note| count_of(note) > 0)) {
+                    let stored_name = plan.stored_name_of(hint).map(str::to_owned);
+                    report.hints.push(Hint { path: path.clone(), kind: hint.kind, stored_name });
+                }
+                let reset = self.tally.reason(counter).map(|reason| Action::Reset { reason });
+                let action = reset.unwrap_or_else(|| note.action.clone());
+                report.changes.push(Change { path, action, is_loss: note.is_loss, count });
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a hook that is given the stored value `subject`, and whose change is `note`.
+    pub(super) fn hook<R>(
         &self,
         note: Option<NoteId>,
-        subject: Option<Raw<'_>>,
-        path: impl Fn() -> String,
+        subject: Raw<'_>,
         hook: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
-        let outer = self.subject.replace(subject.map(|raw| (raw.at, raw.node)));
-        let (known, is_outermost) = (self.plans.borrow().len(), self.nested_loads.get() == 0);
-        if is_outermost {
+        let outer = self.subject.replace(Some((subject.at, subject.node)));
+        if self.nested_loads.get() == 0 {
             self.site.set(note);
         }
         let result = hook();
         self.subject.set(outer);
-        if is_outermost && self.plans.borrow().len() != known {
-            let mut plans = self.plans.borrow_mut();
-            plans.iter_mut().filter(|((site, ..), _)| *site == note).for_each(|(_, (_, name))| *name = path());
+        result.map_err(Error::in_user_code)
+    }
+
+    /// Runs `load`, which loads `raw` for a hook. If it succeeds, the hook has taken what it loaded.
+    /// If it fails, nothing that it counted or took stands, since the hook may carry on without it.
+    pub(super) fn load_for_hook(&self, raw: Raw<'_>, load: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        if self.loads_running() >= max_nested_loads(self.depth) {
+            return Err(too_deep(self.depth));
         }
-        result.map_err(crate::Error::in_user_code)
+        let (attempt, checkpoint) = (self.tally.begin(), self.taken.checkpoint());
+        let (outer, nested) = (self.passed_over.take(), self.nested_loads.get());
+        self.nested_loads.set(nested + 1);
+        let loaded = load();
+        self.nested_loads.set(nested);
+        self.tally.end(attempt, loaded.is_ok());
+        let passed_over = self.passed_over.replace(outer);
+        match loaded {
+            Ok(()) => self.take_except(raw.span(), passed_over),
+            Err(_) => self.taken.undo(checkpoint),
+        }
+        if nested == 0 {
+            self.taken.settle();
+        }
+        loaded
     }
 
-    /// Pays for a native pointer to `shape`, for as long as the result lives.
-    #[inline]
-    pub fn deeper(&self, shape: &Shape) -> Result<Level<'_>> {
-        let before = self.levels.get();
-        self.levels.set(before.checked_sub(shape.stored.levels()).ok_or_else(|| too_deep(self.depth))?);
-        Ok(Level { levels: &self.levels, before })
+    /// Notes that the running hook has taken these bytes.
+    pub(super) fn take(&self, bytes: Range<usize>) {
+        self.taken.mark(bytes, self.nested_loads.get() > 0);
     }
 
-    /// Builds a value with hooks, remembering the fields they read until it is done.
+    /// The same, apart from some of them.
+    pub(super) fn take_except(&self, bytes: Range<usize>, mut exceptions: Vec<Range<usize>>) {
+        exceptions.sort_unstable_by_key(|exception| exception.start);
+        let mut start = bytes.start;
+        for exception in exceptions {
+            self.take(start..exception.start.clamp(start, bytes.end));
+            start = exception.end.clamp(start, bytes.end);
+        }
+        self.take(start..bytes.end);
+    }
+
+    /// Whether the running hook was given this value. If the hook loads it whole, what that load
+    /// drops is not lost yet, since the hook's own type may still have a place for it.
     #[inline]
-    pub fn scope<R>(&self, build: impl FnOnce() -> R) -> R {
+    pub(super) fn is_subject(&self, raw: Raw<'_>) -> bool {
+        self.subject.get() == Some((raw.at, raw.node))
+    }
+
+    /// Notes that the hook's current load does not take this part of the subject.
+    pub(super) fn pass_over(&self, part: Raw<'_>) {
+        self.passed_over.borrow_mut().push(part.span());
+    }
+
+    /// Builds a value with hooks, and remembers what they take until it is done.
+    #[inline]
+    pub(super) fn scope<R>(&self, build: impl FnOnce() -> R) -> R {
         self.open_scopes.set(self.open_scopes.get() + 1);
         let result = build();
         self.open_scopes.set(self.open_scopes.get() - 1);
         if self.open_scopes.get() == 0 {
-            self.taken.borrow_mut().clear();
+            self.taken.clear();
         }
         result
     }
 
     #[inline]
-    pub fn has_taken_any(&self) -> bool {
-        self.open_scopes.get() > 0 && !self.taken.borrow().is_empty()
+    pub(super) fn has_taken_any(&self) -> bool {
+        self.open_scopes.get() > 0 && !self.taken.is_empty()
     }
 
-    pub fn was_taken(&self, field: Raw<'_>) -> bool {
-        self.taken.borrow().contains(&(field.at, field.node))
-    }
-
+    /// Counts a native pointer to `shape` against the depth limit, for as long as the result lives.
     #[inline]
-    pub fn is_subject(&self, raw: Raw<'_>) -> bool {
-        self.subject.get() == Some((raw.at, raw.node))
-    }
-
-    fn note_taken(&self, field: Raw<'_>) {
-        self.taken.borrow_mut().insert((field.at, field.node));
-    }
-
-    /// A hook that loads its whole stored struct has read the fields that the load used.
-    fn note_loaded(&self, plan: &Plan, raw: Raw<'_>) {
-        let used = |offset: usize| match &plan.steps[0].op {
-            Op::Fields(op) => {
-                !op.dropped.iter().any(|dropped| dropped.offset == offset)
-                    || op.fields.iter().any(|op| matches!(op.source, Source::Stored { offset: at, .. } if at == offset))
-            }
-            _ => true,
-        };
-        let members = raw.record().filter(|_| self.is_subject(raw)).into_iter().flat_map(|record| &record.members);
-        members.filter(|member| used(member.offset)).for_each(|member| self.note_taken(raw.member(member)));
+    pub(super) fn deeper(&self, shape: &Shape) -> Result<Level<'_>> {
+        let before = self.levels.get();
+        self.levels.set(before.checked_sub(shape.stored.levels()).ok_or_else(|| too_deep(self.depth))?);
+        Ok(Level { levels: &self.levels, before })
     }
 }
 
-/// Gives back the levels that [`Session::deeper`] took.
-pub(crate) struct Level<'a> {
+/// How many loads may run inside one another through hooks. This stops a hook that loads its own value for
+/// ever. One level of a stored value can hold three nested structs, and each of them can have a hook.
+fn max_nested_loads(depth: u32) -> u32 {
+    depth.saturating_add(1).saturating_mul(4)
+}
+
+/// Gives back the levels that [`Session::deeper`] took, when it is dropped.
+pub(super) struct Level<'a> {
     levels: &'a Cell<u32>,
     before: u32,
 }

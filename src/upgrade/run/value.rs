@@ -5,12 +5,17 @@ use std::fmt;
 use super::session::Origin;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::stored::{Body, Kind, Leaf, Raw, Record, Rows, Scalar, Visitor, walk};
+use crate::stack::{Pass, Room};
+use crate::stored::{Body, Kind, Leaf, Raw, Record, Rows, Scalar, Visitor, tag_size, walk};
 
 /// A stored value, seen through the schema stored with it. No Rust type is needed.
 ///
 /// Get one from [`Archive::value`](crate::Archive::value), or in a hook. It is validated before it
 /// is handed out, borrows the archive, and is cheap to copy. Boxes are looked through.
+///
+/// A hook *takes* data with [`load`](Value::load), [`scalar`](Value::scalar), [`as_str`](Value::as_str),
+/// [`variant`](Value::variant) or [`visit`](Value::visit). Stored data that has no place in today's
+/// type is a loss unless a hook took it. Finding a field or an element does not take it.
 ///
 /// ```
 /// #[derive(relayout::Relayout)]
@@ -57,17 +62,19 @@ impl<'a> Value<'a> {
 
     /// The value, if it has no parts. A stored `None` gives [`Scalar::None`].
     pub fn scalar(&self) -> Option<Scalar<'a>> {
-        match *self.raw.body() {
-            Body::Leaf(leaf) => Some(self.raw.scalar(leaf)),
-            Body::Option(inner) if self.raw.payload(inner).is_none() => Some(Scalar::None),
-            _ => None,
-        }
+        let scalar = match *self.raw.body() {
+            Body::Leaf(leaf) => self.raw.scalar(leaf),
+            Body::Option(inner) if self.raw.payload(inner).is_none() => Scalar::None,
+            _ => return None,
+        };
+        self.take_whole();
+        Some(scalar)
     }
 
     /// The text, if it is a string.
     pub fn as_str(&self) -> Option<&'a str> {
         match self.raw.body() {
-            Body::Leaf(Leaf::Str) => str::from_utf8(self.raw.text_bytes()).ok(),
+            Body::Leaf(Leaf::Str) => str::from_utf8(self.raw.text_bytes()).ok().inspect(|_| self.take_whole()),
             _ => None,
         }
     }
@@ -75,12 +82,14 @@ impl<'a> Value<'a> {
     /// The value inside, if it is an `Option` that is `Some`.
     pub fn some(&self) -> Option<Value<'a>> {
         let Body::Option(inner) = *self.raw.body() else { return None };
+        self.take_first(1);
         self.raw.payload(inner).map(|payload| Value::new(payload, self.origin))
     }
 
     /// The name of the variant, if it is an enum.
     pub fn variant(&self) -> Option<&'a str> {
         let Body::Enum(cases) = self.raw.body() else { return None };
+        self.take_first(tag_size(cases.len()));
         Some(&self.raw.case(cases).1.name)
     }
 
@@ -90,7 +99,7 @@ impl<'a> Value<'a> {
     pub fn field(&self, name: &str) -> Result<Value<'a>> {
         let record = self.raw.record();
         match record.and_then(|record| record.members.get(record.position(name)?)) {
-            Some(member) => Ok(self.taken(self.raw.member(member))),
+            Some(member) => Ok(Value::new(self.raw.member(member), self.origin)),
             None => Err(Error::new(
                 ErrorKind::Missing,
                 format_args!(
@@ -106,20 +115,20 @@ impl<'a> Value<'a> {
     pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let this = *self;
         let members = self.raw.record().map_or(&[][..], |record| &record.members);
-        members.iter().map(move |member| (&*member.name, this.taken(this.raw.member(member))))
+        members.iter().map(move |member| (&*member.name, Value::new(this.raw.member(member), this.origin)))
     }
 
     /// The number of elements or entries, if it is an array or a collection.
     #[allow(clippy::len_without_is_empty, reason = "a value may have no length at all")]
     pub fn len(&self) -> Option<usize> {
-        self.raw.rows().map(|rows| rows.len)
+        self.counted_rows().map(|rows| rows.len)
     }
 
     /// An element of an array or collection. That of a map is the pair of a key and its value.
     ///
     /// Fails with [`Missing`](ErrorKind::Missing) if there is none at `index`.
     pub fn element(&self, index: usize) -> Result<Value<'a>> {
-        match self.raw.rows() {
+        match self.counted_rows() {
             Some(rows) if index < rows.len => Ok(Value::new(rows.at(index), self.origin)),
             rows => Err(Error::new(
                 ErrorKind::Missing,
@@ -135,7 +144,7 @@ impl<'a> Value<'a> {
     /// The elements of an array or collection, in stored order. Empty for anything else.
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Value<'a>> + DoubleEndedIterator + use<'a> {
         let origin = self.origin;
-        let rows = self.raw.rows().unwrap_or(Rows { first: self.raw, len: 0, stride: 0 });
+        let rows = self.counted_rows().unwrap_or(Rows { first: self.raw, len: 0, stride: 0 });
         rows.iter().map(move |element| Value::new(element, origin))
     }
 
@@ -151,33 +160,68 @@ impl<'a> Value<'a> {
     /// Walks the value, giving the events that [`visit`](crate::visit::visit) gave before it was
     /// stored. Fails only if the visitor does.
     pub fn visit<V: Visitor + ?Sized>(&self, visitor: &mut V) -> Result<()> {
-        walk(self.raw, visitor)
+        walk(self.raw, visitor, &self.room()).inspect(|()| self.take_whole())
     }
 
-    /// A field that the caller now has. If a hook has it, dropping the field loses nothing.
-    fn taken(&self, field: Raw<'a>) -> Value<'a> {
-        self.origin.note_taken(field);
-        Value::new(field, self.origin)
+    /// The stack that a walk over the value may count on. In a hook, the load has used some already.
+    pub(crate) fn room(&self) -> Room {
+        self.origin.session.map_or_else(Room::new, |session| session.reader.room().nested())
+    }
+
+    /// The elements, for a caller who learns their number. If they hold no data, that takes the list.
+    fn counted_rows(&self) -> Option<Rows<'a>> {
+        let rows = self.raw.rows()?;
+        if rows.len == 0 || rows.stride == 0 {
+            self.take_whole();
+        }
+        Some(rows)
+    }
+
+    /// In a hook, notes that the hook has taken the value and all that is inside it.
+    pub(crate) fn take_whole(&self) {
+        self.take_first(self.raw.span().len());
+    }
+
+    fn take_first(&self, bytes: usize) {
+        if let Some(session) = self.origin.session {
+            session.take(self.raw.at..self.raw.at + bytes);
+        }
     }
 }
 
 impl fmt::Debug for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Printing a field in a hook does not count as keeping it.
-        let this = Value { origin: self.origin.detached(), ..*self };
-        match (this.scalar(), this.kind()) {
+        // Printing a field in a hook does not count as taking it.
+        Printed(Value { origin: Origin { session: None, ..self.origin }, ..*self }, &self.room()).fmt(f)
+    }
+}
+
+/// A value that is being printed, and the stack that is left for it.
+struct Printed<'a>(Value<'a>, &'a Room);
+
+/// The most stack that printing takes for one level of a value, with the formatter's own frames.
+const PRINTING_FRAME: usize = 4096;
+
+impl fmt::Debug for Printed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Printed(this, mut room) = *self;
+        let part = |value| Printed(value, self.1);
+        let mut print = || match (this.scalar(), this.kind()) {
             (Some(scalar), _) => scalar.fmt(f),
-            (_, Kind::Option) => this.some().fmt(f),
-            (_, Kind::Map) => f.debug_map().entries(this.entries()).finish(),
+            (_, Kind::Option) => this.some().map(part).fmt(f),
+            (_, Kind::Map) => {
+                f.debug_map().entries(this.entries().map(|(key, value)| (part(key), part(value)))).finish()
+            }
             (_, Kind::Struct | Kind::Enum) => {
                 let name = this.variant().unwrap_or(&this.raw.info().name).escape_debug().to_string();
                 let mut fields = f.debug_struct(&name);
                 for (name, value) in this.fields() {
-                    fields.field(&name.escape_debug().to_string(), &value);
+                    fields.field(&name.escape_debug().to_string(), &part(value));
                 }
                 fields.finish()
             }
-            _ => f.debug_list().entries(this.elements()).finish(),
-        }
+            _ => f.debug_list().entries(this.elements().map(part)).finish(),
+        };
+        room.descend(PRINTING_FRAME, |_| Ok::<_, Error>(print())).unwrap_or(Err(fmt::Error))
     }
 }

@@ -1,0 +1,104 @@
+//! Calls hooks, and accounts for the stored data that they take or leave behind.
+
+use std::any::Any;
+
+use super::taken::Left;
+use super::{Old, Run, Value, forbidden};
+use crate::error::Result;
+use crate::typed::{Form, Hook, MakerInput, Relayout, Shape};
+use crate::upgrade::plan::*;
+
+impl Run<'_> {
+    /// Makes a value that has a `migrate` hook, or a field that a hook makes.
+    ///
+    /// # Safety
+    /// The step of `old` was planned for `T`.
+    #[inline(never)]
+    pub(super) unsafe fn hooked<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
+        self.session.scope(|| {
+            // SAFETY: the caller's contract.
+            let mut value = unsafe { T::__upgrade(old)? };
+            self.migrate(old, &mut value)?;
+            self.drop_fields(old).map(|()| value)
+        })
+    }
+
+    fn migrate(&self, old: Old<'_>, value: &mut dyn Any) -> Result<()> {
+        let Some((hook, revision, note)) = old.step.migrate else { return Ok(()) };
+        self.count(Some(note), 1)?;
+        self.session.hook(Some(note), old.raw(), || hook(value, Value::new(old.raw(), self.origin), revision))
+    }
+
+    /// Has the type's `from_old` hook make the value.
+    #[inline(never)]
+    pub(super) fn replaced<T: Relayout>(&self, old: Old<'_>, op: &ReplaceOp) -> Result<T> {
+        self.session.scope(|| {
+            let value = self.call(op.hook, old.step.note, old, op.revision)?;
+            self.count_unreplaced(old, op).map(|()| value)
+        })
+    }
+
+    /// Has a `from_old` hook make a value from the stored value of `old`.
+    pub(super) fn call<T: Relayout>(&self, hook: Hook, note: Option<NoteId>, old: Old<'_>, revision: u32) -> Result<T> {
+        let (input, value) = (MakerInput::new(&self.session.reader), Value::new(old.raw(), self.origin));
+        self.session.hook(note, old.raw(), || input.make(|fill| hook(fill, value, revision)))
+    }
+
+    /// Counts what the type's `from_old` hook did not take.
+    fn count_unreplaced(&self, old: Old<'_>, op: &ReplaceOp) -> Result<()> {
+        if self.session.is_subject(old.raw()) {
+            self.session.pass_over(old.raw());
+            return Ok(());
+        }
+        let is_declared = |name: &str| declares_removed(old.step.shape, name);
+        self.count_left(op.left, self.session.taken.left(old.raw(), &is_declared, self.session.reader.room())?)
+    }
+
+    /// Counts dropped fields, some of which a hook may have taken, or may take yet.
+    #[inline(never)]
+    pub(super) fn drop_fields_beside_hooks(&self, old: Old<'_>, op: &FieldsOp) -> Result<()> {
+        for dropped in &op.dropped {
+            let field = old.raw().part(dropped.node, dropped.offset);
+            let is_loss = self.plan.notes[dropped.removed].is_loss;
+            if self.session.is_subject(old.raw()) {
+                if is_loss {
+                    self.session.pass_over(field);
+                }
+                continue;
+            }
+            match self.session.taken.left(field, &|_| false, self.session.reader.room())? {
+                Left::Everything => self.count(Some(dropped.removed), 1)?,
+                _ if field.span().is_empty() => self.count(Some(dropped.removed), 1)?,
+                left => {
+                    self.count(Some(dropped.read_by_hook), 1)?;
+                    self.count_left(dropped.removed, if is_loss { left } else { Left::Nothing })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn count_left(&self, note: NoteId, left: Left) -> Result<()> {
+        let parts = match left {
+            Left::Nothing => return Ok(()),
+            Left::Everything => return self.count(Some(note), 1),
+            Left::Parts(parts) => parts,
+        };
+        let tally = &self.session.tally;
+        for (path, count) in parts {
+            if self.forbids(note) {
+                return Err(forbidden(&self.plan.notes[note], &path));
+            }
+            tally.add(tally.part(self.active.first_counter + note, path), count);
+        }
+        Ok(())
+    }
+}
+
+/// Whether a struct, or any variant of an enum, declares a stored field as removed.
+fn declares_removed(shape: &Shape, name: &str) -> bool {
+    match shape.form {
+        Form::Enum(variants) => variants.iter().any(|variant| variant.removed.contains(&name)),
+        _ => shape.removed.contains(&name),
+    }
+}

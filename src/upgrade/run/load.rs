@@ -1,0 +1,82 @@
+//! The ways into the upgrade pass: from an archive, and from a [`Value`].
+
+use super::Run;
+use super::session::{ActivePlan, Session};
+use super::value::Value;
+use crate::error::Result;
+use crate::typed::{Relayout, with_room_for};
+use crate::upgrade::plan::Plan;
+use crate::upgrade::policy::Policy;
+use crate::upgrade::report::{Action, Report};
+
+/// Loads a value through the upgrade pass. The report's paths start with `name`.
+pub(crate) fn upgrade<T: Relayout>(value: Value<'_>, policy: Policy, name: &str) -> Result<(T, Report)> {
+    let plan = Plan::new(value.raw.schema, value.raw.node, T::SHAPE, policy, value.origin.budget)?;
+    // SAFETY: the plan was just made for this value and for `T`.
+    unsafe { run_plan(plan, value, policy, name) }
+}
+
+/// Runs a plan in a session of its own.
+///
+/// # Safety
+/// The plan was made for the schema and the type of `value`, and for the shape of `T`.
+pub(super) unsafe fn run_plan<T: Relayout>(
+    plan: Plan,
+    value: Value<'_>,
+    policy: Policy,
+    name: &str,
+) -> Result<(T, Report)> {
+    let session = Session::new(value.origin, policy)?;
+    let active: ActivePlan = session.activate(plan)?;
+    session.reader.charge(size_of::<T>() as u64)?;
+    // SAFETY: the caller's contract.
+    let loaded = unsafe { Run::start(&active, value, &session)? };
+    Ok((loaded, session.report(&active, name)?))
+}
+
+impl Value<'_> {
+    /// Loads the value as a `T`, by the rules of an upgrade and under the policy of the read that
+    /// gave it. In a hook, its changes join the report of that read. Elsewhere each loss is logged.
+    ///
+    /// Fails as [`Archive::load`](crate::Archive::load) does.
+    pub fn load<T: Relayout>(&self) -> Result<T> {
+        let Some(session) = self.origin.session else {
+            let (loaded, report) = self.load_with(self.origin.settings.policy)?;
+            report.log_losses();
+            return Ok(loaded);
+        };
+        let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE)?, None);
+        session.load_for_hook(self.raw, &mut || {
+            session.reader.building_for_hook::<T, _>(|| {
+                // SAFETY: the session keeps each plan under the stored type and the native one that
+                // it was made for, and all the values of one session have one schema.
+                loaded = Some(unsafe { Run::start(&active, *self, session)? });
+                Ok(())
+            })
+        })?;
+        Ok(loaded.expect("the load succeeded"))
+    }
+
+    /// Loads the value as a `T` under a policy, with a report whose paths start at this value.
+    ///
+    /// In a hook, that report does not join the one of the read that runs the hook. So if this load
+    /// loses more than whole fields of the value, the hook does not count as having taken the value.
+    pub fn load_with<T: Relayout>(&self, policy: Policy) -> Result<(T, Report)> {
+        let Some(session) = self.origin.session else {
+            return with_room_for::<T, _>(|| upgrade(*self, policy, ""))?;
+        };
+        let (loaded, report) = session.reader.building_for_hook::<T, _>(|| upgrade(*self, policy, ""))?;
+        self.take_unless_lost(session, &report);
+        Ok((loaded, report))
+    }
+
+    fn take_unless_lost(&self, session: &Session<'_>, report: &Report) {
+        let dropped = report.losses().map(|loss| {
+            let record = self.raw.record().filter(|_| loss.action == Action::Removed)?;
+            Some(self.raw.member(&record.members[record.position(&loss.path)?]).span())
+        });
+        if let Some(dropped) = dropped.collect() {
+            session.take_except(self.raw.span(), dropped);
+        }
+    }
+}
