@@ -18,8 +18,7 @@ impl<'a> Context<'a> {
     /// Returns the value of type `T` that was lent last. If there is none, it fails with an error that names
     /// `T`.
     pub fn get<T: Any>(&self) -> Result<&'a T> {
-        let found = self.lent.iter().rev().find_map(|&value| (value as &dyn Any).downcast_ref());
-        found.ok_or_else(|| {
+        self.find().ok_or_else(|| {
             Error::custom(format_args!("the context holds no `{}`; lend one with `.context(&value)`", type_name::<T>()))
         })
     }
@@ -29,6 +28,10 @@ impl<'a> Context<'a> {
     pub fn with<T: Any + Sync>(mut self, value: &'a T) -> Context<'a> {
         self.lend(value);
         self
+    }
+
+    pub(crate) fn find<T: Any>(&self) -> Option<&'a T> {
+        self.lent.iter().rev().find_map(|&value| (value as &dyn Any).downcast_ref())
     }
 
     pub(crate) fn lend(&mut self, value: &'a (dyn Any + Sync)) {

@@ -76,6 +76,8 @@ pub use relayout_derive::Relayout;
 pub use serde::{FromSerde, from_serde};
 pub use stored::{Digest, Kind, Schema, Type, TypeFields};
 pub use typed::{Archived, Relayout, clear_cache, digest};
+#[cfg(feature = "serde")]
+pub use upgrade::document::SafeNumbers;
 pub use upgrade::{Action, Change, DefaultFrom, Hint, HintKind, Policy, Report, Value};
 pub use visit::Visitor;
 

@@ -59,6 +59,7 @@ pages! {
         packets "format-spec/packets.md" {}
         rust_types "format-spec/rust-types.md" {}
         schema "format-spec/schema.md" {}
+        serde "format-spec/serde.md" {}
         worlds "format-spec/worlds.md" {}
     }
 }

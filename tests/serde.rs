@@ -1,4 +1,4 @@
-//! Stored values to serde formats, and documents back to types.
+//! Stored values to serde formats, documents back to types, and the `Serde` adapter.
 
 #[path = "common/sample.rs"]
 mod sample;
@@ -8,13 +8,66 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use relayout::{
-    Action, Adapter, Archive, Context, Error, ErrorKind, FromSerde, Limits, Policy, Relayout, Result, Value,
+    Action, Adapter, Archive, Context, Error, ErrorKind, FromSerde, Limits, Policy, Relayout, Report, Result, Value,
 };
 use sample::{Order, Sample, Tree, expected_json, sample};
 use serde_json::json;
 
 macro_rules! stored {
     ($($item:item)*) => { $(#[derive(Relayout, Debug, PartialEq)] $item)* };
+}
+
+/// Types that have only serde's traits.
+macro_rules! foreign {
+    ($($item:item)*) => { $(#[derive(Serialize, Deserialize, Debug, PartialEq)] $item)* };
+}
+
+/// Types that can be stored with the `Serde` adapter and without it.
+macro_rules! both {
+    ($($item:item)*) => { $(#[derive(Relayout, Serialize, Deserialize, Debug, PartialEq)] $item)* };
+}
+
+#[path = "serde/losses.rs"]
+mod losses;
+#[path = "serde/storing.rs"]
+mod storing;
+#[path = "serde/switching.rs"]
+mod switching;
+
+stored! {
+    struct Plain<T> { id: u8, value: T }
+    struct Adapted<T: serde::Serialize + serde::de::DeserializeOwned + 'static> {
+        id: u8,
+        #[relayout(with = relayout::Serde)]
+        value: T,
+    }
+}
+
+impl<T> Plain<T> {
+    fn new(value: T) -> Self {
+        Plain { id: 1, value }
+    }
+}
+
+impl<T: serde::Serialize + serde::de::DeserializeOwned> Adapted<T> {
+    fn new(value: T) -> Self {
+        Adapted { id: 1, value }
+    }
+}
+
+fn upgrade<New: Relayout>(old: &impl Relayout, policy: Policy) -> Result<(New, Report)> {
+    Archive::from_owned(relayout::to_bytes(old)?)?.load_with("root", policy)
+}
+
+/// The changes in short and in order, with their paths from the root.
+fn changes(report: &Report) -> Vec<String> {
+    let mut lines = Vec::from_iter(report.changes().iter().map(|change| {
+        let (loss, action) = (if change.is_loss { "LOSS " } else { "" }, change.action.to_string());
+        let path = change.path.trim_start_matches("root").trim_start_matches('.');
+        format!("{loss}{path}: {} x{}", action.split(',').next().unwrap(), change.count)
+    }));
+    lines.sort();
+    lines
 }
 
 /// The JSON and the MessagePack of a value's stored form.
@@ -200,6 +253,38 @@ fn an_error_names_the_path() {
 }
 
 #[test]
+fn a_number_loads_however_a_tool_spells_it() {
+    assert_eq!(from_json::<[f32; 3]>("[123456790, -123456790, 1e2]").unwrap(), [123456790.0, -123456790.0, 100.0]);
+    assert_eq!(from_json::<[f64; 2]>("[12345678901234567000, 1E+300]").unwrap(), [1.2345678901234567e19, 1e300]);
+    assert_eq!(from_json::<(u8, i32, f32)>("[5.0, -1e3, 0.10000000149011612]").unwrap(), (5, -1000, 0.1));
+    assert_eq!(from_json::<(Vec<u8>, BTreeMap<char, u8>)>("[{}, []]").unwrap(), Default::default());
+}
+
+#[test]
+fn an_error_names_the_slip_that_caused_it() {
+    let twice = refusal::<BTreeMap<String, u8>>(r#"{"a": 1, "b": 2, "a": 3}"#);
+    assert!(twice.starts_with(r#"the key "a" is given twice, in entries 0 and 2"#), "{twice}");
+    assert!(refusal::<BTreeMap<i8, u8>>(r#"[[-1, 2], ["-1", 3]]"#).starts_with("the key -1 is given twice"));
+    assert_eq!(refusal::<Order>(r#""idle""#), "Order has no variant `idle`; it is spelt `Idle`");
+    assert!(refusal::<Order>(r#"{"Mvoe": [1, 2]}"#).starts_with("Order has no variant `Mvoe`; its variants: `Idle`, "));
+    let quoted = r#"[0]: expected f32, and found the string "1.5"; this is a number in quotes, so remove them"#;
+    assert_eq!(refusal::<Vec<f32>>(r#"["1.5"]"#), quoted);
+    assert_eq!(refusal::<String>("12"), "expected String, and found 12; put it in quotes");
+}
+
+#[test]
+fn safe_numbers_are_strings_only_where_an_f64_would_change_them() {
+    let edge = 1i64 << 53;
+    let value = ([edge - 1, edge, 1 - edge, -edge], u64::MAX, [0.0f32, -0.0], std::time::Duration::MAX);
+    let archive = Archive::from_owned(relayout::to_bytes(&value).unwrap()).unwrap();
+    let json = serde_json::to_value(archive.value("root").unwrap().with_safe_numbers()).unwrap();
+    let (max, duration) = (u64::MAX.to_string(), json!({"secs": u64::MAX.to_string(), "nanos": 999_999_999}));
+    assert_eq!(json, json!([[edge - 1, edge.to_string(), 1 - edge, (-edge).to_string()], max, [0.0, "-0"], duration]));
+    let loaded: ([i64; 4], u64, [f32; 2], std::time::Duration) = relayout::from_serde(&json).unwrap();
+    assert!(relayout::to_bytes(&loaded).unwrap()[..] == *archive.as_bytes());
+}
+
+#[test]
 fn a_dump_is_not_migrated_again() {
     fn double(turn: &mut Turn, _: Value<'_>, _: u32) -> Result<()> {
         turn.angle *= 2;
@@ -264,7 +349,7 @@ fn the_limits_hold() {
 }
 
 #[test]
-fn the_deepest_values_fit_a_2_mib_stack() {
+fn the_deepest_values_fit_a_1_mib_stack() {
     // As many levels of a document as one level of the limit allows.
     stored! {
         enum A { In { b: B } }
@@ -280,5 +365,5 @@ fn the_deepest_values_fit_a_2_mib_stack() {
         assert_eq!(from_json::<Tree>(&"[".repeat(100_000)).unwrap_err().kind(), ErrorKind::Limit);
         assert_eq!(from_message_pack::<Tree>(&[0x81; 100_000]).unwrap_err().kind(), ErrorKind::Limit);
     };
-    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(1 << 20).spawn(work).unwrap().join().unwrap();
 }

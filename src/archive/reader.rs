@@ -237,7 +237,7 @@ impl<'a> Archive<'a> {
         let manager = self.manager(name)?;
         let loaded = with_room_for::<T, _>(|| {
             manager.briefly(|manager| {
-                if manager.digest() == own.digest {
+                if own.loads_directly(manager.digest()) {
                     manager.loadable::<T>(&own).and_then(|(found, reader)| {
                         if found.fallible {
                             *value = T::__read(found.root, &reader)?;
@@ -296,7 +296,7 @@ impl<'a> Archive<'a> {
     fn build<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
-            if manager.digest() == own.digest {
+            if own.loads_directly(manager.digest()) {
                 manager
                     .loadable::<T>(&own)
                     .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))

@@ -33,7 +33,7 @@ impl<'a> Manager<'a> {
     /// Validates the manager, and upgrades it if it was not stored as a `Vec<T>`.
     pub(crate) fn open_rows<T: Relayout>(&self) -> Result<(RowReader<'a, T>, Report)> {
         let own = described(Vec::<T>::SHAPE);
-        if self.digest() != own.digest {
+        if !own.loads_directly(self.digest()) {
             let (rows, report) = self.upgraded::<Vec<T>>()?;
             return Ok((RowReader::Upgraded(rows.into_iter().map(Some).collect()), report));
         }

@@ -106,7 +106,7 @@ impl<T, A: Adapter<T>, const N: usize> Adapter<[T; N]> for [A; N] {
     }
 
     fn load(stored: Self::Stored, context: &Context<'_>) -> Result<[T; N]> {
-        each(stored, |stored| A::load(stored, context)).map(into_array)
+        in_part(context, "[]", || each(stored, |stored| A::load(stored, context))).map(into_array)
     }
 }
 
@@ -135,6 +135,23 @@ fn entry<K, V>(key: Result<K>, value: impl FnOnce() -> Result<V>) -> Result<(K, 
     Ok((key.map_err(under("key"))?, value().map_err(under("value"))?))
 }
 
+fn load_entry<K, V, A: Adapter<K>, B: Adapter<V>>(
+    key: A::Stored,
+    value: B::Stored,
+    context: &Context<'_>,
+) -> Result<(K, V)> {
+    entry(in_part(context, ".key", || A::load(key, context)), || in_part(context, ".value", || B::load(value, context)))
+}
+
+/// Loads the part of an adapted value that `step` leads to, so that a loss in it gets its whole path.
+#[cfg_attr(not(feature = "serde"), expect(unused_variables, reason = "only the `Serde` adapter reports losses"))]
+fn in_part<R>(context: &Context<'_>, step: &str, load: impl FnOnce() -> R) -> R {
+    cfg_select! {
+        feature = "serde" => { crate::upgrade::document::LossSink::in_part(context, step, load) }
+        _ => { load() }
+    }
+}
+
 macro_rules! tuples {
     ($($($type:ident $adapter:ident $index:tt),+;)*) => {$(
         impl<$($type, $adapter: Adapter<$type>),+> Adapter<($($type,)+)> for ($($adapter,)+) {
@@ -145,7 +162,7 @@ macro_rules! tuples {
             }
 
             fn load(stored: Self::Stored, context: &Context<'_>) -> Result<($($type,)+)> {
-                Ok(($($adapter::load(stored.$index, context).map_err(under(stringify!($index)))?,)+))
+                Ok(($(in_part(context, concat!(".", $index), || $adapter::load(stored.$index, context)).map_err(under(stringify!($index)))?,)+))
             }
         }
     )*};
@@ -170,7 +187,7 @@ macro_rules! collection {
 
             fn load(stored: $stored, $context: &Context<'_>) -> Result<$type> {
                 let len = stored.len();
-                let value: $type = each(stored, |$item| $load)?;
+                let value: $type = in_part($context, "[]", || each(stored, |$item| $load))?;
                 same_len(len, value.len()).map(|()| value)
             }
         }
@@ -192,11 +209,11 @@ collection!([K: Hash + Eq, S: BuildHasher + Default, A: Adapter<K, Stored: Hash 
 collection!([K: Ord, T, A: Adapter<K, Stored: Ord>, B: Adapter<T>]
     BTreeMap<A, B>, BTreeMap<K, T>, BTreeMap<A::Stored, B::Stored>,
     |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
-    entry(A::load(key, context), || B::load(value, context)));
+    load_entry::<K, T, A, B>(key, value, context));
 collection!([K: Hash + Eq, T, S: BuildHasher + Default, A: Adapter<K, Stored: Hash + Eq>, B: Adapter<T>]
     HashMap<A, B>, HashMap<K, T, S>, HashMap<A::Stored, B::Stored>,
     |(key, value), context| entry(A::store(key, context), || B::store(value, context)),
-    entry(A::load(key, context), || B::load(value, context)));
+    load_entry::<K, T, A, B>(key, value, context));
 
 /// A `T` that is stored through the adapter `A`. The derive sees an adapted field as one of these.
 #[repr(transparent)]
@@ -247,7 +264,12 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
 
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
         // SAFETY: the step is for `Self`, whose shape holds the stored type.
-        A::load(unsafe { old.inner()? }, old.context()).map(With::new).map_err(Error::in_user_code)
+        let stored = unsafe { old.inner()? };
+        let load = |context: &Context<'_>| A::load(stored, context).map(With::new).map_err(Error::in_user_code);
+        cfg_select! {
+            feature = "serde" => { old.adapt(load) }
+            _ => { load(old.context()) }
+        }
     }
 
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {

@@ -5,6 +5,7 @@
 
 pub(crate) mod events;
 mod input;
+mod message_pack;
 mod number;
 mod raw;
 mod schema;
@@ -14,6 +15,7 @@ mod walk;
 
 pub(crate) use events::{Fields, Group, Numbers, Scalar, Visitor};
 pub(crate) use input::Input;
+pub(crate) use message_pack::MESSAGE_PACK;
 pub(crate) use number::{Number, Outcome};
 pub(crate) use raw::{Raw, Rows};
 pub(crate) use schema::{

@@ -12,6 +12,8 @@ pub(crate) struct Described {
     pub bytes: Vec<u8>,
     pub checksum: u32,
     pub digest: Digest,
+    /// Whether some part of the type has the `Serde` adapter.
+    holds_message_pack: bool,
     /// The digest of the archive that holds this type alone, under the name "root".
     pub lone_digest: OnceLock<Digest>,
 }
@@ -43,7 +45,22 @@ pub(super) fn describe(root: &'static Shape) -> Described {
         node.body.renumber(|child| number[class[child.index()]].expect("the walk has numbered every child"));
     }
     let (bytes, digest) = encode(&nodes);
-    Described { checksum: crc32fast::hash(&bytes), bytes, digest, lone_digest: OnceLock::new() }
+    Described {
+        checksum: crc32fast::hash(&bytes),
+        bytes,
+        digest,
+        holds_message_pack: root.holds_message_pack(),
+        lone_digest: OnceLock::new(),
+    }
+}
+
+impl Described {
+    /// Whether data with this digest can be loaded without the upgrade pass. A type with the `Serde`
+    /// adapter always needs it, since the digest does not show what changed inside the adapter.
+    #[inline]
+    pub fn loads_directly(&self, stored: Digest) -> bool {
+        stored == self.digest && !self.holds_message_pack
+    }
 }
 
 impl TypeGraph {

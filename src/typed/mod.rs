@@ -10,6 +10,7 @@ mod cursor;
 mod describe;
 mod fill;
 mod frames;
+mod message_pack;
 mod print;
 mod read;
 mod relayout;

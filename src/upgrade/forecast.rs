@@ -158,6 +158,10 @@ impl Forecaster<'_> {
             }
             Caveat::MayRepeatKeys => self.depends(here, "two equal keys are refused"),
             Caveat::MayRepeatElements => self.depends(here, "duplicate elements are dropped, as a loss"),
+            #[cfg(feature = "serde")]
+            Caveat::MayNotConvert => {
+                self.depends(here, "it gained or lost the `Serde` adapter, so each value may meet a loss or a refusal");
+            }
             Caveat::CannotGrow(element) => {
                 let what = format_args!("the array is longer, and {} has no default", element.type_name());
                 self.add(Verdict::Refused, here, None, what);

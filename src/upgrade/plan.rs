@@ -20,6 +20,8 @@ pub(crate) struct Plan {
     pub held: u64,
     /// How many of them count against the memory limit.
     pub cost: u64,
+    /// Whether some step loads a value through the `Serde` adapter.
+    pub has_serde_adapter: bool,
 }
 
 /// Makes a value of `shape` from a stored value of the type `node`.
@@ -73,6 +75,12 @@ pub(crate) enum Op {
     /// There is one arm for each stored variant.
     Variants(Vec<Arm>),
     Replace(Box<ReplaceOp>),
+    /// The value gained or lost the `Serde` adapter, and is converted as a document. A field's
+    /// `from_old` hook takes this over if `yields_to_hook`, since such a hook may have been written for it.
+    #[cfg(feature = "serde")]
+    Document {
+        yields_to_hook: bool,
+    },
 }
 
 /// An outcome that depends on the stored value. The rule that plans a step also gives its caveat,
@@ -91,6 +99,9 @@ pub(crate) enum Caveat {
     MayRepeatElements,
     /// An array has grown, and this type of its elements has no default. Every value is refused.
     CannotGrow(&'static Shape),
+    /// The value gained or lost the `Serde` adapter, whose content no schema describes.
+    #[cfg(feature = "serde")]
+    MayNotConvert,
 }
 
 pub(crate) struct NumberOp {
@@ -298,6 +309,8 @@ impl Plan {
         for (id, step) in self.steps.iter().enumerate() {
             let mut refused = match &step.op {
                 Op::Refuse(_) => true,
+                #[cfg(feature = "serde")]
+                Op::Document { yields_to_hook } => *yields_to_hook,
                 Op::Variants(arms) => !arms.is_empty() && step.op.records().next().is_none(),
                 _ => false,
             };

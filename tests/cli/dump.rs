@@ -1,4 +1,5 @@
-use std::io::Read;
+use std::io::{Read, Write};
+use std::process::Command;
 
 use relayout::{Limits, Relayout, Writer};
 
@@ -20,6 +21,32 @@ fn a_dump_of_every_kind_equals_serde_json_and_loads_back() {
     let packed = folder.run(&["dump", "sample.rly", "--format", "msgpack"]).bytes;
     let whole: Whole = relayout::from_serde(&mut rmp_serde::Deserializer::new(&packed[..])).unwrap();
     assert_eq!(whole.sample, sample());
+}
+
+#[test]
+fn a_dump_with_safe_numbers_survives_javascript() {
+    if !Command::new("node").arg("--version").output().is_ok_and(|ran| ran.status.success()) {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "this test needs node");
+        // Not `eprintln!`, which the harness would hide.
+        return std::io::stderr().write_all(b"\nSKIPPED a dump through JavaScript: this test needs node\n").unwrap();
+    }
+    type Numbers = (Sample, Vec<(u64, i64, f32, f64)>);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut rows = vec![(u64::MAX, i64::MIN, 123456790.0, -0.0), ((1 << 53) + 1, 7, -0.0, 1.2345678901234567e19)];
+    rows.extend((0..20_000).map(|_| {
+        let (bits, shift) = (random.u64(..), random.u32(..64));
+        (bits >> shift, bits.cast_signed() >> shift, f32::from_bits(bits as u32), f64::from_bits(bits))
+    }));
+    let (folder, numbers) = (Folder::new(), (sample(), rows));
+    folder.save("a.rly", |writer| writer.add("numbers", &numbers));
+    folder.write("a.json", &folder.run(&["dump", "a.rly", "numbers", "--safe-numbers"]).bytes);
+    let script = "console.log(JSON.stringify(JSON.parse(require('fs').readFileSync('a.json', 'utf8'))))";
+    let rewritten = Command::new("node").current_dir(&folder.0).args(["-e", script]).output().unwrap().stdout;
+    let loaded: Numbers = relayout::from_serde(&mut serde_json::Deserializer::from_slice(&rewritten)).unwrap();
+    assert!(relayout::to_bytes(&loaded).unwrap() == relayout::to_bytes(&numbers).unwrap());
+
+    let first = folder.run(&["dump", "a.rly", "numbers.1[..1]", "--safe-numbers", "--compact"]).output(0);
+    assert_eq!(first, "[[\"18446744073709551615\",\"-9223372036854775808\",123456790.0,\"-0\"]]\n");
 }
 
 #[test]

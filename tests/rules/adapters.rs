@@ -138,3 +138,14 @@ fn rule_24_an_added_field_is_a_loss_unless_it_starts_empty() {
     loses(Old { id: 1 }, Single { id: 1, asset: Handle(0) }, &["LOSS .asset: added"], ".asset", "default = …");
     keeps(Old { id: 1 }, Many { id: 1, assets: Vec::new() }, &[".assets: added"]);
 }
+
+#[cfg(not(feature = "serde"))]
+#[test]
+fn what_the_serde_adapter_stored_is_refused_without_its_feature() {
+    types! {
+        struct Holder { settings: Vec<u8> }
+    }
+    let archive = relayout::Archive::from_bytes(include_bytes!("../../format-spec/golden/serde.rly")).unwrap();
+    let message = archive.load::<Holder>("holder").unwrap_err().to_string();
+    assert!(message.starts_with("holder.settings: ") && message.ends_with("needs the feature `serde`"), "{message}");
+}

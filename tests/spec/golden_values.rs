@@ -53,6 +53,8 @@ pub const GOLDENS: &[Golden] = &[
     golden!("glam", glam_values!(glam_0_34), "cda5c209db95d626439bb8c47b163b274499f4308e4fa67f62c9e12ea6ecb164"),
     #[cfg(feature = "serde")]
     golden!("serde", message_pack, "224846f549e24d0865930e06d0c5dde889fa8503447fa23c650abc3fdbc7665a"),
+    #[cfg(feature = "serde")]
+    golden!("serde_encodings", serde_encodings, "14e678117ff5a14798725768193d2713db9a875b021d3b695612363fd3251c70"),
     #[cfg(all(feature = "smallvec-1", feature = "uuid-1"))]
     golden!("foreign", foreign, "528a6a1ed6d28608e61f9838f737bfa17b1519fa7ea05c596e0df64aae1095f6"),
     #[cfg(feature = "lz4")]
@@ -270,6 +272,23 @@ fn message_pack(pass: &mut Pass<'_>) {
         struct Holder { #[relayout(with = relayout::Serde)] settings: Settings }
     }
     pass.manager("holder", Holder { settings: Settings { on: true, n: 7 } });
+}
+
+#[cfg(feature = "serde")]
+fn serde_encodings(pass: &mut Pass<'_>) {
+    #[derive(serde::Serialize, serde::Deserialize, Debug, PartialEq)]
+    #[serde(tag = "t")]
+    enum Server {
+        At { ip: std::net::Ipv4Addr },
+    }
+    stored! {
+        struct Caps(#[relayout(with = [relayout::Serde; 2])] [Option<Option<u8>>; 2]);
+        struct Units(#[relayout(with = relayout::Serde)] Option<Option<()>>);
+        struct Last(#[relayout(with = relayout::Serde)] Server);
+    }
+    pass.manager("caps", Caps([Some(Some(7)), Some(None)]));
+    pass.manager("units", Units(Some(Some(()))));
+    pass.manager("server", Last(Server::At { ip: [10, 0, 0, 1].into() }));
 }
 
 #[cfg(all(feature = "smallvec-1", feature = "uuid-1"))]

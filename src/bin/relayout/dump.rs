@@ -2,14 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::{Serialize, SerializeMap, SerializeSeq, Serializer};
 
 use crate::failure::{Failure, Outcome, Status};
 use crate::input::Input;
 use crate::output::{self, Json};
 use crate::path::Path;
 use crate::progress;
-use crate::select::select;
+use crate::select::{Selection, select};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -25,13 +25,13 @@ pub fn check_target(format: Format) -> Outcome {
     Ok(())
 }
 
-pub fn run(input: &Input, path: Option<&Path>, format: Format, compact: bool) -> Outcome<Status> {
+pub fn run(input: &Input, path: Option<&Path>, format: Format, compact: bool, safe_numbers: bool) -> Outcome<Status> {
     progress::begin("dumping");
     let mut out = output::stdout();
     match (format, compact) {
-        (Format::Json, true) => write(input, path, &mut serde_json::Serializer::new(Json(&mut out)))?,
-        (Format::Json, false) => write(input, path, &mut serde_json::Serializer::pretty(Json(&mut out)))?,
-        (Format::Msgpack, _) => write(input, path, &mut rmp_serde::Serializer::new(&mut out))?,
+        (Format::Json, true) => write(input, path, safe_numbers, &mut serde_json::Serializer::new(Json(&mut out)))?,
+        (Format::Json, false) => write(input, path, safe_numbers, &mut serde_json::Serializer::pretty(Json(&mut out)))?,
+        (Format::Msgpack, _) => write(input, path, safe_numbers, &mut rmp_serde::Serializer::new(&mut out))?,
     }
     if format == Format::Json {
         writeln!(out)?;
@@ -40,15 +40,46 @@ pub fn run(input: &Input, path: Option<&Path>, format: Format, compact: bool) ->
     Ok(Status::Success)
 }
 
-fn write<S: Serializer<Ok = (), Error: Into<Failure>>>(input: &Input, path: Option<&Path>, out: S) -> Outcome {
+fn write<S: Serializer<Ok = (), Error: Into<Failure>>>(
+    input: &Input,
+    path: Option<&Path>,
+    safe_numbers: bool,
+    out: S,
+) -> Outcome {
     let archive = input.archive()?;
     if let Some(path) = path {
         let manager = archive.manager(&path.manager).map_err(|error| input.fault(&error))?;
-        return input.with_value(manager, |value| select(value, path)?.serialize(out).map_err(Into::into));
+        return input.with_value(manager, |value| {
+            Dumped { selection: select(value, path)?, safe_numbers }.serialize(out).map_err(Into::into)
+        });
     }
     let mut map = out.serialize_map(Some(archive.managers().len())).map_err(Into::into)?;
     for manager in archive.managers() {
-        input.with_value(manager, |value| map.serialize_entry(manager.name(), &value).map_err(Into::into))?;
+        input.with_value(manager, |value| {
+            let whole = Dumped { selection: Selection { value, range: None }, safe_numbers };
+            map.serialize_entry(manager.name(), &whole).map_err(Into::into)
+        })?;
     }
     map.end().map_err(Into::into)
+}
+
+/// A value, or a range of its elements, as it is written.
+struct Dumped<'a> {
+    selection: Selection<'a>,
+    safe_numbers: bool,
+}
+
+impl Serialize for Dumped<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Selection { value, range } = &self.selection;
+        let Some(range) = range.clone() else {
+            return if self.safe_numbers { value.with_safe_numbers().serialize(out) } else { value.serialize(out) };
+        };
+        let mut list = out.serialize_seq(Some(range.len()))?;
+        for index in range {
+            let value = value.element(index).map_err(serde::ser::Error::custom)?;
+            list.serialize_element(&Dumped { selection: Selection { value, range: None }, ..*self })?;
+        }
+        list.end()
+    }
 }

@@ -71,6 +71,9 @@ enum Command {
         /// Write JSON on one line
         #[arg(long)]
         compact: bool,
+        /// Write integers past 2^53 as strings, so that they survive JavaScript and like tools
+        #[arg(long)]
+        safe_numbers: bool,
     },
     /// Check every checksum and structure, and name what is damaged
     Verify {
@@ -109,9 +112,9 @@ fn run(command: Command, limits: Limits) -> Outcome<Status> {
     };
     match command {
         Command::Inspect { file, schema, json } => inspect::run(&Input::open(&file, limits)?, schema, json),
-        Command::Dump { file, path, format, compact } => {
+        Command::Dump { file, path, format, compact, safe_numbers } => {
             dump::check_target(format)?;
-            dump::run(&Input::open(&file, limits)?, path.as_ref(), format, compact)
+            dump::run(&Input::open(&file, limits)?, path.as_ref(), format, compact, safe_numbers)
         }
         Command::Verify { files } => once(&Vec::from_iter(&files)).map(|()| verify::run(&files, limits)),
         Command::Diff { old, new, values } => {

@@ -5,15 +5,14 @@ use std::ops::Range;
 
 use relayout::visit::Scalar;
 use relayout::{Kind, Value};
-use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use crate::failure::{Failure, Outcome};
 use crate::path::{Path, Step};
 
 /// What a path leads to.
 pub struct Selection<'a> {
-    value: Value<'a>,
-    range: Option<Range<usize>>,
+    pub value: Value<'a>,
+    pub range: Option<Range<usize>>,
 }
 
 pub fn select<'a>(mut value: Value<'a>, path: &Path) -> Outcome<Selection<'a>> {
@@ -81,16 +80,5 @@ fn take<'a>(value: Value<'a>, step: &Step) -> Result<Value<'a>, String> {
             Some(variant) => format!("it is `{variant}`, and {error}"),
             None => error.to_string(),
         }),
-    }
-}
-
-impl Serialize for Selection<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Some(range) = self.range.clone() else { return self.value.serialize(out) };
-        let mut list = out.serialize_seq(Some(range.len()))?;
-        for index in range {
-            list.serialize_element(&self.value.element(index).map_err(serde::ser::Error::custom)?)?;
-        }
-        list.end()
     }
 }

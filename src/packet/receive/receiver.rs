@@ -13,7 +13,7 @@ use crate::packet::wire::bits::low_bits;
 use crate::packet::wire::fragment::{Fragment, MAX_PIECES};
 use crate::packet::wire::section;
 use crate::stored::{Digest, validate};
-use crate::typed::{Reader, Relayout, access, digest};
+use crate::typed::{Reader, Relayout, access, described};
 use crate::upgrade::{Origin, Report, Settings, Value, upgrade};
 
 /// The depth limit for a batch. The list around the messages takes one level more than a message does.
@@ -25,7 +25,7 @@ const MIN_PEER_MEMORY: u64 = 4 << 20;
 /// example.
 pub struct Receiver<T> {
     core: ReceiverCore,
-    /// Whether the sender's type has a different layout from `T`.
+    /// Whether the messages need the upgrade pass to become values of `T`.
     upgrades: bool,
     report: Report,
     message: PhantomData<fn() -> T>,
@@ -78,7 +78,7 @@ impl<T: Relayout> Receiver<T> {
 
     fn with(protocol: Protocol, config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
         config.check()?;
-        let upgrades = protocol.schema.digest() != digest::<Vec<T>>();
+        let upgrades = !described(Vec::<T>::SHAPE).loads_directly(protocol.schema.digest());
         let decoder = Decoder::new(&protocol.program, allowance)?;
         let core = ReceiverCore { protocol, config, decoder, reassembly: Reassembly::default() };
         Ok(Receiver { core, upgrades, report: Report::default(), message: PhantomData })

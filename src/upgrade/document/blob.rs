@@ -2,17 +2,18 @@
 
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::limits::{over_budget, too_big};
+use crate::limits::{Limits, over_budget, too_big};
+use crate::stored::text::{MAX_INLINE, MAX_LONG, inline_slot, long_slot_head};
 use crate::stored::{Body, NodeId, Record, Schema, tag_size};
 
-/// The longest string that the layout can hold.
-const MAX_TEXT: usize = (1 << 30) - 1;
-
 /// A value that has been checked against its type. A box is the item inside it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
     /// The little-endian bytes of any other leaf. Zeros make a `None`, too.
     Bits([u8; 16]),
     Text(Box<str>),
+    /// A list of `u8`.
+    Bytes(Box<[u8]>),
     /// The elements of an array or list, or the one value of a `Some`.
     Rows(Box<[Item]>),
     /// The number of a set of fields, and their values.
@@ -21,6 +22,7 @@ pub(super) enum Item {
 
 /// `limit` is the most bytes that the blob may take: a short `null` can stand for a large value.
 pub(super) fn write(root: Item, schema: &Schema, limit: u64) -> Result<Bytes> {
+    let limit = limit.min(Limits::MAX_MANAGER_BYTES as u64);
     let mut writer = BlobWriter { schema, out: Bytes::new(), limit, spent: 0 };
     writer.block(std::slice::from_ref(&root), NodeId::ROOT)?;
     Ok(writer.out)
@@ -95,6 +97,12 @@ impl BlobWriter<'_> {
                 Ok(())
             }
             (_, Item::Text(text)) => self.text(text, at, block),
+            (_, Item::Bytes(bytes)) => {
+                self.spend(bytes.len() as u64)?;
+                block.put(at + 4, &(bytes.len() as u32).to_le_bytes());
+                block.links.push(Link { at, base: at, target: self.out.len() });
+                self.out.extend(bytes)
+            }
             (Body::Option(inner), Item::Rows(only)) => {
                 block.put(at, &[1]);
                 self.rows(only, *inner, at + self.schema.payload_offset(*inner), block)
@@ -126,14 +134,13 @@ impl BlobWriter<'_> {
     }
 
     fn text(&mut self, text: &str, at: usize, block: &mut Block) -> Result<()> {
-        if text.len() <= 8 {
-            block.put(at, &[0xff; 8]);
-            block.put(at, text.as_bytes());
+        if text.len() <= MAX_INLINE {
+            block.put(at, &inline_slot(text.as_bytes()).to_le_bytes());
             return Ok(());
         }
-        let len = u32::try_from(text.len()).ok().filter(|_| text.len() <= MAX_TEXT).ok_or_else(|| too_big(MAX_TEXT))?;
+        let len = u32::try_from(text.len()).ok().filter(|_| text.len() <= MAX_LONG).ok_or_else(|| too_big(MAX_LONG))?;
         self.spend(len.into())?;
-        block.put(at, &(len & 0x3f | 0x80 | (len & !0x3f) << 2).to_le_bytes());
+        block.put(at, &long_slot_head(len).to_le_bytes());
         block.links.push(Link { at: at + 4, base: at, target: self.out.len() });
         self.out.extend(text.as_bytes())
     }

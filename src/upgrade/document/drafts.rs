@@ -7,11 +7,14 @@
 use std::collections::BTreeMap;
 
 use crate::error::{Error, Result};
-use crate::stored::{Body, Case, Leaf, Node, NodeId, Record, Schema, Seq, Style, encode};
+use crate::limits::{FREE_OVERHEAD, over_budget};
+use crate::stored::{Body, Case, Leaf, Node, NodeId, Num, Record, Schema, Seq, Style, encode};
 use crate::typed::{Shape, TypeGraph};
 
 /// The most sets of fields, and types of unknown fields, in one document.
 const MAX_SETS: usize = 4096;
+/// About how many bytes it takes to fit one field of a value, or to keep one field of a set, with its name.
+const FIELD_COST: u64 = 256;
 
 /// The fields that one value of a struct or variant has.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +36,8 @@ pub(super) enum Untyped {
     /// A value that nothing will read, so that only its presence is kept. It takes a byte, which
     /// makes dropping it a loss, and no Rust type has its layout, so it is not taken for a rename.
     Unread,
+    /// A value that did not fit this field of this struct or enum, and is unread too.
+    Misfit(NodeId, &'static str),
 }
 
 /// The schema of a document, while the document is being fitted to its type.
@@ -43,6 +48,9 @@ pub(super) struct Drafts {
     untyped: BTreeMap<Untyped, NodeId>,
     /// How many entries the two maps above have in all.
     entries: usize,
+    /// The bytes that those entries take, and the most that they may cost.
+    held: u64,
+    budget: u64,
 }
 
 impl FieldSet {
@@ -56,8 +64,27 @@ impl FieldSet {
 }
 
 impl Drafts {
-    pub fn new(root: &'static Shape) -> Drafts {
-        Drafts { graph: TypeGraph::new(root), sets: BTreeMap::new(), untyped: BTreeMap::new(), entries: 0 }
+    pub fn new(root: &'static Shape, budget: u64) -> Drafts {
+        let graph = TypeGraph::new(root);
+        Drafts { graph, sets: BTreeMap::new(), untyped: BTreeMap::new(), entries: 0, held: 0, budget }
+    }
+
+    /// What the schema counts against the memory limit.
+    pub fn cost(&self) -> u64 {
+        self.held.saturating_sub(FREE_OVERHEAD)
+    }
+
+    /// Checks that there is memory to fit a value with this many fields.
+    pub fn check_room(&self, fields: usize) -> Result<()> {
+        let cost = (self.held + fields as u64 * FIELD_COST).saturating_sub(FREE_OVERHEAD);
+        if cost > self.budget { Err(over_budget(self.budget)) } else { Ok(()) }
+    }
+
+    /// Stores every `f32` of the type as an `f64`, so that the upgrade reports each that it rounds.
+    pub fn widen_floats(&mut self) {
+        for node in self.graph.nodes.iter_mut().filter(|node| matches!(node.body, Body::Leaf(Leaf::Num(Num::F32)))) {
+            node.body = Body::Leaf(Leaf::Num(Num::F64));
+        }
     }
 
     /// The node of a type that the root reaches.
@@ -68,10 +95,10 @@ impl Drafts {
     /// The number of a set of fields, among those of its struct or enum.
     pub fn tag_of(&mut self, owner: &'static Shape, set: FieldSet) -> Result<u32> {
         let sets = self.sets.entry(self.node_of(owner)).or_default();
-        let next = sets.len() as u32;
+        let (next, fields) = (sets.len() as u32, set.members.len());
         let tag = *sets.entry(set).or_insert(next);
         if tag == next {
-            self.count_entry()?;
+            self.count_entry(fields)?;
         }
         Ok(tag)
     }
@@ -81,7 +108,7 @@ impl Drafts {
         if let Some(&known) = self.untyped.get(&untyped) {
             return Ok(known);
         }
-        self.count_entry()?;
+        self.count_entry(if let Untyped::Struct(set) = &untyped { set.members.len() } else { 0 })?;
         let id = NodeId::new(self.graph.nodes.len());
         self.untyped.insert(untyped.clone(), id);
         let body = match untyped {
@@ -89,13 +116,17 @@ impl Drafts {
             Untyped::Option(inner) => Body::Option(inner),
             Untyped::Array(element, len) => Body::Array(element, len),
             Untyped::Struct(set) => Body::Struct(set.into_record()),
-            Untyped::Unread => Body::Enum(vec![Case { name: Box::default(), record: Record::new(Style::Unit, []) }]),
+            Untyped::Unread | Untyped::Misfit(..) => {
+                Body::Enum(vec![Case { name: Box::default(), record: Record::new(Style::Unit, []) }])
+            }
         };
         self.graph.nodes.push(Node::new(body, 0, ""));
         Ok(id)
     }
 
-    fn count_entry(&mut self) -> Result<()> {
+    fn count_entry(&mut self, fields: usize) -> Result<()> {
+        self.check_room(fields + 1)?;
+        self.held += (fields as u64 + 1) * FIELD_COST;
         self.entries += 1;
         if self.entries > MAX_SETS + self.graph.ids.len() {
             return Err(Error::limit(format_args!("the data has more than {MAX_SETS} different sets of fields")));

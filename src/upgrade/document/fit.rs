@@ -1,35 +1,65 @@
 //! Reads a document as a type says to, and notes which fields each struct has.
 
+use std::collections::BTreeMap;
+
 use super::blob::Item;
 use super::drafts::{Drafts, FieldSet, Untyped};
 use super::leaf::leaf;
+use super::message_pack::{Encoding, encode};
 use super::tree::Tree;
-use crate::error::{Error, Result, name_list};
-use crate::limits::{Limits, too_deep};
+use super::{Allowance, Dialect};
+use crate::error::{Error, ErrorKind, Result, name_list};
+use crate::limits::too_deep;
 use crate::stored::{Leaf, MAX_HEIGHT, NodeId, Num, Number, Seq, Style};
 use crate::typed::{Field, Form, Shape, Variant};
+use crate::upgrade::Policy;
 
 const MAX_UNTYPED_DEPTH: u32 = 16;
 const BYTE: Untyped = Untyped::Leaf(Leaf::Num(Num::U8));
 const NONE: Item = Item::Bits([0; 16]);
 
-/// `deny_unknown` makes an error of a field that the type lacks, unless a hook may want it.
-pub(super) fn fit(tree: Tree, shape: &'static Shape, limits: &Limits, deny_unknown: bool) -> Result<(Item, Drafts)> {
-    let mut fitter = Fitter {
-        drafts: Drafts::new(shape),
-        levels: limits.depth.saturating_add(1),
-        depth: limits.depth,
-        deny_unknown,
-    };
-    let item = fitter.pointee(tree, shape)?;
-    Ok((item, fitter.drafts))
+/// A document whose values have been checked against a type.
+pub(super) struct Fitted {
+    pub root: Item,
+    pub drafts: Drafts,
+    /// The nodes that stand for a value that did not fit its field, each with the reason.
+    pub misfits: BTreeMap<NodeId, String>,
+}
+
+pub(super) fn fit(tree: Tree, shape: &'static Shape, dialect: Dialect, allowance: Allowance) -> Result<Fitted> {
+    let Allowance { policy, depth, memory } = allowance;
+    let mut drafts = Drafts::new(shape, memory);
+    if let Dialect::Adapter(_) = dialect {
+        drafts.widen_floats();
+    }
+    let lenient = policy == Policy::Lenient;
+    let mut fitter =
+        Fitter { drafts, misfits: BTreeMap::new(), levels: depth.saturating_add(1), depth, dialect, lenient };
+    let root = fitter.pointee(tree, shape)?;
+    Ok(Fitted { root, drafts: fitter.drafts, misfits: fitter.misfits })
+}
+
+/// The document for `shape`, which is the struct that the `Serde` adapter stores, with these bytes in it.
+pub(super) fn message_pack(bytes: Vec<u8>, shape: &'static Shape) -> Result<Fitted> {
+    let mut drafts = Drafts::new(shape, 0);
+    Ok(Fitted { root: message_pack_item(&mut drafts, bytes, shape)?, drafts, misfits: BTreeMap::new() })
+}
+
+fn message_pack_item(drafts: &mut Drafts, bytes: Vec<u8>, shape: &'static Shape) -> Result<Item> {
+    let fields = if let Form::Struct(_, fields) = shape.form { fields } else { &[] };
+    let members = fields.iter().map(|field| (field.name.into(), drafts.node_of(field.shape))).collect();
+    let tag = drafts.tag_of(shape, FieldSet::new(Style::Named, members))?;
+    Ok(Item::Record(tag, Box::new([Item::Bytes(bytes.into())])))
 }
 
 struct Fitter {
     drafts: Drafts,
+    misfits: BTreeMap<NodeId, String>,
+    /// The levels of depth that are left, and the limit that they started from.
     levels: u32,
     depth: u32,
-    deny_unknown: bool,
+    dialect: Dialect,
+    lenient: bool,
 }
 
 /// A struct, or one variant of an enum.
@@ -45,19 +75,38 @@ type FittedField = (Box<str>, NodeId, Item);
 
 // Each sort of value has a function of its own, which keeps the frames of this recursion small.
 impl Fitter {
+    fn is_adapter(&self) -> bool {
+        matches!(self.dialect, Dialect::Adapter(_))
+    }
+
     fn value(&mut self, tree: Tree, shape: &'static Shape) -> Result<Item> {
         match shape.form {
-            Form::Leaf(kind) => leaf(tree, kind),
+            Form::Leaf(kind) => leaf(tree, kind, self.dialect),
             Form::Via(inner) => self.value(tree, inner),
             Form::Boxed(inner) => self.pointee(tree, inner()),
             Form::Option(inner) => self.option(tree, inner),
-            Form::Array(element, len) => self.rows(exactly(len, tree)?, element),
+            Form::Array(element, len) => self.rows(exactly(len, tree)?.into_iter(), element),
             Form::Seq(seq, element) => self.collection(tree, seq, element()),
+            Form::Struct(..)
+                if shape.is_message_pack()
+                    && let Dialect::Adapter(encoding) = self.dialect =>
+            {
+                self.still_adapted(&tree, shape, encoding)
+            }
+            // The one element of this list would be read as MessagePack.
+            Form::Struct(..) if shape.is_message_pack() && !matches!(tree, Tree::Map(_)) => {
+                Err(tree.is_not("the `message_pack` that a dump shows for a field with the `Serde` adapter"))
+            }
             Form::Struct(style, fields) => {
                 self.record(tree, &Destination { owner: shape, variant: Box::default(), style, fields })
             }
             Form::Enum(variants) => self.variant(tree, shape, variants),
         }
+    }
+
+    /// A part of an adapter's value that has the adapter itself now.
+    fn still_adapted(&mut self, tree: &Tree, shape: &'static Shape, whole: Encoding) -> Result<Item> {
+        message_pack_item(&mut self.drafts, encode(tree, whole, u64::MAX)?.bytes, shape)
     }
 
     /// Pays for following a pointer, and returns the levels to go back to.
@@ -72,7 +121,7 @@ impl Fitter {
     }
 
     fn option(&mut self, tree: Tree, inner: &'static Shape) -> Result<Item> {
-        match inside_some(tree, inner) {
+        match inside_some(tree, inner, self.dialect) {
             Some(tree) => self.value(tree, inner).map(|item| Item::Rows(Box::new([item]))),
             None => Ok(NONE),
         }
@@ -80,10 +129,23 @@ impl Fitter {
 
     fn collection(&mut self, tree: Tree, seq: Seq, element: &'static Shape) -> Result<Item> {
         let outer = self.deeper(element)?;
-        self.rows(elements(tree, seq)?, element).inspect(|_| self.levels = outer)
+        let items = match tree.without_bytes() {
+            Tree::List(trees) => self.rows(trees.into_iter(), element),
+            Tree::Map(trees) if seq.is_map() => {
+                self.rows(pairs(trees).map(|(key, value)| Tree::List(vec![key, value])), element)
+            }
+            // Some tools cannot tell an empty list from an empty map.
+            Tree::Map(trees) if trees.is_empty() => Ok(Item::Rows(Box::default())),
+            tree => Err(tree.is_not(if seq.is_map() { "a map, or a list of pairs" } else { "a list" })),
+        }?;
+        self.levels = outer;
+        if seq.is_map() && !self.is_adapter() {
+            check_keys(&items, element)?;
+        }
+        Ok(items)
     }
 
-    fn rows(&mut self, trees: Vec<Tree>, element: &'static Shape) -> Result<Item> {
+    fn rows(&mut self, trees: impl ExactSizeIterator<Item = Tree>, element: &'static Shape) -> Result<Item> {
         let mut items = Vec::with_capacity(trees.len());
         for tree in trees {
             match self.value(tree, element) {
@@ -95,16 +157,28 @@ impl Fitter {
     }
 
     fn variant(&mut self, tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Result<Item> {
-        let (target, content) = choose(tree, owner, variants)?;
+        let (target, content) = choose(tree, owner, variants, !self.lenient && !self.is_adapter())?;
+        let name = &*target.variant;
+        if self.is_adapter()
+            && variants.iter().any(|known| known.name == name)
+            && variants.iter().any(|known| known.name != name && known.aliases.contains(&name))
+        {
+            return Err(name_in_use_again(name));
+        }
         self.record(content, &target).map_err(|error| error.in_field(&target.variant))
     }
 
     fn record(&mut self, tree: Tree, target: &Destination) -> Result<Item> {
-        let mut found = Vec::new();
-        for (name, tree) in members(tree, target)? {
+        self.drafts.check_room(if let Tree::Map(entries) = &tree { entries.len() / 2 } else { 0 })?;
+        let members = members(tree, target)?;
+        let mut found = Vec::with_capacity(members.len());
+        for (name, tree) in members {
             let known = target.fields.iter().find(|field| field.name == &*name);
-            let fitted = match known.or_else(|| target.fields.iter().find(|field| field.aliases.contains(&&*name))) {
-                Some(field) => self.value(tree, field.shape).map(|item| (self.drafts.node_of(field.shape), item)),
+            if self.is_adapter() && known.is_some_and(|field| may_be_swapped(field, target.fields)) {
+                return Err(name_in_use_again(&name));
+            }
+            let fitted = match known.or_else(|| target.fields.iter().find(|field| answers_to(field, &name))) {
+                Some(field) => self.field(tree, target.owner, field),
                 None => self.unknown(tree, target),
             };
             match fitted {
@@ -113,6 +187,28 @@ impl Fitter {
             }
         }
         self.close(found, target)
+    }
+
+    fn field(&mut self, tree: Tree, owner: &'static Shape, field: &Field) -> Result<(NodeId, Item)> {
+        let levels = self.levels;
+        match self.value(tree, field.shape) {
+            Ok(item) => Ok((self.drafts.node_of(field.shape), item)),
+            Err(error) => {
+                self.levels = levels;
+                self.misfit(error, owner, field)
+            }
+        }
+    }
+
+    /// Leaves a value of an adapter that does not fit its field to the lenient policy, which may reset it.
+    #[cold]
+    fn misfit(&mut self, error: Error, owner: &'static Shape, field: &Field) -> Result<(NodeId, Item)> {
+        if !(self.lenient && self.is_adapter() && error.kind() == ErrorKind::Incompatible) {
+            return Err(error);
+        }
+        let node = self.drafts.node_for(Untyped::Misfit(self.drafts.node_of(owner), field.name))?;
+        self.misfits.entry(node).or_insert_with(|| error.to_string());
+        Ok((node, NONE))
     }
 
     fn close(&mut self, found: Vec<FittedField>, target: &Destination) -> Result<Item> {
@@ -126,7 +222,7 @@ impl Fitter {
         if target.fields.iter().any(|field| field.from_old.is_some()) {
             return self.untyped(tree, MAX_UNTYPED_DEPTH);
         }
-        if self.deny_unknown {
+        if self.dialect == (Dialect::Dump { deny_unknown: true }) {
             let names = name_list(target.fields.iter().map(|field| field.name));
             return Err(Error::custom(format_args!("{} has no such field; its fields: {names}", target.owner.name)));
         }
@@ -138,14 +234,26 @@ impl Fitter {
         let depth = depth.checked_sub(1).ok_or_else(|| {
             Error::limit(format_args!("a field that the type lacks may nest {MAX_UNTYPED_DEPTH} levels deep"))
         })?;
+        let tree = tree.without_bytes();
+        if let Tree::List(parts) | Tree::Map(parts) = &tree {
+            self.drafts.check_room(parts.len())?;
+        }
         let kind = match tree {
             Tree::Null => {
                 let byte = self.drafts.node_for(BYTE)?;
                 return Ok((self.drafts.node_for(Untyped::Option(byte))?, NONE));
             }
+            Tree::Some(inner) => {
+                let (node, item) = self.untyped(*inner, depth)?;
+                return Ok((self.drafts.node_for(Untyped::Option(node))?, Item::Rows(Box::new([item]))));
+            }
             Tree::List(trees) => {
                 let named = trees.into_iter().enumerate().map(|(index, tree)| (index.to_string().into(), tree));
                 return self.untyped_parts(Style::Tuple, named.collect(), depth);
+            }
+            Tree::Map(trees) if trees.iter().step_by(2).any(|key| !is_name(key)) => {
+                let entries = pairs(trees).map(|(key, value)| Tree::List(vec![key, value]));
+                return self.untyped(Tree::List(entries.collect()), depth);
             }
             Tree::Map(trees) => return self.untyped_parts(Style::Named, named(trees)?, depth),
             Tree::Bool(_) => Leaf::Bool,
@@ -156,7 +264,7 @@ impl Fitter {
                 _ => Num::F64,
             }),
         };
-        Ok((self.drafts.node_for(Untyped::Leaf(kind))?, leaf(tree, kind)?))
+        Ok((self.drafts.node_for(Untyped::Leaf(kind))?, leaf(tree, kind, self.dialect)?))
     }
 
     fn untyped_parts(&mut self, style: Style, parts: Vec<(Box<str>, Tree)>, depth: u32) -> Result<(NodeId, Item)> {
@@ -187,7 +295,7 @@ fn field_set(style: Style, mut found: Vec<FittedField>) -> Result<(FieldSet, Box
 }
 
 /// The value of an option, if it is `Some`.
-fn inside_some(tree: Tree, inner: &'static Shape) -> Option<Tree> {
+fn inside_some(tree: Tree, inner: &'static Shape, dialect: Dialect) -> Option<Tree> {
     let inside = |shape: &&'static Shape| match shape.form {
         Form::Via(inner) => Some(inner),
         Form::Boxed(inner) => Some(inner()),
@@ -200,35 +308,78 @@ fn inside_some(tree: Tree, inner: &'static Shape) -> Option<Tree> {
     };
     match tree {
         Tree::Null => None,
-        Tree::List(mut only) if only.len() == 1 && can_be_null() => only.pop(),
+        Tree::Some(inner) => Some(*inner),
+        Tree::List(mut only) if only.len() == 1 && matches!(dialect, Dialect::Dump { .. }) && can_be_null() => {
+            only.pop()
+        }
         tree => Some(tree),
     }
 }
 
 fn exactly(len: usize, tree: Tree) -> Result<Vec<Tree>> {
-    match tree {
+    match tree.without_bytes() {
         Tree::List(trees) if trees.len() == len => Ok(trees),
         tree => Err(tree.is_not(format_args!("a list of {len}"))),
     }
 }
 
-fn pairs(trees: Vec<Tree>) -> impl Iterator<Item = (Tree, Tree)> {
+fn pairs(trees: Vec<Tree>) -> impl ExactSizeIterator<Item = (Tree, Tree)> {
     let mut trees = trees.into_iter();
-    std::iter::from_fn(move || trees.next().zip(trees.next()))
+    (0..trees.len() / 2).map(move |_| (trees.next().unwrap_or(Tree::Null), trees.next().unwrap_or(Tree::Null)))
 }
 
-fn elements(tree: Tree, seq: Seq) -> Result<Vec<Tree>> {
-    match tree {
-        Tree::List(trees) => Ok(trees),
-        Tree::Map(trees) if seq.is_map() => Ok(pairs(trees).map(|(key, value)| Tree::List(vec![key, value])).collect()),
-        tree => Err(tree.is_not(if seq.is_map() { "a map, or a list of pairs" } else { "a list" })),
-    }
+/// Refuses the entries of a map if two have the same key. `entry` is the pair of its key and value.
+fn check_keys(entries: &Item, entry: &'static Shape) -> Result<()> {
+    let (Item::Rows(entries), Form::Struct(_, [key_field, _])) = (entries, entry.resolved().form) else {
+        return Ok(());
+    };
+    let key = |row: usize| if let Item::Record(_, pair) = &entries[row] { pair.first() } else { None };
+    let mut rows = Vec::from_iter(0..entries.len());
+    rows.sort_by_key(|&row| key(row));
+    let Some(&[first, second]) = rows.array_windows().find(|&&[a, b]| key(a) == key(b)) else { return Ok(()) };
+    let spelt = match (key(first), key_field.shape.num()) {
+        (Some(Item::Text(text)), _) => format!("the key \"{text:.64}\""),
+        (Some(Item::Bits(bits)), Some(num)) => {
+            let unused = 128 - 8 * num.size();
+            format!("the key {}", Number::from_bits(num, u128::from_le_bytes(*bits) << unused >> unused))
+        }
+        _ => "a key".to_owned(),
+    };
+    Err(Error::custom(format_args!(
+        "{spelt} is given twice, in entries {first} and {second}, so two keys became equal; remove one of them"
+    )))
+}
+
+/// Whether a field has this name, or has it as an alias.
+pub(super) fn answers_to(field: &Field, name: &str) -> bool {
+    field.name == name || field.aliases.contains(&name)
+}
+
+/// Whether another field has this one's name as an alias, and this one has another's.
+fn may_be_swapped(field: &Field, fields: &[Field]) -> bool {
+    let mut others = fields.iter().filter(|other| other.name != field.name);
+    others.clone().any(|other| field.aliases.contains(&other.name))
+        && others.any(|other| other.aliases.contains(&field.name))
+}
+
+/// The adapter stores no list of a type's names, which would show if the data is older than a rename.
+#[cold]
+fn name_in_use_again(name: &str) -> Error {
+    Error::custom(format_args!(
+        "the stored `{name}` is both a name and an alias today, and data of the `Serde` adapter does not show which \
+         is meant; take the adapter off in one edit, and reuse the name in a later one"
+    ))
+}
+
+/// Whether a key could be the name of a field or variant in a schema.
+fn is_name(key: &Tree) -> bool {
+    matches!(key, Tree::Text(name) if (1..=255).contains(&name.len()))
 }
 
 fn name(key: Tree) -> Result<Box<str>> {
-    match key {
-        Tree::Text(name) if (1..=255).contains(&name.len()) => Ok(name),
-        key => Err(key.is_not("a name")),
+    match (is_name(&key), key) {
+        (true, Tree::Text(name)) => Ok(name),
+        (_, key) => Err(key.is_not("a name")),
     }
 }
 
@@ -252,8 +403,14 @@ fn members(tree: Tree, target: &Destination) -> Result<Vec<(Box<str>, Tree)>> {
     Ok(target.fields.iter().map(|field| field.name.into()).zip(trees).collect())
 }
 
-/// The variant that a value names, and its content.
-fn choose(tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Result<(Destination, Tree)> {
+/// The variant that a value names, and its content. `deny_unknown` makes an error of a name that the
+/// enum lacks, unless it has an `other` variant.
+fn choose(
+    tree: Tree,
+    owner: &'static Shape,
+    variants: &'static [Variant],
+    deny_unknown: bool,
+) -> Result<(Destination, Tree)> {
     let (key, content) = match tree {
         Tree::Text(_) => (tree, None),
         Tree::Map(mut entry) if entry.len() == 2 => {
@@ -266,6 +423,12 @@ fn choose(tree: Tree, owner: &'static Shape, variants: &'static [Variant]) -> Re
     let exact = variants.iter().find(|known| known.name == &*variant);
     let known = exact.or_else(|| variants.iter().find(|known| known.aliases.contains(&&*variant)));
     match (known, content) {
+        (None, _) if deny_unknown && !variants.iter().any(|known| known.other) => {
+            let names = name_list(variants.iter().map(|known| known.name));
+            let like = variants.iter().find(|known| known.name.eq_ignore_ascii_case(variant.trim()));
+            let advice = like.map_or(format!("its variants: {names}"), |like| format!("it is spelt `{}`", like.name));
+            Err(Error::custom(format_args!("{} has no variant `{variant}`; {advice}", owner.name)))
+        }
         (Some(&Variant { style, fields, .. }), Some(content)) => {
             Ok((Destination { owner, variant, style, fields }, content))
         }

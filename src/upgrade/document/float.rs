@@ -2,7 +2,7 @@
 
 macro_rules! spelling {
     ($($spell:ident $parse:ident $float:ident $bits:ident $nan:literal;)*) => {$(
-        /// The text for a value that is not finite.
+        /// The text for a value that is not finite, or is negative zero.
         pub(super) fn $spell(value: $float) -> String {
             match value.to_bits() {
                 $nan => "NaN".to_owned(),
@@ -11,10 +11,11 @@ macro_rules! spelling {
             }
         }
 
-        /// The bits of a value that is not finite.
+        /// The bits of the value that such a text stands for.
         pub(super) fn $parse(text: &str) -> Option<$bits> {
             match text {
                 "NaN" => Some($nan),
+                "-0" => Some((-0.0 as $float).to_bits()),
                 "inf" => Some($float::INFINITY.to_bits()),
                 "-inf" => Some($float::NEG_INFINITY.to_bits()),
                 _ => $bits::from_str_radix(text.strip_prefix("NaN:0x")?, 16)

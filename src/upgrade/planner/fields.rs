@@ -2,7 +2,7 @@
 
 use super::feeds::{Feed, NativeFields, Unpaired};
 use super::names::Naming;
-use super::state::{Edge, Hookable, Planner, Role, Suspect};
+use super::state::{Edge, Hookable, Layouts, Planner, Role, Suspect};
 use crate::error::{Result, name_list};
 use crate::stored::{Body, Member, Record, Seq, Style};
 use crate::typed::{Field, Form, Shape};
@@ -79,7 +79,11 @@ impl Planner<'_> {
         self.hold::<FieldOp>(native.fields.len());
         self.hold::<&Member>(record.members.len());
         self.spend(2 * (record.members.len() + native.fields.len()))?;
-        let naming = if self.is_document { Naming::DocumentFields } else { Naming::Fields };
+        let naming = match (self.is_unchanged, self.is_document) {
+            (true, _) => Naming::Unchanged,
+            (false, true) => Naming::DocumentFields,
+            (false, false) => Naming::Fields,
+        };
         let feeds = match native.feeds(record, naming, self.plan.steps[pair.step].migrate.is_some()) {
             Ok(feeds) => feeds,
             Err(unpaired) => return Ok(Err(self.unpaired(pair, unpaired))),
@@ -171,7 +175,9 @@ impl Planner<'_> {
         // Emptying a column that may only have been renamed would leave it shorter than its siblings.
         let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && is_column(pair, field, feeds)));
         let unchanged = match feeds[index] {
-            Feed::Member(at) if note.is_none() && self.same(pair.record.members[at].node, field.shape)? => {
+            Feed::Member(at)
+                if note.is_none() && self.layouts(pair.record.members[at].node, field.shape)? == Layouts::Same =>
+            {
                 Some(pair.record.members[at].offset)
             }
             _ => None,

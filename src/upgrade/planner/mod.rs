@@ -3,6 +3,7 @@
 //! The stored schema is untrusted. So planning works through a queue and never recurses, and both
 //! its work and its memory are limited.
 
+mod adapter;
 #[cfg(feature = "serde")]
 mod document;
 mod elements;
@@ -15,7 +16,7 @@ mod variants;
 
 use feeds::NativeFields;
 use peel::{Peel, stored_chain};
-use state::{Edge, Planner, Role, Suspect};
+use state::{Edge, Layouts, Planner, Role, Suspect};
 
 use super::plan::*;
 use super::policy::Policy;
@@ -50,9 +51,13 @@ impl<'a> Planner<'a> {
         self.child(Place::ROOT, node, shape, Edge::part(Role::Free))?;
         let mut id = 0;
         while let Some(&Step { node, shape, .. }) = self.plan.steps.get(id) {
-            if matches!(self.plan.steps[id].op, Op::Same) && !self.same(node, shape)? {
-                self.plan.steps[id].op = rule(self, id, node, shape)?;
-                self.spend(0)?;
+            if matches!(self.plan.steps[id].op, Op::Same) {
+                let layouts = self.layouts(node, shape)?;
+                if layouts != Layouts::Same {
+                    self.is_unchanged = layouts == Layouts::SameAroundAdapter;
+                    self.plan.steps[id].op = rule(self, id, node, shape)?;
+                    self.spend(0)?;
+                }
             }
             id += 1;
         }
@@ -74,6 +79,9 @@ impl<'a> Planner<'a> {
 
     /// Chooses the rule for a stored type and a native one whose layouts differ.
     fn op(&mut self, id: StepId, node: NodeId, shape: &'static Shape) -> Result<Op> {
+        if let Some(op) = self.adapter_change(id)? {
+            return Ok(op);
+        }
         let (here, edge, stored) = (Place::at(id), self.edges[id], self.schema.node(node));
         match (&stored.body, shape.form) {
             (_, Form::Via(_)) if shape.is_handle && !self.holds_same(node, shape)? => {
@@ -85,7 +93,7 @@ impl<'a> Planner<'a> {
             (_, Form::Boxed(inner)) => return self.peeled(id, node, inner(), true).map(Op::Wrap),
             _ => {}
         }
-        let peel = self.peel(node, shape)?;
+        let peel = if self.is_unchanged { Peel::Neither } else { self.peel(node, shape)? };
         if let Some(op) = self.revise(id, peel) {
             return Ok(op);
         }

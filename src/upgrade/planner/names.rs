@@ -33,6 +33,8 @@ pub(super) enum Naming {
     DocumentFields,
     /// The variants of a stored enum, several of which may merge into one.
     Variants,
+    /// The fields or variants of a type whose layout has not changed, so that no alias applies.
+    Unchanged,
 }
 
 /// The owner of each of today's names, in their order. It is empty if no alias is a name as well,
@@ -42,7 +44,7 @@ pub(super) fn owners(
     names: impl Iterator<Item = Names> + Clone,
     is_stored: impl Fn(&str) -> bool,
 ) -> Vec<Owner> {
-    if names.clone().all(|names| names.aliases.is_empty()) {
+    if naming == Naming::Unchanged || names.clone().all(|names| names.aliases.is_empty()) {
         return Vec::new();
     }
     let all = Vec::from_iter(names);
@@ -66,7 +68,7 @@ pub(super) fn owners(
             // The field was stored under another of its old names, so the name in use is a later one's.
             Naming::Fields | Naming::DocumentFields if has_other_source => continue,
             Naming::Fields => claims[index].len() == 1,
-            Naming::DocumentFields => false,
+            Naming::DocumentFields | Naming::Unchanged => false,
             Naming::Variants => !has_other_source,
         };
         for &claimed in &claims[index] {

@@ -176,23 +176,16 @@ pub(super) fn stored_chain(schema: &Schema, node: NodeId) -> impl Iterator<Item 
 fn stored_inner(schema: &Schema, node: NodeId) -> Option<NodeId> {
     match &schema.node(node).body {
         Body::Option(inner) | Body::Boxed(inner) => Some(*inner),
-        Body::Struct(Record { members, .. }) if members.len() == 1 => Some(members[0].node),
+        Body::Struct(Record { members, .. }) if members.len() == 1 && !schema.is_message_pack(node) => {
+            Some(members[0].node)
+        }
         _ => None,
     }
 }
 
 /// A native type, and what is inside its one-field structs, options and lists.
 fn native_chain(shape: &'static Shape) -> impl Iterator<Item = &'static Shape> {
-    std::iter::successors(Some(shape), |shape| native_inner(shape)).take(REACH)
-}
-
-fn native_inner(shape: &Shape) -> Option<&'static Shape> {
-    match shape.form {
-        Form::Via(inner) | Form::Option(inner) => Some(inner),
-        Form::Boxed(inner) | Form::Seq(Seq::List, inner) => Some(inner()),
-        Form::Struct(_, [field]) => Some(field.shape),
-        _ => None,
-    }
+    std::iter::successors(Some(shape), |shape| shape.wrapped()).take(REACH)
 }
 
 /// How many lists deep a stored type goes before anything but a wrapper.
@@ -212,6 +205,6 @@ fn native_lists(shape: &'static Shape) -> usize {
         Form::Seq(_, element) => Some(element()),
         _ => None,
     };
-    let chain = std::iter::successors(Some(shape), |shape| element(shape).or(native_inner(shape)));
+    let chain = std::iter::successors(Some(shape), |shape| element(shape).or(shape.wrapped()));
     chain.take(REACH).filter_map(element).count()
 }

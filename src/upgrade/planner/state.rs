@@ -35,6 +35,16 @@ pub(super) enum Role {
     Key,
 }
 
+/// How a stored type compares with a native one, at every depth.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layouts {
+    Different,
+    /// They are the same, but a part has the `Serde` adapter, inside which the type may have changed.
+    /// Steps must lead to that part, so that a loss in it gets its path.
+    SameAroundAdapter,
+    Same,
+}
+
 /// How a step was reached from its parent.
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
@@ -76,6 +86,8 @@ pub(super) struct Planner<'a> {
     pub lenient: bool,
     /// Whether the schema was made for a document, and so lacks what the document left out.
     pub is_document: bool,
+    /// Whether the step that is being planned is between equal layouts, so that each part feeds its namesake.
+    pub is_unchanged: bool,
     pub plan: Plan,
     /// There is one for each step.
     pub edges: Vec<Edge>,
@@ -94,7 +106,14 @@ impl<'a> Planner<'a> {
             schema,
             lenient: policy == Policy::Lenient,
             is_document: false,
-            plan: Plan { steps: Vec::with_capacity(8), notes: Vec::with_capacity(8), held: 0, cost: 0 },
+            is_unchanged: false,
+            plan: Plan {
+                steps: Vec::with_capacity(8),
+                notes: Vec::with_capacity(8),
+                held: 0,
+                cost: 0,
+                has_serde_adapter: false,
+            },
             edges: Vec::with_capacity(8),
             hookable: Vec::new(),
             suspects: Vec::new(),
@@ -181,18 +200,25 @@ impl<'a> Planner<'a> {
 
     /// Whether a stored type has the layout of a native one, at every depth.
     pub fn same(&mut self, node: NodeId, shape: &'static Shape) -> Result<bool> {
-        let before = self.plan.held;
-        let same = self.compare(node, shape);
-        self.plan.held = before;
-        same
+        Ok(self.layouts(node, shape)? != Layouts::Different)
     }
 
-    fn compare(&mut self, node: NodeId, shape: &'static Shape) -> Result<bool> {
+    pub fn layouts(&mut self, node: NodeId, shape: &'static Shape) -> Result<Layouts> {
+        let before = self.plan.held;
+        let layouts = self.compare(node, shape)?;
+        self.plan.held = before;
+        self.plan.has_serde_adapter |= layouts == Layouts::SameAroundAdapter;
+        // The adapter's own struct is read as it is. The step for the adapter lies above it.
+        Ok(if layouts == Layouts::SameAroundAdapter && shape.is_message_pack() { Layouts::Same } else { layouts })
+    }
+
+    fn compare(&mut self, node: NodeId, shape: &'static Shape) -> Result<Layouts> {
         let (mut next, mut pending, mut seen) = (Some((node, shape)), Vec::new(), BTreeSet::new());
+        let mut layouts = Layouts::Same;
         while let Some((node, shape)) = next.take().or_else(|| pending.pop()) {
             let (stored, shape) = (self.schema.node(node), shape.resolved());
             if stored.measure != shape.stored || stored.revision != shape.revision {
-                return Ok(false);
+                return Ok(Layouts::Different);
             }
             // A flat type of height 1 holds only leaves, so it is quicker to compare than to remember.
             let is_remembered = !shape.stored.flat || shape.stored.height > 1;
@@ -220,7 +246,10 @@ impl<'a> Planner<'a> {
                 _ => (false, None),
             };
             if !equal {
-                return Ok(false);
+                return Ok(Layouts::Different);
+            }
+            if shape.is_message_pack() {
+                layouts = Layouts::SameAroundAdapter;
             }
             next = inner;
             if is_remembered {
@@ -228,7 +257,7 @@ impl<'a> Planner<'a> {
                 self.spend(1)?;
             }
         }
-        Ok(true)
+        Ok(layouts)
     }
 
     /// The step for two types that no rule converts.

@@ -24,7 +24,8 @@ impl Planner<'_> {
         // A document names only the variants that it uses, and is taken to use today's names.
         let names = variants.iter().filter(|_| !self.is_document);
         let names = names.map(|variant| Names { name: variant.name, aliases: variant.aliases });
-        let owners = owners(Naming::Variants, names, |name| cases.iter().any(|case| *case.name == *name));
+        let naming = if self.is_unchanged { Naming::Unchanged } else { Naming::Variants };
+        let owners = owners(naming, names, |name| cases.iter().any(|case| *case.name == *name));
         let reordered = self.note(Place::at(step), Action::Reordered, false);
 
         let mut arms = Vec::with_capacity(cases.len());

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::stored::Raw;
 use crate::typed::Relayout;
 use crate::upgrade::plan::Plan;
-use crate::upgrade::report::{Action, Report};
+use crate::upgrade::report::{Action, Change, Report};
 
 impl<'a> Origin<'a> {
     /// Loads the validated blob that was made of a document.
@@ -16,8 +16,12 @@ impl<'a> Origin<'a> {
         let plan = Plan::for_document(root.schema, root.node, T::SHAPE, policy, self.budget)?;
         // SAFETY: the plan was just made for this value and for `T`.
         let (loaded, mut report) = unsafe { run_plan(plan, Value { raw: root, origin: self }, policy, "")? };
-        // A document has no order of fields and no types, so these tell of the blob alone.
-        report.changes.retain(|change| !matches!(change.action, Action::Reordered | Action::Converted { .. }));
+        report.changes.retain(tells_of_document);
         Ok((loaded, report))
     }
+}
+
+/// A document has no order of fields and no types, so changes to those tell only of its blob.
+pub(super) fn tells_of_document(change: &Change) -> bool {
+    !matches!(change.action, Action::Reordered | Action::Converted { .. })
 }

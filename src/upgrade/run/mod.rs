@@ -7,6 +7,8 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "serde")]
+mod adapter;
+#[cfg(feature = "serde")]
 mod document;
 mod hooks;
 mod load;
@@ -106,6 +108,8 @@ impl<'a> Run<'a> {
         unsafe {
             match old.step.op {
                 Op::Same => self.read(old.at),
+                #[cfg(feature = "serde")]
+                Op::Document { .. } => self.through_document(old),
                 Op::Replace(ref op) if const { T::SHAPE.from_old.is_some() } => self.replaced(old, op),
                 _ if const { T::SHAPE.has_hooks() }
                     && (old.step.migrate.is_some() || old.fields.is_some_and(|op| op.hooked)) =>

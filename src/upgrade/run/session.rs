@@ -43,6 +43,8 @@ pub(super) struct ActivePlan {
     pub first_counter: CounterId,
     /// For each step, its program for rows, which is made at first need.
     pub programs: Vec<OnceCell<Option<Box<RowProgram>>>>,
+    #[cfg(feature = "serde")]
+    pub adapted: super::adapter::AdaptedChanges,
 }
 
 /// The note of an outermost hook, and a stored type and a native one that it loads.
@@ -102,6 +104,18 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// The session for a document inside this load. It goes on at the present depth, under the same policy.
+    #[cfg(feature = "serde")]
+    pub(super) fn for_document(&'a self, origin: Origin<'a>) -> Result<Self> {
+        let session = Session::new(Origin { session: Some(self), ..origin }, self.policy)?;
+        Ok(Session { levels: self.levels.clone(), ..session })
+    }
+
+    #[cfg(feature = "serde")]
+    pub(super) fn levels_left(&self) -> u32 {
+        self.levels.get()
+    }
+
     fn loads_running(&self) -> u32 {
         self.outer_loads + self.nested_loads.get()
     }
@@ -110,7 +124,13 @@ impl<'a> Session<'a> {
     pub(super) fn activate(&self, plan: Plan) -> Result<ActivePlan> {
         self.reader.charge(plan.cost)?;
         let programs = plan.steps.iter().map(|_| OnceCell::new()).collect();
-        Ok(ActivePlan { first_counter: self.tally.extend(plan.notes.len()), programs, plan })
+        Ok(ActivePlan {
+            first_counter: self.tally.extend(plan.notes.len()),
+            programs,
+            plan,
+            #[cfg(feature = "serde")]
+            adapted: Default::default(),
+        })
     }
 
     /// Pays for memory that the pass holds for itself.
@@ -168,6 +188,8 @@ impl<'a> Session<'a> {
                 report.changes.push(Change { path, action, is_loss: note.is_loss, count });
             }
         }
+        #[cfg(feature = "serde")]
+        active.adapted.add_to_report(plan, &self.tally, prefix, report);
         Ok(())
     }
 

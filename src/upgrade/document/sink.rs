@@ -1,0 +1,62 @@
+//! Carries the losses inside a `Serde` adapter out to the load that called it.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::context::Context;
+use crate::upgrade::{Action, Change};
+
+/// The losses in one adapted value. The upgrade pass lends it through the [`Context`], which is all
+/// that an adapter gets, so it also reaches a `Serde` that another adapter calls.
+#[derive(Default)]
+pub(crate) struct LossSink(Mutex<Losses>);
+
+#[derive(Default)]
+struct Losses {
+    /// Their paths start at the adapted value.
+    changes: Vec<Change>,
+    /// The path of the part that is being loaded, when adapters are nested in a list, map or tuple. It
+    /// has a dot before each name.
+    path: String,
+}
+
+/// The most entries for one value. Further losses are counted for the value as a whole.
+const MAX_CHANGES: usize = 256;
+
+impl LossSink {
+    fn losses(&self) -> MutexGuard<'_, Losses> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts one loss, at a path from the part that is being loaded.
+    pub fn add(&self, path: &str, action: Action) {
+        let losses = &mut *self.losses();
+        let position = |path: &str, action: &Action| {
+            losses.changes.iter().position(|change| change.path == path && change.action == *action)
+        };
+        let path = losses.path.clone() + path;
+        let (mut path, mut action) = (path.strip_prefix('.').unwrap_or(&path).to_owned(), action);
+        if losses.changes.len() >= MAX_CHANGES && position(&path, &action).is_none() {
+            (path, action) = (String::new(), Action::Removed);
+        }
+        match position(&path, &action) {
+            Some(known) => losses.changes[known].count += 1,
+            None => losses.changes.push(Change { path, action, is_loss: true, count: 1 }),
+        }
+    }
+
+    pub fn take(&self) -> Vec<Change> {
+        std::mem::take(&mut self.losses().changes)
+    }
+
+    /// Runs `load`, which loads the part of an adapted value that `step` leads to.
+    pub fn in_part<R>(context: &Context<'_>, step: &str, load: impl FnOnce() -> R) -> R {
+        let sink = context.find::<LossSink>();
+        sink.inspect(|sink| sink.losses().path.push_str(step));
+        let loaded = load();
+        if let Some(mut losses) = sink.map(LossSink::losses) {
+            let outer = losses.path.len().saturating_sub(step.len());
+            losses.path.drain(outer..);
+        }
+        loaded
+    }
+}
