@@ -380,3 +380,25 @@ fn a_users_trait_cannot_take_over_a_call_in_generated_code() {
     assert_eq!(new, New { flag: 200, adapted: 7, hooked: true, cache: 0 });
     round_trip([Order::Wait, Order::Follow(new)]);
 }
+
+/// There are 12⁸ paths through these types. Neither the compiler nor the library may follow each of them.
+#[test]
+fn enums_that_nest_by_value_cost_no_more_than_their_declarations() {
+    macro_rules! nest {
+        ($inner:ident) => {};
+        ($inner:ident $outer:ident $($rest:ident)*) => {
+            #[derive(Relayout, Debug, PartialEq)]
+            enum $outer<T> {
+                A($inner<T>), B($inner<T>), C($inner<T>), D($inner<T>), E($inner<T>), F($inner<T>),
+                G($inner<T>), H($inner<T>), I($inner<T>), J($inner<T>), K($inner<T>), L($inner<T>),
+            }
+            nest!($outer $($rest)*);
+        };
+    }
+    nest!(Option E1 E2 E3 E4 E5 E6 E7 E8);
+    fn nested<T>(value: T) -> E8<T> {
+        E8::A(E7::B(E6::C(E5::D(E4::E(E3::F(E2::G(E1::L(Some(value)))))))))
+    }
+    round_trip(nested(7u8));
+    assert_eq!(reload::<E8<u16>>(&nested(7u8)).unwrap(), nested(7));
+}

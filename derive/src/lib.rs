@@ -55,9 +55,11 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
         None => {
             let (archived_item, archived) = archived::generate(item, &generics);
             let (shape, methods) = (shape::generate(item), methods::generate(item));
+            let variants = item.is_enum.then(|| shape::variants(item));
             let body = quote! {
                 type Archived = #archived;
                 const SHAPE: &'static __p::Shape = &#shape;
+                #variants
                 #methods
             };
             (Some(archived_item), body)

@@ -11,16 +11,7 @@ use crate::model::{Body, Field, Item};
 pub fn generate(item: &Item) -> TokenStream {
     let name = item.ident.unraw().to_string();
     let mut shape = if item.is_enum {
-        let variants = item.bodies.iter().map(|body| {
-            let (name, style, fields) = (&body.name, body.style(), fields(body));
-            let (aliases, other) = (&body.attributes.aliases, body.attributes.other.is_some());
-            let variant = quote!(__p::Variant::new(#name, #style, #fields, &[#(#aliases),*], #other));
-            match item.removed(body) {
-                [] => variant,
-                removed => quote!(__p::Variant::removed(#variant, &[#(#removed),*])),
-            }
-        });
-        quote!(__p::Shape::choice::<Self>(#name, const { &[#(#variants),*] }))
+        quote!(__p::Shape::choice::<Self>(#name))
     } else {
         let body = &item.bodies[0];
         let (style, fields) = (body.style(), fields(body));
@@ -48,6 +39,20 @@ pub fn generate(item: &Item) -> TokenStream {
         shape = quote!(__p::Shape::revised(#shape, #revision, #migrate, #from_old));
     }
     shape
+}
+
+/// The constant that lists the variants of an enum.
+pub fn variants(item: &Item) -> TokenStream {
+    let variants = item.bodies.iter().map(|body| {
+        let (name, style, fields) = (&body.name, body.style(), fields(body));
+        let (aliases, other) = (&body.attributes.aliases, body.attributes.other.is_some());
+        let variant = quote!(__p::Variant::new(#name, #style, #fields, &[#(#aliases),*], #other));
+        match item.removed(body) {
+            [] => variant,
+            removed => quote!(__p::Variant::removed(#variant, &[#(#removed),*])),
+        }
+    });
+    quote!(const __VARIANTS: &'static [__p::Variant] = &[#(#variants),*];)
 }
 
 fn fields(body: &Body) -> TokenStream {

@@ -90,15 +90,11 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
 // SAFETY: rkyv's `ArchivedResult` is a `repr(u8)` enum of `Ok(T)` and `Err(E)`.
 unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
     type Archived = ArchivedResult<T::Archived, E::Archived>;
-    const SHAPE: &'static Shape = &Shape::choice::<Self>(
-        "Result",
-        const {
-            &[
-                Variant::new("Ok", Style::Newtype, const { &[Field::new("0", T::SHAPE, 0)] }, &[], false),
-                Variant::new("Err", Style::Newtype, const { &[Field::new("0", E::SHAPE, 0)] }, &[], false),
-            ]
-        },
-    );
+    const SHAPE: &'static Shape = &Shape::choice::<Self>("Result");
+    const __VARIANTS: &'static [Variant] = &[
+        Variant::new("Ok", Style::Newtype, const { &[Field::new("0", T::SHAPE, 0)] }, &[], false),
+        Variant::new("Err", Style::Newtype, const { &[Field::new("0", E::SHAPE, 0)] }, &[], false),
+    ];
 
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         // SAFETY: the slot is for this enum.

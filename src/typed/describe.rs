@@ -88,7 +88,7 @@ fn body(shape: &Shape, id_of: &mut impl FnMut(&'static Shape) -> NodeId) -> Body
     match shape.form {
         Form::Struct(style, fields) => Body::Struct(record(style, fields)),
         Form::Enum(variants) => Body::Enum(Vec::from_iter(
-            variants.iter().map(|case| Case { name: case.name.into(), record: record(case.style, case.fields) }),
+            variants().iter().map(|case| Case { name: case.name.into(), record: record(case.style, case.fields) }),
         )),
         Form::Via(inner) => body(inner, id_of),
         Form::Leaf(leaf) => Body::Leaf(leaf),

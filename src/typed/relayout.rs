@@ -10,7 +10,7 @@ use std::fmt::Debug;
 use super::check::{Checked, Validator};
 use super::fill::{Fill, Filled};
 use super::read::Reader;
-use super::shape::Shape;
+use super::shape::{Shape, Variant};
 use super::walk::LiveWalk;
 use super::write::Serializer;
 use crate::error::Result;
@@ -55,6 +55,10 @@ pub unsafe trait Relayout: Sized + 'static {
 
     #[doc(hidden)]
     const SHAPE: &'static Shape;
+
+    /// The variants of an enum.
+    #[doc(hidden)]
+    const __VARIANTS: &'static [Variant] = &[];
 
     /// Values that are stored differently are never equal or of equal order.
     #[doc(hidden)]

@@ -60,7 +60,9 @@ pub(crate) enum Form {
     Array(&'static Shape, usize),
     Seq(Seq, Pointee),
     Struct(Style, &'static [Field]),
-    Enum(&'static [Variant]),
+    /// The variants are behind a function because rustc walks the references in a constant as a tree. With
+    /// enums nested by value, that would take exponential time.
+    Enum(fn() -> &'static [Variant]),
 }
 
 #[derive(Clone, Copy)]
@@ -99,6 +101,10 @@ pub struct Variant {
 
 pub(crate) fn shape_of<T: Relayout>() -> &'static Shape {
     T::SHAPE
+}
+
+fn variants_of<T: Relayout>() -> &'static [Variant] {
+    T::__VARIANTS
 }
 
 impl Shape {
@@ -211,8 +217,9 @@ impl Shape {
         }
     }
 
-    /// An enum.
-    pub const fn choice<T: Relayout>(name: &'static str, variants: &'static [Variant]) -> Shape {
+    /// An enum, with the variants that `T::__VARIANTS` lists.
+    pub const fn choice<T: Relayout>(name: &'static str) -> Shape {
+        let variants = T::__VARIANTS;
         let tag = Measure::open(tag_size(variants.len()));
         let (mut stored, mut summary) = (tag, Summary::new(mix_text(4, name)));
         let mut index = 0;
@@ -231,7 +238,7 @@ impl Shape {
         Shape {
             name,
             fallible: summary.fallible,
-            ..Shape::new::<T>(Form::Enum(variants), stored.close(), summary.stamp, frames)
+            ..Shape::new::<T>(Form::Enum(variants_of::<T>), stored.close(), summary.stamp, frames)
         }
     }
 
@@ -255,19 +262,16 @@ impl Shape {
         Shape { revision, migrate, from_old, stamp: mix(self.stamp, revision as u64), ..self }
     }
 
-    /// Whether it has a `migrate` hook, or a field with a `from_old` hook.
-    pub(crate) const fn has_hooks(&self) -> bool {
-        let (mut fields, mut variants): (&[Field], &[Variant]) = match self.form {
-            Form::Struct(_, fields) => (fields, &[]),
-            Form::Enum(variants) => (&[], variants),
-            _ => (&[], &[]),
-        };
+    /// Whether `T` has a `migrate` hook, or a field with a `from_old` hook.
+    pub(crate) const fn has_hooks<T: Relayout>() -> bool {
+        let mut fields: &[Field] = if let Form::Struct(_, fields) = T::SHAPE.form { fields } else { &[] };
+        let mut variants = T::__VARIANTS;
         loop {
             match (fields, variants) {
                 ([Field { from_old: Some(_), .. }, ..], _) => return true,
                 ([_, rest @ ..], _) => fields = rest,
                 ([], [next, rest @ ..]) => (fields, variants) = (next.fields, rest),
-                ([], []) => return self.migrate.is_some(),
+                ([], []) => return T::SHAPE.migrate.is_some(),
             }
         }
     }
@@ -296,7 +300,7 @@ impl Shape {
             Form::Boxed(pointee) | Form::Seq(_, pointee) => each(pointee()),
             Form::Struct(_, fields) => fields.iter().for_each(|field| each(field.shape)),
             Form::Enum(variants) => {
-                variants.iter().flat_map(|variant| variant.fields).for_each(|field| each(field.shape));
+                variants().iter().flat_map(|variant| variant.fields).for_each(|field| each(field.shape));
             }
         }
     }

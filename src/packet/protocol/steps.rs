@@ -67,7 +67,7 @@ fn parts(shape: &'static Shape, rule: Rounding) -> Vec<InnerShape> {
             _ => only(element(), Rounding::Key),
         },
         Form::Struct(_, fields) => fields.iter().enumerate().map(member).collect(),
-        Form::Enum(variants) => variants.iter().flat_map(|variant| variant.fields).enumerate().map(member).collect(),
+        Form::Enum(variants) => variants().iter().flat_map(|variant| variant.fields).enumerate().map(member).collect(),
     }
 }
 

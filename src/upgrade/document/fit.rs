@@ -100,7 +100,7 @@ impl Fitter {
             Form::Struct(style, fields) => {
                 self.record(tree, &Destination { owner: shape, variant: Box::default(), style, fields })
             }
-            Form::Enum(variants) => self.variant(tree, shape, variants),
+            Form::Enum(variants) => self.variant(tree, shape, variants()),
         }
     }
 

@@ -25,7 +25,7 @@ impl Plan {
             match (&planner.schema.node(node).body, shape.form, NativeFields::of(shape)) {
                 (Body::Struct(_), _, Some(native)) => planner.record(id, native),
                 (Body::Enum(sets), _, Some(native)) => planner.field_sets(id, sets, native),
-                (Body::Enum(cases), Form::Enum(variants), _) => planner.variants(id, cases, variants),
+                (Body::Enum(cases), Form::Enum(variants), _) => planner.variants(id, cases, variants()),
                 _ => planner.op(id, node, shape),
             }
         })?;

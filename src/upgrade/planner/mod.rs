@@ -109,7 +109,7 @@ impl<'a> Planner<'a> {
             (Peel::Native { .. }, _, Form::Struct(_, [field])) => self.wrapper(id, field)?,
             (_, Body::Leaf(from), Form::Leaf(to)) => self.leaf(id, *from, to),
             (_, Body::Option(a), Form::Option(b)) => Op::Option(self.child(here, *a, b, Edge::part(edge.role))?),
-            (_, Body::Enum(cases), Form::Enum(variants)) => self.variants(id, cases, variants)?,
+            (_, Body::Enum(cases), Form::Enum(variants)) => self.variants(id, cases, variants())?,
             (_, Body::Struct(_) | Body::Array(..), Form::Struct(style, fields)) => {
                 self.record(id, NativeFields { style, fields, removed: shape.removed })?
             }

@@ -154,7 +154,7 @@ impl Planner<'_> {
             }
             (Body::Enum(cases), Form::Enum(variants), _) => {
                 self.spend(cases.len())?;
-                let shared = cases.iter().any(|case| variants.iter().any(|variant| *variant.name == *case.name));
+                let shared = cases.iter().any(|case| variants().iter().any(|variant| *variant.name == *case.name));
                 shared.then_some(Likeness::SharedName)
             }
             _ => None,

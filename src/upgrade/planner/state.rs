@@ -236,8 +236,8 @@ impl<'a> Planner<'a> {
                 (Body::Seq(a_seq, a), Form::Seq(b_seq, b)) => (*a_seq == b_seq, Some((*a, b()))),
                 (Body::Struct(record), Form::Struct(style, fields)) => (alike(record, style, fields), None),
                 (Body::Enum(cases), Form::Enum(variants)) => {
-                    let mut pairs = cases.iter().zip(variants);
-                    let equal = cases.len() == variants.len()
+                    let mut pairs = cases.iter().zip(variants());
+                    let equal = cases.len() == variants().len()
                         && pairs.all(|(case, variant)| {
                             *case.name == *variant.name && alike(&case.record, variant.style, variant.fields)
                         });

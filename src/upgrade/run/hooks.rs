@@ -98,7 +98,7 @@ impl Run<'_> {
 /// Whether a struct, or any variant of an enum, declares a stored field as removed.
 fn declares_removed(shape: &Shape, name: &str) -> bool {
     match shape.form {
-        Form::Enum(variants) => variants.iter().any(|variant| variant.removed.contains(&name)),
+        Form::Enum(variants) => variants().iter().any(|variant| variant.removed.contains(&name)),
         _ => shape.removed.contains(&name),
     }
 }

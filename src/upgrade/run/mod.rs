@@ -31,7 +31,7 @@ use super::plan::*;
 use super::policy::Policy;
 use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::{NodeId, Raw};
-use crate::typed::Relayout;
+use crate::typed::{Relayout, Shape};
 
 /// A plan at work.
 struct Run<'a> {
@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
                 #[cfg(feature = "serde")]
                 Op::Document { .. } => self.through_document(old),
                 Op::Replace(ref op) if const { T::SHAPE.from_old.is_some() } => self.replaced(old, op),
-                _ if const { T::SHAPE.has_hooks() }
+                _ if const { Shape::has_hooks::<T>() }
                     && (old.step.migrate.is_some() || old.fields.is_some_and(|op| op.hooked)) =>
                 {
                     self.hooked(old)
