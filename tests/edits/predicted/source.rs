@@ -1,7 +1,7 @@
 //! Types and values as Rust source, and values as `Debug` prints them.
 
-use crate::model::{Record, Seq, Ty, Val};
-use crate::sample::seeded;
+use super::model::{Record, Seq, Ty, Val};
+use super::sample::seeded;
 
 /// The declarations of one pair. A type that no edit touched is declared once, for both sides.
 #[derive(Default)]

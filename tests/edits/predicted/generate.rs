@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::{Field, Int, Record, Seq, Struct, Ty, Variant};
+use super::model::{Field, Int, Record, Seq, Struct, Ty, Variant};
 
 pub struct Generator {
     pub rng: Rng,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Field, Record, Seq, Struct, Ty, Val, Variant, sort_unique};
-use crate::sample::seeded;
+use super::model::{Field, Record, Seq, Struct, Ty, Val, Variant, sort_unique};
+use super::sample::seeded;
 
 /// Why a value cannot be loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::model::{Seq, Ty, Val, sort_unique};
+use super::model::{Seq, Ty, Val, sort_unique};
 
 /// The value that a default with this seed has.
 pub fn seeded(ty: &Ty, seed: u64) -> Val {
