@@ -27,6 +27,8 @@ fn survives<O: Relayout + Send + Sync, N: Relayout + Send + Sync>(old: O) {
         let archive = Archive::from_bytes(&bytes).unwrap();
         let value = archive.value("root").unwrap();
         assert!(format!("{value:?}").len() > 100);
+        #[cfg(feature = "serde")]
+        assert!(serde_json::to_string(&value).unwrap().len() > 100);
     });
 }
 

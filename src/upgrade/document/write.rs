@@ -62,7 +62,7 @@ impl<'a> Value<'a> {
     }
 
     fn dump<S: Serializer>(&self, spelling: Spelling, out: S) -> Done<S> {
-        Stored(self.raw, spelling, &Room::new()).serialize(out).inspect(|_| self.take_whole())
+        Stored(self.raw, spelling, &self.room()).serialize(out).inspect(|_| self.take_whole())
     }
 }
 

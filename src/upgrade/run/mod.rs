@@ -178,9 +178,15 @@ impl<'a> Run<'a> {
     }
 
     /// Counts the stored fields that the struct or variant has no place for.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop_fields(&self, old: Old<'_>) -> Result<()> {
-        let Some(op) = old.fields.filter(|op| !op.dropped.is_empty()) else { return Ok(()) };
+        match old.fields {
+            Some(op) if !op.dropped.is_empty() => self.count_dropped(old, op),
+            _ => Ok(()),
+        }
+    }
+
+    fn count_dropped(&self, old: Old<'_>, op: &FieldsOp) -> Result<()> {
         let counted = if self.session.has_taken_any() || self.session.is_subject(old.raw()) {
             self.drop_fields_beside_hooks(old, op)
         } else {

@@ -319,14 +319,26 @@ impl OldElements<'_> {
             Elements::Fields(ref fields) => (fields[index].1, fields[index].0),
             Elements::Rows(step) | Elements::One(step) | Elements::Optional(step) => (step, index * self.stride),
         };
-        let tally = &self.run.session.tally;
-        let attempt = self.op.reset.map(|_| tally.begin());
         // SAFETY: the step was planned for `T`, and the index is that of one of its stored values.
-        let built = unsafe { self.run.build(step, self.first + offset) };
-        if let Some(attempt) = attempt {
-            tally.end(attempt, built.is_ok());
-        }
-        built.or_else(|refusal| self.reset(refusal).map_err(|error| error.in_row(index)))
+        let built = unsafe {
+            match self.op.reset {
+                None => self.run.build(step, self.first + offset),
+                Some(_) => self.build_or_reset(step, self.first + offset),
+            }
+        };
+        built.map_err(|error| error.in_row(index))
+    }
+
+    /// # Safety
+    /// That of [`Run::build`].
+    #[inline(never)]
+    unsafe fn build_or_reset<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
+        let tally = &self.run.session.tally;
+        let attempt = tally.begin();
+        // SAFETY: the caller's contract.
+        let built = unsafe { self.run.build(step, at) };
+        tally.end(attempt, built.is_ok());
+        built.or_else(|refusal| self.reset(refusal))
     }
 
     #[cold]

@@ -1,8 +1,10 @@
 //! Upgrades the rows of a list a block at a time, by their [`RowProgram`].
 
+use std::ops::Range;
+
 use super::Run;
 use crate::error::Result;
-use crate::typed::{MakerInput, Relayout};
+use crate::typed::{Copier, MakerInput, Relayout};
 use crate::upgrade::plan::*;
 use crate::upgrade::program::{Made, RowProgram};
 
@@ -64,41 +66,73 @@ impl Run<'_> {
         let try_first = copier.can_stop() && !program.bases.is_empty();
         let mut done = 0;
         for block in copier.blocks(len) {
-            // SAFETY: `from` holds `len` initialised stored rows, `to` is room for as many native
-            // ones in another allocation, and the block lies within them.
-            let copy = || unsafe {
-                let swept = program.sweep.as_ref().map_or(block.start, |sweep| sweep.run(from, to, block.clone(), len));
-                swept == block.end || copier.run(from, to, swept..block.end)
+            let stored = from.wrapping_add(block.start * copier.source_size());
+            let native = to.wrapping_add(block.start * copier.target_size());
+            // No default may be evaluated for a block that is then given up, so a copy that can stop is tried
+            // first. A block that fails is left to the generated code, which names the row and the field.
+            // SAFETY: `from` holds `len` initialised stored rows, `to` is room for as many native ones in
+            // another allocation, and the block lies within them. `stored` and `native` are its first rows,
+            // and nothing has been made in those yet.
+            let is_copied = unsafe {
+                (!try_first || copy_block(program, from, to, block.clone(), len))
+                    && self.make_columns(&program.bases, copier, stored, native, block.len()).is_ok()
+                    && copy_block(program, from, to, block.clone(), len)
             };
-            let first = |made: &Made| to.wrapping_add(block.start * copier.target_size() + made.offset);
-            let make = |made: &Made| {
-                let stored =
-                    (from.wrapping_add(block.start * copier.source_size() + made.stored), copier.source_size());
-                let input = MakerInput { stored: Some(stored), ..MakerInput::new(&self.session.reader) };
-                // SAFETY: each row of the block has a place for that type at that offset, which holds
-                // nothing to drop. A maker that reads was chosen for a stored field of its layout.
-                unsafe { input.fill(made.maker, made.shape.id, first(made), copier.target_size(), block.len()) }.is_ok()
-            };
-            // No default may be evaluated for a block that is then given up.
-            if try_first && !copy() {
+            if !is_copied {
                 break;
             }
-            // A block that fails is left to the generated code too, which names the row and the field.
-            if !(program.bases.iter().all(make) && copy()) {
-                break;
-            }
-            if let Some(failed) = program.fields.iter().position(|made| !make(made)) {
+            // SAFETY: as above, and the places of these fields hold nothing to drop.
+            if let Err(failed) = unsafe { self.make_columns(&program.fields, copier, stored, native, block.len()) } {
                 for (made, row) in
                     program.fields[..failed].iter().flat_map(|made| (0..block.len()).map(move |row| (made, row)))
                 {
                     // SAFETY: this field was written in every row of the block. The block is given
                     // up, so nothing else will drop the field.
-                    unsafe { (made.shape.drop)(first(made).add(row * copier.target_size())) };
+                    unsafe { (made.shape.drop)(native.add(made.offset + row * copier.target_size())) };
                 }
                 break;
             }
             done = block.end;
         }
         done
+    }
+
+    /// Makes each of some fields in each of `len` rows. An error is the index of the field that failed.
+    ///
+    /// # Safety
+    /// `fields` and `copier` are of one program. `len` validated rows of its stored type lie at `stored`, and
+    /// `native` is aligned room for as many native rows, where the fields hold nothing to drop.
+    #[inline(always)]
+    unsafe fn make_columns(
+        &self,
+        fields: &[Made],
+        copier: &Copier,
+        stored: *const u8,
+        native: *mut u8,
+        len: usize,
+    ) -> Result<(), usize> {
+        for (index, made) in fields.iter().enumerate() {
+            let stored = Some((stored.wrapping_add(made.stored), copier.source_size()));
+            let input = MakerInput { stored, ..MakerInput::new(&self.session.reader) };
+            let first = native.wrapping_add(made.offset);
+            // SAFETY: each native row has a place for that type at that offset, which holds nothing to drop.
+            // A maker that reads was chosen for a stored field of its layout.
+            unsafe { input.fill(made.maker, made.shape.id, first, copier.target_size(), len) }.map_err(|_| index)?;
+        }
+        Ok(())
+    }
+}
+
+/// Copies the numbers of a block of rows, and returns whether all of them fitted.
+///
+/// # Safety
+/// `from` holds `len` initialised stored rows of the program, `to` is room for as many native ones in another
+/// allocation, and the block lies within them.
+#[inline(always)]
+unsafe fn copy_block(program: &RowProgram, from: *const u8, to: *mut u8, block: Range<usize>, len: usize) -> bool {
+    // SAFETY: the caller's contract is that of both calls.
+    unsafe {
+        let swept = program.sweep.as_ref().map_or(block.start, |sweep| sweep.run(from, to, block.clone(), len));
+        swept == block.end || program.copier.run(from, to, swept..block.end)
     }
 }

@@ -54,6 +54,7 @@ impl Tally {
         let Counts { counters, depth, saved } = &mut *self.counts.borrow_mut();
         let counter = &mut counters[id];
         if counter.saved_at != *depth {
+            std::hint::cold_path();
             saved.push((id, *counter));
             counter.saved_at = *depth;
         }
