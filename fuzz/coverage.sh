@@ -5,6 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 host=$(rustc -vV | sed -n 's/^host: //p')
+export ASAN_OPTIONS=detect_stack_use_after_return=0 # .ci/fuzz says why.
 
 for target in ${*:-$(ls fuzz/corpus)}; do
     echo "== $target"

@@ -4,9 +4,11 @@
 #[allow(dead_code, reason = "only the fuzzers write seeds to files")]
 mod harness;
 
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::{fs, panic};
 
+use harness::memory::{SLACK, within};
 use harness::{TARGETS, Target};
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -19,18 +21,15 @@ fn fuzz_folder(name: &str) -> PathBuf {
 
 /// The target that a file or folder is named for.
 fn target(path: &Path) -> &'static Target {
-    let found = TARGETS.iter().find(|target| path.file_stem().is_some_and(|stem| stem == target.name));
-    found.unwrap_or_else(|| panic!("{} is named for no target in `TARGETS`", path.display()))
+    Target::named(path.file_stem().and_then(|stem| stem.to_str()).unwrap())
 }
 
 #[test]
 fn seeds_pass() {
     for file in entries(&fuzz_folder("fuzz_targets")) {
-        let Target { name, run, seeds } = target(&file);
-        let seeds = seeds();
-        assert!(!seeds.is_empty(), "{name} has no seeds");
-        for (index, seed) in seeds.iter().enumerate() {
-            assert!(panic::catch_unwind(|| run(seed)).is_ok(), "{name} fails on seed {index}");
+        let target = target(&file);
+        for (index, seed) in target.seeds().iter().enumerate() {
+            assert!(panic::catch_unwind(|| target.run(seed)).is_ok(), "{} fails on seed {index}", target.name);
         }
     }
 }
@@ -39,14 +38,20 @@ fn seeds_pass() {
 fn regressions_pass() {
     let mut replayed = Vec::new();
     for folder in entries(&fuzz_folder("regressions")).iter().filter(|path| path.is_dir()) {
-        let Target { name, run, .. } = target(folder);
+        let target = target(folder);
         for file in entries(folder) {
             let input = fs::read(&file).unwrap();
-            assert!(panic::catch_unwind(|| run(&input)).is_ok(), "{} fails", file.display());
-            replayed.push(name);
+            assert!(panic::catch_unwind(|| target.run(&input)).is_ok(), "{} fails", file.display());
+            replayed.push(target.name);
         }
     }
     for Target { name, .. } in TARGETS {
-        assert!(replayed.contains(&name), "fuzz/regressions/{name} has no input; copy one from fuzz/corpus/{name}");
+        assert!(replayed.contains(name), "fuzz/regressions/{name} has no input; copy one from fuzz/corpus/{name}");
     }
+}
+
+#[test]
+fn the_memory_check_sees_a_peak_that_is_over_when_the_call_returns() {
+    let hold = |bytes: usize| panic::catch_unwind(|| within(1000, || drop(black_box(vec![1u8; bytes]))));
+    assert!(hold(1000 + SLACK).is_ok() && hold(1001 + SLACK).is_err());
 }

@@ -16,7 +16,8 @@ suites! {
     cli: feature = "cli", "this suite needs `--features cli`";
     ecs_bevy: feature = "bevy-0_20", "this suite needs `--features bevy-0_20`";
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
-    fuzz_replay: all(feature = "packet", feature = "serde"), "this suite needs `--features packet,serde`";
+    fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde"),
+        "this suite needs `--features hecs-0_11,packet,serde`";
     packet: feature = "packet", "this suite needs `--features packet`";
     serde: feature = "serde", "this suite needs `--features serde`";
 }

@@ -1,3 +1,7 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: relayout_fuzz::write_seeds("receiver"), |input: &[u8]| relayout_fuzz::receiver::run(input));
+use relayout_fuzz::Target;
+
+const NAME: &str = "receiver";
+
+libfuzzer_sys::fuzz_target!(init: Target::named(NAME).write_seeds(), |input: &[u8]| Target::named(NAME).run(input));

@@ -4,7 +4,8 @@
 
 use relayout::{Archive, Bytes, Writer};
 
-use super::forge::{compression, limits, repair_entries, repair_header};
+use super::forge::{compression, limits, reading, repair_entries, repair_header, upgrading};
+use super::memory::within;
 use super::observe::{kind, print, stored};
 
 const REPAIR_HEADER: u8 = 1;
@@ -23,14 +24,14 @@ pub fn run(input: &[u8]) {
     if mode & REPAIR_HEADER != 0 {
         repair_header(bytes);
     }
-    if let Ok(archive) = Archive::from_bytes(bytes).map_err(|error| kind(&error)) {
+    if let Ok(archive) = within(0, || Archive::from_bytes(bytes)).map_err(|error| kind(&error)) {
         check(&archive.limits(limits()));
     }
 }
 
 fn check(archive: &Archive<'_>) {
     print(format_args!("{archive:?} {}", archive.digest()));
-    let verified = archive.verify().map_err(|error| kind(&error));
+    let verified = upgrading(archive, || archive.verify()).map_err(|error| kind(&error));
     assert_eq!(archive.contains("units"), archive.manager("units").map_err(|error| kind(&error)).is_ok());
 
     let mut writer = Writer::new();
@@ -45,10 +46,10 @@ fn check(archive: &Archive<'_>) {
     for manager in archive.managers() {
         print(format_args!("{:?} {}", manager.compression(), manager.has_checksum()));
         let rows = manager.rows();
-        if let Ok(blob) = manager.blob() {
+        if let Ok(blob) = reading(archive, || manager.blob()) {
             assert_eq!(blob.len() as u64, manager.unpacked_len());
         }
-        let value = manager.value();
+        let value = upgrading(archive, || manager.value());
         match &value {
             Ok(value) => assert!(rows.is_none() || rows == value.len()),
             Err(error) => assert!(verified.is_err(), "`verify` missed this: {error}"),

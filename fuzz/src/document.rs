@@ -3,7 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use relayout::{Archive, ErrorKind, FromSerde, Limits, Policy, Relayout, Result, Value};
+use relayout::{Archive, ErrorKind, FromSerde, Limits, Relayout, Result, Value};
+
+use super::memory::{UPGRADE_OVERHEAD, within};
+use super::observe::POLICIES;
+
+/// The limit on the size of the document in memory, and the limit on the memory of its load.
+const LIMIT: usize = 128 << 10;
 
 #[derive(Relayout, Default)]
 struct Row {
@@ -48,9 +54,11 @@ fn side(old: Value<'_>) -> Result<u64> {
 
 /// Loads the input under each policy. What loads must be dumped and load again to the same bytes.
 pub fn run(input: &[u8]) {
-    for policy in [Policy::Strict, Policy::Standard, Policy::Lenient] {
-        let loader = FromSerde::new().policy(policy).limits(Limits::new().memory(1 << 20, 8));
-        let rows = match loader.load::<Vec<Row>>(&mut serde_json::Deserializer::from_slice(input)) {
+    for policy in POLICIES {
+        let loader = FromSerde::new().policy(policy).limits(Limits::new().manager_bytes(LIMIT).memory(LIMIT as u64, 0));
+        let load = || loader.load::<Vec<Row>>(&mut serde_json::Deserializer::from_slice(input));
+        // The document is held twice while it is fitted to the type, and the load then has its own limit.
+        let rows = match within(2 * LIMIT + UPGRADE_OVERHEAD, load) {
             Ok((rows, _)) => rows,
             Err(error) => {
                 assert!(matches!(error.kind(), ErrorKind::Incompatible | ErrorKind::Limit), "{error:?}");

@@ -6,12 +6,35 @@ use std::ops::Range;
 
 use relayout::{Archive, Bytes, Compression, Limits, Relayout, Result, Writer};
 
+use super::memory::{UPGRADE_OVERHEAD, within};
+
 /// The name of the manager in a forged archive.
 pub const NAME: &str = "root";
 
+const MEMORY_BASE: usize = 16 << 10;
+const MEMORY_FACTOR: usize = 8;
+
 /// Low, so that a run is quick, and so that short inputs reach them.
 pub fn limits() -> Limits {
-    Limits::new().depth(12).memory(16 << 10, 8).schema_bytes(3 << 10).manager_bytes(32 << 10)
+    let limits = Limits::new().depth(12).schema_bytes(3 << 10).manager_bytes(32 << 10);
+    limits.memory(MEMORY_BASE as u64, MEMORY_FACTOR as u64)
+}
+
+/// The memory that [`limits`] allows for a manager as large as the whole archive.
+pub fn budget(archive: &Archive<'_>) -> usize {
+    MEMORY_BASE + MEMORY_FACTOR * archive.as_bytes().len()
+}
+
+/// Holds a read that needs no upgrade to the memory limit.
+#[track_caller]
+pub fn reading<R>(archive: &Archive<'_>, read: impl FnOnce() -> R) -> R {
+    within(budget(archive), read)
+}
+
+/// Holds a read that may parse the stored schema and upgrade the value to the memory limit.
+#[track_caller]
+pub fn upgrading<R>(archive: &Archive<'_>, read: impl FnOnce() -> R) -> R {
+    within(budget(archive) + UPGRADE_OVERHEAD, read)
 }
 
 /// The compression that has this encoding, or none if the build lacks it.

@@ -2,51 +2,95 @@
 //!
 //! The test `fuzz_replay` includes this file as a module, so paths here start with `super`.
 
-pub mod container;
-pub mod document;
+mod adapter;
+mod container;
+mod document;
 mod edits;
 mod forge;
+mod large;
+pub mod memory;
 mod model;
 mod observe;
-pub mod path;
-pub mod receiver;
-pub mod round_trip;
-pub mod typed;
-pub mod upgrade;
-pub mod value;
+mod path;
+mod receiver;
+mod round_trip;
+mod typed;
+mod upgrade;
+mod value;
+mod world;
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::{env, fs};
 
-/// One fuzz target.
+use corosensei::stack::DefaultStack;
+
+/// The stack that every input runs on. It is that of a main thread on Windows.
+const STACK: usize = 1 << 20;
+
+/// One fuzz target. The first byte of an input picks the check that gets the rest.
 pub struct Target {
     /// The name of its binary, and of its folders of inputs.
     pub name: &'static str,
-    /// Checks one input.
-    pub run: fn(&[u8]),
+    checks: &'static [Check],
+}
+
+struct Check {
+    run: fn(&[u8]),
     /// Makes the inputs to start from, the same each time.
-    pub seeds: fn() -> Vec<Vec<u8>>,
+    seeds: fn() -> Vec<Vec<u8>>,
+}
+
+macro_rules! target {
+    ($name:ident: $($module:ident),+) => {
+        Target { name: stringify!($name), checks: &[$(Check { run: $module::run, seeds: $module::seeds }),+] }
+    };
 }
 
 /// Every fuzz target.
 pub const TARGETS: &[Target] = &[
-    Target { name: "container", run: container::run, seeds: container::seeds },
-    Target { name: "typed", run: typed::run, seeds: typed::seeds },
-    Target { name: "upgrade", run: upgrade::run, seeds: upgrade::seeds },
-    Target { name: "value", run: value::run, seeds: value::seeds },
-    Target { name: "round_trip", run: round_trip::run, seeds: round_trip::seeds },
-    Target { name: "path", run: path::run, seeds: path::seeds },
-    Target { name: "document", run: document::run, seeds: document::seeds },
-    Target { name: "receiver", run: receiver::run, seeds: receiver::seeds },
+    target!(container: container, value),
+    target!(typed: typed, round_trip),
+    target!(upgrade: upgrade, large),
+    target!(document: document, adapter, path),
+    target!(world: world),
+    target!(receiver: receiver),
 ];
 
-/// Writes a target's seeds into the folder that `RELAYOUT_FUZZ_SEEDS` names, if it is set.
-///
-/// A target calls this as it starts, before libFuzzer reads its corpus.
-pub fn write_seeds(name: &str) {
-    let Some(folder) = env::var_os("RELAYOUT_FUZZ_SEEDS") else { return };
-    let target = TARGETS.iter().find(|target| target.name == name).expect("the target is not in `TARGETS`");
-    for (index, seed) in (target.seeds)().iter().enumerate() {
-        fs::write(Path::new(&folder).join(format!("seed-{index}")), seed).expect("cannot write a seed");
+impl Target {
+    /// The target of that name. It panics if there is none.
+    pub fn named(name: &str) -> &'static Target {
+        TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| panic!("`{name}` is not in `TARGETS`"))
+    }
+
+    /// Checks one input.
+    pub fn run(&self, input: &[u8]) {
+        thread_local! {
+            // Switching to a stack is far quicker than starting a thread for each input.
+            static SMALL_STACK: RefCell<DefaultStack> = DefaultStack::new(STACK).expect("cannot map a stack").into();
+        }
+        let Some((&choice, rest)) = input.split_first() else { return };
+        let check = &self.checks[usize::from(choice) % self.checks.len()];
+        SMALL_STACK.with_borrow_mut(|stack| corosensei::on_stack(stack, || (check.run)(rest)));
+    }
+
+    /// The inputs to start from.
+    pub fn seeds(&self) -> Vec<Vec<u8>> {
+        let of = |(check, choice): (&Check, u8)| {
+            let seeds = (check.seeds)();
+            assert!(!seeds.is_empty(), "check {choice} of {} has no seeds", self.name);
+            seeds.into_iter().map(move |seed| [vec![choice], seed].concat())
+        };
+        self.checks.iter().zip(0..).flat_map(of).collect()
+    }
+
+    /// Writes the seeds into the folder that `RELAYOUT_FUZZ_SEEDS` names, if it is set.
+    ///
+    /// A target calls this as it starts, before libFuzzer reads its corpus.
+    pub fn write_seeds(&self) {
+        let Some(folder) = env::var_os("RELAYOUT_FUZZ_SEEDS") else { return };
+        for (index, seed) in self.seeds().iter().enumerate() {
+            fs::write(Path::new(&folder).join(format!("seed-{index}")), seed).expect("cannot write a seed");
+        }
     }
 }

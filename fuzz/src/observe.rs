@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{hint, mem};
 
 use relayout::visit::{Group, Scalar, visit};
-use relayout::{Archive, Error, ErrorKind, Relayout, Result, Value, Visitor};
+use relayout::{Archive, Error, ErrorKind, Policy, Relayout, Result, Value, Visitor};
 
-use super::forge::NAME;
+use super::forge::{NAME, upgrading};
 
 /// A hash of a visitor's events. Unlike `==`, it tells floats apart by their bits.
 #[derive(Default)]
@@ -95,10 +95,26 @@ pub fn assert_agree(a: Outcome, b: Outcome) {
     assert!(a == b || [a, b].contains(&Err(ErrorKind::Limit)), "{a:?} is not {b:?}");
 }
 
+/// From the strictest to the most lenient.
+pub const POLICIES: [Policy; 3] = [Policy::Strict, Policy::Standard, Policy::Lenient];
+
+/// Asserts that the [`POLICIES`] agree where nothing is lost. Each gives its outcome, and whether it
+/// reported a loss.
+#[track_caller]
+pub fn assert_policies_agree([(strict, strict_lost), (standard, standard_lost), (lenient, _)]: [(Outcome, bool); 3]) {
+    assert!(!strict_lost, "the strict policy lost something");
+    if strict.is_ok() || (standard.is_ok() && !standard_lost) {
+        assert_agree(strict, standard);
+    }
+    if standard.is_ok() {
+        assert_agree(standard, lenient);
+    }
+}
+
 /// Asserts that `load_into` has the outcome of `load`, and changes nothing if that is an error.
 pub fn assert_loads_into<T: Relayout>(archive: &Archive<'_>, mut value: T, expected: Outcome) {
     let before = live(&value);
-    let loaded = archive.load_into(NAME, &mut value);
+    let loaded = upgrading(archive, || archive.load_into(NAME, &mut value));
     let after = live(&value);
     assert!(loaded.is_ok() || before == after, "a failed load_into changed the value");
     assert_eq!(loaded.map(|_| after).map_err(|error| kind(&error)), expected);

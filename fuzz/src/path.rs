@@ -5,11 +5,14 @@ mod syntax;
 
 use syntax::{Path, Step};
 
+use super::memory::within;
+
 /// Parses the input as a path, and uses it as a name.
 pub fn run(input: &[u8]) {
     let text = String::from_utf8_lossy(input).into_owned();
     let named = Path { manager: text.clone(), steps: vec![Step::Name(text.clone()), Step::Index(1)], range: None };
-    for path in text.parse::<Path>().into_iter().chain([named]) {
+    // A step takes two bytes of text or more, and lies in a list that may be growing.
+    for path in within(2 * size_of::<Step>() * text.len(), || text.parse::<Path>()).into_iter().chain([named]) {
         assert_eq!(path.to_string().parse(), Ok(path));
     }
 }

@@ -9,7 +9,16 @@ use std::time::Duration;
 use relayout::packet::{Config, Receiver, Sender};
 use relayout::{ErrorKind, Relayout};
 
+use super::memory::{UPGRADE_OVERHEAD, within};
+
 const PARTIALS: usize = 4;
+const PARTIAL_BYTES: usize = 1 << 15;
+const MESSAGE_BYTES: usize = 1 << 12;
+/// What `for_peer` allows a protocol at least.
+const PEER_MEMORY: usize = 4 << 20;
+/// A packet may complete two messages besides its own batch. Each of the three has its decoded
+/// bytes, and 32 times as much for its values, which are copied into the list that is returned.
+const PACKET_MEMORY: usize = PARTIAL_BYTES + 3 * (1 + 2 * 32) * MESSAGE_BYTES;
 
 #[derive(Relayout, Clone, Debug, PartialEq)]
 enum Message {
@@ -29,7 +38,7 @@ enum Older {
 }
 
 fn config() -> Config {
-    Config::default().mtu(200).message_bytes(1 << 14).partials(PARTIALS, 1 << 15).partial_age(20)
+    Config::default().mtu(200).message_bytes(MESSAGE_BYTES).partials(PARTIALS, PARTIAL_BYTES).partial_age(20)
 }
 
 /// Checks one input.
@@ -41,10 +50,11 @@ pub fn run(mut input: &[u8]) {
         Some(chunk)
     });
     let Some(description) = chunks.next() else { return };
-    let receiver = match description {
+    let receiver = within(PEER_MEMORY, || match description {
         [] => Receiver::<Message>::new(config()),
         _ => Receiver::for_peer(config(), &[description, &crc32fast::hash(description).to_le_bytes()].concat()),
-    };
+    });
+    let limit = PACKET_MEMORY + if description.is_empty() { 0 } else { UPGRADE_OVERHEAD };
     let Ok(mut receiver) = receiver else { return assert!(!description.is_empty()) };
     let mut sender = Sender::<Message>::new(config()).expect("the settings are valid");
     let mut echo = Receiver::<Message>::new(config()).expect("the settings are valid");
@@ -52,7 +62,7 @@ pub fn run(mut input: &[u8]) {
     for body in chunks {
         let body = repair_whole_fragment(body);
         let checksum = crc32fast::hash(&[receiver.digest().as_bytes(), &body[..]].concat());
-        match receiver.receive(&[&checksum.to_le_bytes(), &body[..]].concat()) {
+        match within(limit, || receiver.receive(&[&checksum.to_le_bytes(), &body[..]].concat())) {
             // What was accepted can be sent on.
             Ok(messages) if description.is_empty() => {
                 messages.iter().take(20).for_each(|(_, message)| assert_arrives(&mut sender, &mut echo, message));

@@ -5,7 +5,7 @@
 use relayout::{Archive, ErrorKind, Limits, Policy, Relayout, Writer};
 
 use super::edits::{Edit, LENT, for_each_edit};
-use super::forge::{NAME, compression, limits};
+use super::forge::{NAME, compression, limits, reading};
 use super::model::{Generated, Model, for_each_model, noise};
 use super::observe::{assert_loads_into, kind, live, outcome, print, stored};
 
@@ -41,7 +41,7 @@ fn unchanged<T: Model>(encoding: u8, noise: &[u8]) {
     let events = live(&value);
     assert_eq!(archive.value(NAME).map(stored).ok(), Some(events));
 
-    let loaded: T = archive.load(NAME).expect("what was written cannot be loaded");
+    let loaded: T = reading(&archive, || archive.load(NAME)).expect("what was written cannot be loaded");
     assert_eq!(live(&loaded), events);
     T::probe(&archive.view::<T>(NAME).expect("what was written cannot be viewed"), &value);
     assert_loads_into(&archive, T::generate(&noise[noise.len() / 2..]), Ok(events));

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use relayout::{ErrorKind, Policy};
 
-use super::forge::{NAME, Parts, take_apart};
+use super::forge::{NAME, Parts, reading, take_apart, upgrading};
 use super::model::{Model, for_each_model};
 use super::observe::{assert_agree, assert_loads_into, kind, outcome, print, stored};
 
@@ -24,7 +24,8 @@ fn schema<T: Model>() -> Vec<u8> {
 
 fn check<T: Model>(parts: &Parts<'_>) {
     let archive = parts.archive();
-    let (view, value, loaded) = (archive.view::<T>(NAME), archive.value(NAME), archive.load::<T>(NAME));
+    let (view, value) = (reading(&archive, || archive.view::<T>(NAME)), reading(&archive, || archive.value(NAME)));
+    let loaded = reading(&archive, || archive.load::<T>(NAME));
     let load = outcome(&loaded);
     assert_loads_into(&archive, T::generate(parts.content), load);
 
@@ -35,7 +36,8 @@ fn check<T: Model>(parts: &Parts<'_>) {
     };
     assert!(view.is_in_place());
     print(format_args!("{view:?}"));
-    assert_agree(outcome(&value.load_with::<T>(Policy::Strict).map(|(value, _)| value)), load);
+    let upgraded = upgrading(&archive, || value.load_with::<T>(Policy::Strict));
+    assert_agree(outcome(&upgraded.map(|(value, _)| value)), load);
 
     if let Ok(loaded) = &loaded {
         T::probe(&view, loaded);

@@ -4,22 +4,25 @@
 
 use relayout::{Archive, Kind, Policy, Relayout, digest};
 
+use super::adapter;
 use super::edits::{Edit, LENT, Row, for_each_edit};
-use super::forge::{NAME, Parts};
+use super::forge::{NAME, Parts, upgrading};
 use super::model::{Generated, Model, for_each_model};
-use super::observe::{Outcome, assert_agree, assert_loads_into, kind, live, outcome, print};
+use super::observe::{
+    Outcome, POLICIES, assert_agree, assert_loads_into, assert_policies_agree, kind, live, outcome, print,
+};
 
 /// Checks one input.
 pub fn run(input: &[u8]) {
     let Some((&choice, rest)) = input.split_first() else { return };
     let Some(parts) = Parts::split(rest) else { return };
-    let checks = [&for_each_edit!(check)[..], &for_each_model!(check)].concat();
+    let checks = [&for_each_edit!(check)[..], &for_each_model!(check), &[adapter::put_on]].concat();
     checks[usize::from(choice) % checks.len()](parts.archive().context(&LENT), parts.content);
 }
 
 fn check<T: Generated>(archive: Archive<'_>, noise: &[u8]) {
-    let [(strict, strict_lost), (standard, standard_lost), (lenient, _)] =
-        [Policy::Strict, Policy::Standard, Policy::Lenient].map(|policy| load::<T>(&archive, policy));
+    let loads = POLICIES.map(|policy| load::<T>(&archive, policy));
+    let [strict, standard, lenient] = loads.map(|(outcome, _)| outcome);
     if archive.manager(NAME).is_ok_and(|manager| manager.digest() == digest::<T>()) {
         return;
     }
@@ -27,20 +30,14 @@ fn check<T: Generated>(archive: Archive<'_>, noise: &[u8]) {
         return assert_eq!([strict, standard, lenient], [Err(error.kind()); 3]);
     }
 
-    assert!(!strict_lost, "the strict policy lost something");
-    if strict.is_ok() || (standard.is_ok() && !standard_lost) {
-        assert_agree(strict, standard);
-    }
-    if standard.is_ok() {
-        assert_agree(standard, lenient);
-    }
+    assert_policies_agree(loads);
     if digest::<T>() == digest::<Vec<Row>>() {
         check_copier(&archive);
     }
 
     let archive = archive.policy(Policy::Lenient);
     assert_loads_into(&archive, T::generate(noise), lenient);
-    match archive.view::<T>(NAME) {
+    match upgrading(&archive, || archive.view::<T>(NAME)) {
         Ok(view) => {
             assert!(lenient.is_ok() && !view.is_in_place());
             print(format_args!("{view:?}"));
@@ -51,7 +48,7 @@ fn check<T: Generated>(archive: Archive<'_>, noise: &[u8]) {
 
 /// The outcome of a load, and whether it reported a loss.
 fn load<T: Relayout>(archive: &Archive<'_>, policy: Policy) -> (Outcome, bool) {
-    match archive.load_with::<T>(NAME, policy) {
+    match upgrading(archive, || archive.load_with::<T>(NAME, policy)) {
         Ok((value, report)) => {
             print(format_args!("{report}"));
             (Ok(live(&value)), report.has_loss())
@@ -83,7 +80,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
     fn unedited<T: Model>() -> Vec<Vec<u8>> {
         of::<T>()
     }
-    let makers = [&for_each_edit!(before)[..], &for_each_model!(unedited)].concat();
+    let makers = [&for_each_edit!(before)[..], &for_each_model!(unedited), &[adapter::plain_seeds]].concat();
     let chosen =
         |(make, choice): (fn() -> Vec<Vec<u8>>, u8)| make().into_iter().map(move |seed| [vec![choice], seed].concat());
     makers.into_iter().zip(0..).flat_map(chosen).collect()

@@ -7,7 +7,7 @@ use std::hint::black_box;
 use relayout::visit::Scalar;
 use relayout::{ErrorKind, Kind, Value};
 
-use super::forge::{NAME, Parts};
+use super::forge::{NAME, Parts, upgrading};
 use super::observe::{kind, print, stored};
 
 /// Checks one input.
@@ -15,11 +15,11 @@ pub fn run(input: &[u8]) {
     let Some(parts) = Parts::split(input) else { return };
     let archive = parts.archive();
     let manager = archive.manager(NAME).expect("a forged archive has its manager");
-    if let Ok(schema) = manager.schema() {
+    if let Ok(schema) = upgrading(&archive, || manager.schema()) {
         assert_eq!(schema.digest(), manager.digest());
         print(format_args!("{schema} {schema:?} {:?}", manager.rows()));
     }
-    let value = manager.value().map_err(|error| kind(&error));
+    let value = upgrading(&archive, || manager.value()).map_err(|error| kind(&error));
     assert_eq!(archive.verify().map_err(|error| error.kind()), value.map(drop));
     if let Ok(value) = value {
         print(format_args!("{value:?} {}", value.type_name()));

@@ -139,6 +139,7 @@ fn equal_hash_tables_give_equal_bytes_and_other_collections_keep_their_order() {
 fn the_deepest_values_fit_a_1_mib_stack() {
     foreign! {
         #[serde(tag = "kind")]
+        #[expect(clippy::large_enum_variant, reason = "it makes each frame large")]
         enum Tagged { Leaf, Node { inner: Box<Tagged>, a: String, b: [u64; 32], c: Vec<u8>, d: Option<String> } }
     }
     on_a_small_stack(|| {
