@@ -1,7 +1,8 @@
-//! Validates a blob as a known type, with rkyv's window and bytecheck's leaves.
+//! Validates a blob as a known type. rkyv's *window* tracks the bytes that no value has claimed yet, and bytecheck
+//! checks the types that have no parts.
 //!
-//! It only says yes or no, which keeps it fast. The walk by schema accepts the same blobs, and is
-//! asked for the reason.
+//! This pass only says yes or no, which keeps it fast. The validator in `stored`, which follows a schema, accepts
+//! the same blobs. It is run after a refusal to find the reason.
 
 use std::alloc::Layout;
 
@@ -17,7 +18,7 @@ use crate::error::Error;
 use crate::stack::{Pass, Room, SMALL};
 use crate::stored::text::{inline_text_len, is_inline_ascii, is_long, is_short_ascii, long_text_len, long_text_offset};
 
-/// The bytes are not a valid value, or pass a limit.
+/// The bytes are not a valid value, or they exceed a limit.
 #[derive(Debug)]
 pub struct Invalid;
 
@@ -30,13 +31,13 @@ impl From<Error> for Invalid {
 /// The outcome of a validation.
 pub type Checked = Result<(), Invalid>;
 
-/// What a leaf is checked with.
+/// The context that bytecheck needs to check a value.
 pub(crate) type Window<'a> = Strategy<ArchiveValidator<'a>, Failure>;
 
 /// The state of validating one blob.
 pub struct Validator<'a> {
     window: ArchiveValidator<'a>,
-    /// Every pointer is derived from this one, which may read the whole blob.
+    /// The start of the blob. Every pointer is derived from this one, because it may read the whole blob.
     start: *const u8,
     levels: u32,
     work_left: u64,
@@ -55,11 +56,11 @@ impl Pass for Validator<'_> {
 /// A validated blob.
 pub(crate) struct Accessed<'a, T: Relayout> {
     pub root: &'a T::Archived,
-    /// What is left of the budget after the work of walking it.
+    /// The budget that is left after the work of validating the blob.
     pub budget: u64,
-    /// At least what reading it charges to the budget.
+    /// An upper bound on the memory that reading the blob charges to the budget.
     pub memory: u64,
-    /// Reading it may fail for another reason than memory.
+    /// Whether reading the blob can fail for a reason other than memory.
     pub fallible: bool,
 }
 
@@ -77,7 +78,8 @@ pub(crate) fn access<T: Relayout>(blob: &[u8], depth: u32, budget: u64) -> Resul
     };
     validator.rows::<T>(root, 1)?;
     Ok(Accessed {
-        // SAFETY: `rows` found a valid, aligned value there, inside the blob.
+        // SAFETY: `rows` succeeded, so a valid, aligned `T::Archived` lies at `root`, inside the blob. The
+        // reference borrows from `blob`, so the bytes cannot change.
         root: unsafe { &*root.cast() },
         budget: validator.work_left,
         memory: validator.memory,
@@ -112,7 +114,9 @@ impl<'a> Validator<'a> {
             if const { !T::SHAPE.stored.any_bytes } {
                 validator.levels = inner_levels;
                 for index in 0..len {
-                    // SAFETY: the claim showed that all `len` values are in the blob and aligned.
+                    // SAFETY: `claim` checked that all `len` values are aligned and inside the blob. `index` is
+                    // less than `len`, so the offset stays in the blob and gives the aligned value that `__check`
+                    // needs.
                     unsafe { T::__check(first.add(index * size_of::<T::Archived>()), validator)? };
                 }
                 validator.levels = levels;
@@ -125,50 +129,54 @@ impl<'a> Validator<'a> {
     fn claim(&mut self, first: *const u8, layout: Layout, inside: impl FnOnce(&mut Self) -> Checked) -> Checked {
         let invalid = |_: Failure| Invalid;
         self.window.check_subtree_ptr(first, &layout).map_err(invalid)?;
-        // SAFETY: both ends were just found to be in the blob.
+        // SAFETY: `push_subtree_range` needs both ends to be inside the blob, which `check_subtree_ptr` has just
+        // checked.
         let outer = unsafe { self.window.push_subtree_range(first, first.wrapping_add(layout.size())) };
         let outer = outer.map_err(invalid)?;
         inside(self)?;
-        // SAFETY: the range is the one that this window just returned.
+        // SAFETY: `pop_subtree_range` needs a range that this same window returned, and `outer` is one.
         unsafe { self.window.pop_subtree_range(outer) }.map_err(invalid)
     }
 
     /// Checks a list, and returns its rows.
     ///
     /// # Safety
-    /// `at` is 8 aligned bytes of the blob.
+    /// `at` must point to 8 bytes of the blob, aligned to 4.
     #[inline]
     pub(crate) unsafe fn list<T: Relayout>(&mut self, at: *const u8) -> Result<&'a [T::Archived], Invalid> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises 8 bytes of the blob at `at`, aligned to 4. `target` reads the first four, and
+        // the length is the other four. Any bits are a valid `u32`.
         let (first, len) = unsafe { (target(at), at.add(4).cast::<u32>().read() as usize) };
         self.rows::<T>(first, len)?;
-        // SAFETY: `rows` found `len` valid values there.
+        // SAFETY: `rows` succeeded, so `len` valid, aligned values lie at `first`, inside the blob, which is
+        // borrowed for `'a`.
         Ok(unsafe { std::slice::from_raw_parts(first.cast(), len) })
     }
 
     /// # Safety
-    /// `at` is 4 aligned bytes of the blob.
+    /// `at` must point to 4 bytes of the blob, aligned to 4.
     #[inline]
     pub(crate) unsafe fn boxed<T: Relayout>(&mut self, at: *const u8) -> Checked {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises 4 aligned bytes of the blob, and the whole blob is readable.
         self.rows::<T>(unsafe { target(at) }, 1)
     }
 
     /// # Safety
-    /// `at` is an aligned `A` of the blob, valid or not.
+    /// `at` must be aligned for an `A`, and point to that many bytes of the blob. They need not be a valid `A`.
     #[inline]
     pub(crate) unsafe fn leaf<A: CheckBytes<Window<'a>>>(&mut self, at: *const u8) -> Checked {
-        // SAFETY: the caller's contract.
+        // SAFETY: `check_bytes` needs an aligned pointer to enough initialised bytes for an `A`. The caller
+        // promises the alignment and the size, and every byte of a blob is initialised.
         unsafe { A::check_bytes(at.cast(), Strategy::wrap(&mut self.window)) }.map_err(|_| Invalid)
     }
 
     /// Checks a string. Short ASCII, as most names are, is accepted without bytecheck.
     ///
     /// # Safety
-    /// `at` is 8 aligned bytes of the blob.
+    /// `at` must point to 8 bytes of the blob, aligned to 4.
     #[inline]
     pub(crate) unsafe fn text(&mut self, at: *const u8) -> Checked {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises 8 bytes of the blob at `at`, and this read needs no alignment.
         let word = unsafe { at.cast::<u64>().read_unaligned() };
         if !is_long(word) {
             self.charge(inline_text_len(word) as u64);
@@ -181,12 +189,12 @@ impl<'a> Validator<'a> {
             self.charge(len as u64);
             let layout = Layout::array::<u8>(len).map_err(|_| Invalid)?;
             self.window.check_subtree_ptr(first, &layout).map_err(|_: Failure| Invalid)?;
-            // SAFETY: the window holds all `len` bytes.
+            // SAFETY: `check_subtree_ptr` has just found all `len` bytes at `first` to be inside the blob.
             if is_short_ascii(unsafe { std::slice::from_raw_parts(first, len) }) {
                 return self.claim(first, layout, |_| Ok(()));
             }
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: an `ArchivedString` has 8 bytes and an alignment of 4, which is what the caller promises.
         unsafe { self.leaf::<ArchivedString>(at) }
     }
 
@@ -198,9 +206,9 @@ impl<'a> Validator<'a> {
 }
 
 /// # Safety
-/// `at` is 4 aligned, readable bytes.
+/// `at` must point to 4 readable, initialised bytes, aligned to 4.
 #[inline(always)]
 unsafe fn target(at: *const u8) -> *const u8 {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises 4 aligned, initialised bytes, and any bits are a valid `i32`.
     at.wrapping_offset(unsafe { at.cast::<i32>().read() } as isize)
 }

@@ -4,7 +4,7 @@
 use super::relayout::Relayout;
 use crate::limits::EMPTY_VALUE_COST;
 
-/// What `len` values cost against the memory limit, for their values of no size.
+/// What `len` values cost against the memory limit for their parts of no size, which take time but no memory.
 #[inline(always)]
 pub(super) fn work_of<T: Relayout>(len: usize) -> u64 {
     const { T::SHAPE.stored.empties.saturating_mul(EMPTY_VALUE_COST) }.saturating_mul(len as u64)

@@ -1,4 +1,4 @@
-//! From the shape of a Rust type to its canonical schema.
+//! Turns the shape of a Rust type into its canonical schema.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -99,8 +99,8 @@ fn body(shape: &Shape, id_of: &mut impl FnMut(&'static Shape) -> NodeId) -> Body
     }
 }
 
-/// Gives two nodes one class when no walk can tell them apart. It starts from equal labels, and
-/// splits classes by their children until none splits.
+/// Puts two nodes in one class if they describe the same layout at every depth. It starts with a class for each
+/// label, and splits classes whose members' children differ until no class splits.
 fn merge(graph: &[Node]) -> Vec<usize> {
     let (mut class, mut count) = classify(graph.iter().map(Node::label));
     loop {

@@ -18,7 +18,7 @@ const COPIES_PER_VARIANT: usize = 4;
 /// A `Default` may build the content of a box on the stack. This is the largest content to allow for.
 const MAX_BOXED: u64 = 8 << 20;
 
-/// Bytes of stack.
+/// The bytes of stack that the code for a type needs.
 #[derive(Clone, Copy)]
 pub(crate) struct Frames {
     /// For the passes that borrow the value: writing, checking and visiting.
@@ -30,7 +30,7 @@ pub(crate) struct Frames {
 impl Frames {
     pub const NONE: Frames = Frames { borrowing: 0, building: 0 };
 
-    /// Enough for either of two parts of a type, since one is finished before the other starts.
+    /// Returns enough for either of two parts of a type, since one is finished before the other starts.
     pub const fn or(self, other: Frames) -> Frames {
         Frames {
             borrowing: if self.borrowing > other.borrowing { self.borrowing } else { other.borrowing },
@@ -49,7 +49,7 @@ impl Frames {
         self.plus(fixed, size.saturating_mul(COPIES_PER_VARIANT).saturating_add(fixed))
     }
 
-    /// For a type that is converted to its stored form, so that even writing it builds a value.
+    /// Adjusts the figures for a type with an adapter. Even writing such a type builds a value: its stored form.
     pub const fn converting(self) -> Frames {
         Frames { borrowing: self.building, ..self }
     }

@@ -7,7 +7,7 @@ use super::shape::{Form, Shape};
 use crate::stored::{MAX_HEIGHT, MESSAGE_PACK, Seq};
 
 impl Shape {
-    /// Whether this is that struct.
+    /// Whether this is the struct that the `Serde` adapter stores.
     pub(crate) fn is_message_pack(&self) -> bool {
         cfg!(feature = "serde")
             && self.name == "MessagePack"
@@ -15,7 +15,7 @@ impl Shape {
                 && field.shape.id == TypeId::of::<Vec<u8>>())
     }
 
-    /// Whether this type or any part of it is that struct.
+    /// Whether this type or any part of it is the adapter's struct.
     pub(crate) fn holds_message_pack(&self) -> bool {
         let (mut next, mut pending, mut seen) = (cfg!(feature = "serde").then_some(self), Vec::new(), BTreeSet::new());
         while let Some(shape) = next.filter(|shape| !shape.is_message_pack()) {
@@ -25,7 +25,7 @@ impl Shape {
         next.is_some()
     }
 
-    /// Whether this type is that struct, inside any number of wrappers.
+    /// Whether this type is the adapter's struct, inside any number of wrappers.
     pub(crate) fn wraps_message_pack(&self) -> bool {
         std::iter::successors(Some(self), |shape| shape.wrapped()).take(MAX_HEIGHT as usize).any(Shape::is_message_pack)
     }

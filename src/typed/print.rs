@@ -3,7 +3,7 @@
 use super::shape::{Form, Shape};
 use crate::stored::{spell_collection, spell_tuple};
 
-/// How deep a type is spelled out. The limit is what ends a recursive type.
+/// How deep a type is spelled out. Without a limit, the name of a recursive type would never end.
 const MAX_DEPTH: u32 = 8;
 
 impl Shape {

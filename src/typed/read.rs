@@ -36,13 +36,14 @@ impl<'a> Reader<'a> {
         (&self.room).descend(const { stack_to_build::<T>() }, |_| work())
     }
 
-    /// The same for a hook's load. It can recurse with no pointer, through the hook's own frames.
+    /// Does what [`building`](Self::building) does, for a load that a hook starts. The stack is always counted,
+    /// because hooks can recurse without following any pointer.
     #[inline(always)]
     pub(crate) fn building_for_hook<T: Relayout, R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
         (&self.room).descend(const { stack_to_build::<T>().saturating_add(SMALL / 2) }, |_| work())
     }
 
-    /// Makes it the reader of a load that runs inside that of `outer`, and so on the same stack.
+    /// Prepares the reader for a load that runs inside the load of `outer`, and so shares its stack.
     pub(crate) fn inside(self, outer: &Reader<'_>) -> Self {
         Reader { room: outer.room.nested(), ..self }
     }
@@ -56,13 +57,13 @@ impl<'a> Reader<'a> {
         self.left.get()
     }
 
-    /// What the caller lent.
+    /// Returns the context that the caller passed to the load.
     #[inline]
     pub fn context(&self) -> &'a Context<'a> {
         self.context
     }
 
-    /// Reads a field.
+    /// Reads a field, and adds its name to the path of any error.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field<T: Relayout>(&self, stored: &T::Archived, name: &str) -> Result<T> {
         match T::__read(stored, self) {
@@ -71,7 +72,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Call before allocating.
+    /// Takes `bytes` from the memory budget, or fails if too little is left. Call it before allocating them.
     #[inline]
     pub(crate) fn charge(&self, bytes: u64) -> Result<()> {
         match self.left.get().checked_sub(bytes) {
@@ -81,7 +82,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// An empty vector with room for `len` values, within the budget.
+    /// Returns an empty vector with room for `len` values, and charges it to the budget.
     #[inline]
     pub(crate) fn allocate<T>(&self, len: usize) -> Result<Vec<T>> {
         self.charge(memory_of::<T>(len))?;
@@ -95,8 +96,8 @@ impl<'a> Reader<'a> {
             return self.building::<T, _>(|| T::__read(stored, self).map(Box::new));
         }
         let mut value = Box::<T>::new_uninit();
-        // SAFETY: an exact type has the size of its stored form, and that form's bytes are a valid
-        // value of it. The box is new, so it does not overlap them.
+        // SAFETY: `T` is exact, so `stored` has `size_of::<T>()` bytes and they are a valid `T`. The box is a new
+        // allocation of that size, so it does not overlap them, and the copy initialises it.
         Ok(unsafe {
             value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(ptr::from_ref(stored).cast(), size_of::<T>());
             value.assume_init()
@@ -113,7 +114,7 @@ impl<'a> Reader<'a> {
     /// Overwrites `rows`, keeping its allocation and those of its elements.
     #[inline]
     pub(crate) fn rows_into<T: Relayout>(&self, rows: &mut Vec<T>, stored: &[T::Archived]) -> Result<()> {
-        // A row with no pointer has nothing to reuse.
+        // A row that holds no pointer has no allocation to reuse.
         let kept = if const { T::SHAPE.stored.flat } { 0 } else { rows.len().min(stored.len()) };
         rows.truncate(kept);
         if rows.capacity() < stored.len() {
@@ -139,7 +140,9 @@ impl<'a> Reader<'a> {
         let start = rows.len();
         let spare = rows.spare_capacity_mut()[..stored.len()].as_mut_ptr().cast::<T>();
         if const { T::SHAPE.exact } {
-            // SAFETY: `spare` is room for the rows, and an exact type's stored bytes are its value.
+            // SAFETY: the slicing above checked that `spare` is room for `stored.len()` rows, and the vector is
+            // borrowed mutably, so it does not overlap `stored`. `T` is exact, so the stored rows have the size of
+            // as many native rows and are valid as those. The copy therefore initialises every new row.
             unsafe {
                 spare.cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of_val(stored));
                 rows.set_len(start + stored.len());
@@ -150,7 +153,9 @@ impl<'a> Reader<'a> {
             && Copier::pays(size_of_val(stored))
             && let Some(copier) = Copier::for_loading(T::SHAPE)
         {
-            // SAFETY: there is room for the rows, and a loading copier writes all their numbers.
+            // SAFETY: `stored` is part of a blob, whose bytes are all initialised. `spare` is room for as many
+            // native rows, and does not overlap it. The copier was made for `T` and writes every number of a row,
+            // which is all that a plain type needs to be initialised.
             unsafe {
                 copier.load(stored.as_ptr().cast(), spare.cast(), stored.len());
                 rows.set_len(start + stored.len());
@@ -161,7 +166,7 @@ impl<'a> Reader<'a> {
             let mut grown = Grown { len: start, rows };
             for (index, stored) in stored.iter().enumerate() {
                 let row = T::__read(stored, self).map_err(|error| error.in_row(start + index))?;
-                // SAFETY: `spare` has room for all of `stored`.
+                // SAFETY: `spare` is aligned room for `stored.len()` rows, and `index` is less than that.
                 unsafe { spare.add(index).write(row) };
                 grown.len += 1;
             }
@@ -170,7 +175,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Gives a vector the rows written so far, so that an error or a panic leaks none.
+/// Sets the length of a vector when it is dropped, so that an error or a panic leaks no row that was written.
 struct Grown<'a, T> {
     rows: &'a mut Vec<T>,
     len: usize,
@@ -179,7 +184,8 @@ struct Grown<'a, T> {
 impl<T> Drop for Grown<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: `append` counts a row only after writing it.
+        // SAFETY: `append` raises `len` only after it has written that row into the vector's capacity, so the first
+        // `len` rows are initialised.
         unsafe { self.rows.set_len(self.len) };
     }
 }

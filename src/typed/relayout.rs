@@ -60,18 +60,20 @@ pub unsafe trait Relayout: Sized + 'static {
     #[doc(hidden)]
     const __VARIANTS: &'static [Variant] = &[];
 
-    /// Values that are stored differently are never equal or of equal order.
+    /// Whether two values that are stored differently are sure to differ under `Eq` and `Ord` too.
     #[doc(hidden)]
     const DISTINCT: bool = false;
 
     /// # Safety
-    /// `slot` is room for an `Archived`, zeroed and perhaps unaligned. Unless the type is flat, it
-    /// is in the serializer's innermost frame. For a flat type, nothing is claimed from `out`.
+    /// `slot` must point to zeroed, writable room for an `Archived`, which need not be aligned. Unless the type is
+    /// flat (it holds no pointer), the slot must be in the serializer's innermost frame. In return, the impl for a
+    /// flat type writes nothing to the output of `out`.
     #[doc(hidden)]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()>;
 
     /// # Safety
-    /// `at` is an aligned `Archived`, valid or not, in the validator's blob.
+    /// `at` must be aligned for an `Archived`, and point to that many bytes of the validator's blob. They need not
+    /// be a valid value.
     #[doc(hidden)]
     unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked;
 
@@ -89,14 +91,14 @@ pub unsafe trait Relayout: Sized + 'static {
     fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering;
 
     /// # Safety
-    /// The step of `old` was planned for `Self`.
+    /// The step of `old` must have been planned for `Self`.
     #[doc(hidden)]
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self>;
 
     #[doc(hidden)]
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
 
-    /// The type's default, unevaluated.
+    /// Returns the function that makes the type's default, if it has one.
     #[doc(hidden)]
     #[inline]
     fn __default() -> Option<fn() -> Self> {

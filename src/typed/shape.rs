@@ -7,7 +7,7 @@ use super::frames::Frames;
 use super::relayout::{Hook, Migrate, Relayout};
 use crate::stored::{Leaf, MAX_HEIGHT, Measure, Num, Seq, Style, tag_size};
 
-/// The shape behind a pointer. A function, so that a type may point to itself.
+/// Gives the shape behind a pointer. It is a function so that a type may point to itself.
 pub(crate) type Pointee = fn() -> &'static Shape;
 
 /// A Rust type: how it is stored, where its fields are in memory, and its attributes.
@@ -17,30 +17,31 @@ pub struct Shape {
     pub(crate) form: Form,
     pub(crate) stored: Measure,
     pub(crate) native_size: usize,
-    /// What the boxes that every value has hold: memory that even a default allocates.
+    /// The size of the contents of the boxes that every value has. Even a default allocates this much.
     pub(crate) boxed_size: u64,
     pub(crate) frames: Frames,
     pub(crate) revision: u32,
-    /// A hash of all that the schema takes from this type, short of following a pointer.
+    /// A hash of everything that the schema takes from this type, apart from the types behind its pointers.
     pub(crate) stamp: u64,
-    /// A struct that is nothing but its stored fields, at the offsets that they give.
+    /// Whether it is a struct with no fields but its stored ones, each at its `native_offset`. Writing those fields
+    /// then makes a valid value.
     pub(crate) whole: bool,
-    /// Every native byte is a stored number or padding, and dropping it does nothing.
+    /// Whether every native byte is a stored number or padding, and dropping a value does nothing.
     pub(crate) plain: bool,
-    /// Plain, with the stored size and every number at its stored offset.
+    /// Whether it is plain, has its stored size, and has every number at its stored offset.
     pub(crate) exact: bool,
-    /// Plain, with no padding when stored.
+    /// Whether it is plain and its stored form has no padding.
     pub(crate) dense: bool,
-    /// Reading valid bytes can fail, short of following a pointer.
+    /// Whether reading valid bytes can fail. The types behind its pointers are not considered.
     pub(crate) fallible: bool,
     /// Reads values that are stored in this layout.
     pub(crate) read: Maker,
-    /// `drop_in_place`
+    /// Drops a value of this type in place.
     pub(crate) drop: unsafe fn(*mut u8),
     pub(crate) default: TypeDefault,
-    /// Added fields may be taken from the type's default.
+    /// Whether added fields may be taken from the type's default.
     pub(crate) lends_default: bool,
-    /// It has type parameters, whose bounds can hide its `Default` from the derive.
+    /// Whether it has type parameters, whose bounds can hide its `Default` from the derive.
     pub(crate) generic: bool,
     /// The names of stored fields that a struct drops on purpose.
     pub(crate) removed: &'static [&'static str],
@@ -75,14 +76,14 @@ pub(crate) struct TypeDefault {
 pub struct Field {
     pub(crate) name: &'static str,
     pub(crate) shape: &'static Shape,
-    /// Meaningful in whole structs only.
+    /// The offset of the field in memory. It has a meaning only if the struct is [`whole`](Shape::whole).
     pub(crate) native_offset: usize,
     pub(crate) aliases: &'static [&'static str],
     pub(crate) default: Option<Maker>,
     pub(crate) type_default: TypeDefault,
     /// For a field with an adapter, whether its type's default is `None` or an empty collection.
     pub(crate) default_is_empty: Option<fn() -> bool>,
-    /// The index of the sibling whose rows `default` is asked to match.
+    /// For `len_of`, the index of the sibling field whose length a new column takes.
     pub(crate) len_of: Option<usize>,
     pub(crate) from_old: Option<Hook>,
     #[cfg_attr(not(feature = "packet"), expect(dead_code, reason = "it has no effect on an archive"))]
@@ -143,7 +144,7 @@ impl Shape {
         Shape::new::<T>(Form::Leaf(leaf), leaf.measure(), mix(0, leaf.code() as u64), Frames::NONE)
     }
 
-    /// A primitive number. It is narrower than `num` only as a 32-bit `usize` or `isize`.
+    /// A primitive number. Only `usize` and `isize` on a 32-bit target are narrower than `num`.
     pub(crate) const fn number<T: Relayout>(num: Num) -> Shape {
         let plain = size_of::<T>() == num.size();
         Shape { plain, exact: plain, dense: plain, fallible: !plain, ..Shape::leaf::<T>(Leaf::Num(num)) }
@@ -252,7 +253,7 @@ impl Shape {
         Shape { lends_default: true, generic, ..self }
     }
 
-    /// `#[relayout(removed)]`
+    /// Sets the names that `#[relayout(removed)]` gives.
     pub const fn removed(self, removed: &'static [&'static str]) -> Shape {
         Shape { removed, ..self }
     }
@@ -323,32 +324,32 @@ impl Field {
         }
     }
 
-    /// `#[relayout(alias)]`
+    /// Sets the names that `#[relayout(alias)]` gives.
     pub const fn aliases(self, aliases: &'static [&'static str]) -> Field {
         Field { aliases, ..self }
     }
 
-    /// `#[relayout(default)]` and `#[relayout(from_context)]`
+    /// Sets the default that `#[relayout(default)]` or `#[relayout(from_context)]` gives.
     pub const fn default(self, make: Maker) -> Field {
         Field { default: Some(make), ..self }
     }
 
-    /// The `Default` of a field's own type, where an adapter stands in for that type.
+    /// Sets the `Default` of the field's own type, for a field whose shape is that of its adapter.
     pub const fn type_default(self, exists: fn() -> bool, is_empty: fn() -> bool, make: Maker) -> Field {
         Field { type_default: TypeDefault { exists, make }, default_is_empty: Some(is_empty), ..self }
     }
 
-    /// `#[relayout(len_of)]`
+    /// Sets the sibling that `#[relayout(len_of)]` names, and the function that makes a column of its length.
     pub const fn len_of(self, sibling: usize, make: Maker) -> Field {
         Field { len_of: Some(sibling), default: Some(make), ..self }
     }
 
-    /// `#[relayout(from_old)]`
+    /// Sets the hook that `#[relayout(from_old)]` gives.
     pub const fn hook(self, make: Hook) -> Field {
         Field { from_old: Some(make), ..self }
     }
 
-    /// `#[relayout(step)]`
+    /// Sets the precision that `#[relayout(step)]` gives.
     pub const fn step(self, step: f64) -> Field {
         Field { step: Some(step), ..self }
     }
@@ -366,7 +367,7 @@ impl Variant {
         Variant { name, style, fields, aliases, removed: &[], other }
     }
 
-    /// `#[relayout(removed)]`
+    /// Sets the names that `#[relayout(removed)]` gives.
     pub const fn removed(self, removed: &'static [&'static str]) -> Variant {
         Variant { removed, ..self }
     }
@@ -376,7 +377,7 @@ fn has_default<T: Relayout>() -> bool {
     T::__default().is_some()
 }
 
-/// What a struct or enum takes over from its fields.
+/// The properties of a struct or enum that follow from its fields.
 #[derive(Clone, Copy)]
 struct Summary {
     stamp: u64,

@@ -66,7 +66,7 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         T::__visit(value, self)
     }
 
-    /// Ends what began last.
+    /// Ends the group that was begun last.
     #[inline(always)]
     pub fn end(&mut self) -> Result<()> {
         self.visitor.end()
@@ -86,7 +86,7 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         self.context
     }
 
-    /// Follows a pointer to `T`s. The limit is what ends a cycle of `Rc`s.
+    /// Follows a pointer to values of `T`. The depth limit stops a cycle of `Rc`s from being walked for ever.
     #[inline(always)]
     pub(crate) fn deeper<T: Relayout>(&mut self, inside: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let levels = self.levels;
@@ -103,7 +103,8 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         self.begin(group)?;
         match const { T::SHAPE.num() } {
             Some(num) if const { T::SHAPE.plain } && back.is_empty() => {
-                // SAFETY: a plain number has no padding.
+                // SAFETY: the pointer and size are those of `front`. `T` is a primitive number, so it has no
+                // padding, and all its bytes are initialised.
                 #[allow(unsafe_code)]
                 let bytes = unsafe { slice::from_raw_parts(front.as_ptr().cast(), size_of_val(front)) };
                 self.visitor.numbers(Numbers::from_bytes(num, bytes))?;
@@ -126,7 +127,7 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         self.end()
     }
 
-    /// The indices of some keys in stored order.
+    /// Returns the indices of some keys, sorted in the order in which they would be stored.
     pub(crate) fn order<'k, K: Relayout>(&self, len: usize, key: impl Fn(usize) -> &'k K) -> Result<Vec<u32>> {
         Serializer::new(&mut Bytes::new(), None, Limits::new().depth(self.levels), self.context).order(len, key)
     }

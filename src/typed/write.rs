@@ -1,8 +1,12 @@
 //! Writes a blob in one pass over the value.
 //!
-//! Children precede their parents. Rows that hold pointers are therefore staged in a frame while
-//! their children go out, and are appended afterwards with their pointers mended. The bytes are
-//! those of rkyv's two-pass writer; one pass reads each value once, so an adapter runs once.
+//! In a blob, the data behind a pointer comes before the pointer. So rows that hold pointers are first written to a
+//! side buffer, called a *frame*, while the data that they point to goes to the output. Then their pointers are
+//! made relative, and the frame is appended. The result is what rkyv's two-pass writer gives, but each value is
+//! read only once, so an adapter runs only once.
+//!
+//! A *slot* is the place that one stored value is written to. A *claim* is a range at the end of the output that
+//! has been reserved, and must be initialised before the next one is made. A *flat* type holds no pointer.
 
 #[cfg(feature = "packet")]
 pub mod scratch;
@@ -26,22 +30,23 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// How much is written before it is handed to a sink.
 const CHUNK: usize = 256 << 10;
-/// How deep keys may hold collections with keys. Each level writes its keys twice.
+/// How deep keys may nest sets and maps of their own. It is limited because each level writes its keys twice.
 const MAX_KEY_NESTING: u32 = 16;
 
 /// The state of writing one blob.
 //
-// Invariant: between claims, the first `len` bytes of `out` are initialised, and `out` has room
-// for `room + ALIGN` bytes unless `room` is 0. An error may break the first part, so nothing is
-// committed after one: every error ends the blob.
+// Invariant: between claims, the first `len` bytes of `out` are initialised. Unless `room` is 0, `out` has a
+// capacity of at least `room + ALIGN` bytes. An error may leave a claim uninitialised, so every error ends the
+// blob, and nothing is committed after one.
 pub struct Serializer<'a> {
     out: &'a mut Bytes,
     len: usize,
     room: usize,
-    /// Added to an index of `out`, wrapping, it gives a position in the blob.
+    /// Adding this to an index of `out`, with wrapping, gives a position in the blob.
     bias: usize,
     sink: Option<Sink<'a>>,
-    /// The pointers in the open frames. Each holds the position of its target for now.
+    /// The addresses of the pointers in the open frames. Until its frame is appended, each pointer holds the
+    /// absolute position of its target.
     links: Vec<*mut u8>,
     frames: Vec<Vec<u8>>,
     levels: u32,
@@ -98,16 +103,16 @@ impl<'a> Serializer<'a> {
         Ok(self.cost)
     }
 
-    /// What the caller lent.
+    /// Returns the context that the caller passed to the save.
     #[inline]
     pub fn context(&self) -> &'a Context<'a> {
         self.context
     }
 
-    /// Writes a field.
+    /// Writes a field, and adds its name to the path of any error.
     ///
     /// # Safety
-    /// That of [`Relayout::__write`].
+    /// The contract is that of [`Relayout::__write`] for `T`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn field<T: Relayout>(&mut self, value: &T, slot: *mut u8, name: &str) -> Result<()> {
         // SAFETY: the caller's contract.
@@ -123,14 +128,15 @@ impl<'a> Serializer<'a> {
         self.cost = self.cost.saturating_add(bytes);
     }
 
-    /// Writes one value out of line, and returns its position.
+    /// Writes the value behind a pointer, and returns its position.
     #[inline]
     pub(crate) fn boxed<T: Relayout>(&mut self, value: &T) -> Result<usize> {
-        // SAFETY: the slot is for a `T`.
+        // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else. `each`
+        // gives it a slot that meets that function's contract.
         unsafe { self.each::<T>(1, |_, slot, out| T::__write(value, slot, out)) }
     }
 
-    /// Writes rows out of line, and returns the position of the first.
+    /// Writes the rows behind a pointer, and returns the position of the first.
     #[inline]
     pub(crate) fn rows<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
         if const { T::SHAPE.exact && T::SHAPE.dense } {
@@ -145,11 +151,12 @@ impl<'a> Serializer<'a> {
         {
             self.admit::<T>(rows.len())?;
             let start = self.align(align_of::<T::Archived>())?;
-            // SAFETY: the copier was made for these rows.
+            // SAFETY: the copier was made for saving `T`, and the pointer and length are those of a slice of `T`.
             unsafe { self.copy_rows(&copier, rows.as_ptr().cast(), rows.len())? };
             return Ok(start);
         }
-        // SAFETY: the slot is for a `T`.
+        // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else with them.
+        // `each` gives it a slot that meets that function's contract.
         unsafe {
             self.each::<T>(rows.len(), |index, slot, out| {
                 T::__write(&rows[index], slot, out).map_err(|error| error.in_row(index))
@@ -157,10 +164,12 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    /// Writes `len` values of `T` out of line, and returns the position of the first.
+    /// Writes `len` values of `T` behind a pointer, and returns the position of the first. It calls `write` with
+    /// the index of each value, and a slot that meets the contract of [`Relayout::__write`] for `T`.
     ///
     /// # Safety
-    /// `write` treats its slot and the serializer as [`Relayout::__write`] of `T` must.
+    /// `write` must do to its slot and to the serializer only what `T::__write` may do. Unless it fails, it must
+    /// leave a valid `T::Archived` in the slot.
     #[inline]
     pub(crate) unsafe fn each<T: Relayout>(
         &mut self,
@@ -168,15 +177,15 @@ impl<'a> Serializer<'a> {
         write: impl FnMut(usize, *mut u8, &mut Self) -> Result<()>,
     ) -> Result<usize> {
         if const { T::SHAPE.stored.flat && T::SHAPE.frames.borrowing <= SMALL } {
-            // SAFETY: the caller vouches for `write`.
+            // SAFETY: `write_each` has the same contract as this function.
             return unsafe { self.write_each::<T>(len, write) };
         }
-        // SAFETY: the caller vouches for `write`.
+        // SAFETY: `write_each` has the same contract as this function.
         self.descend(T::SHAPE.frames.borrowing, |out| unsafe { out.write_each::<T>(len, write) })
     }
 
     /// # Safety
-    /// That of [`each`](Self::each).
+    /// The contract is that of [`each`](Self::each).
     #[inline]
     unsafe fn write_each<T: Relayout>(
         &mut self,
@@ -186,7 +195,7 @@ impl<'a> Serializer<'a> {
         let size = size_of::<T::Archived>();
         let total = self.admit::<T>(len)?;
         let mut fill = |out: &mut Self, index: usize, slot: *mut u8| {
-            // SAFETY: both callers below pass `size` bytes of their claim or frame.
+            // SAFETY: both calls below pass a slot of `size` writable bytes, inside a claim or a frame.
             unsafe { slot.write_bytes(0, size) };
             write(index, slot, out)
         };
@@ -196,7 +205,7 @@ impl<'a> Serializer<'a> {
             let mut done = 0;
             while done < len {
                 let count = if total <= CHUNK { len } else { self.rows_at_once(size, len - done) };
-                // A flat type claims nothing itself, so the claim stays where it is.
+                // Writing a flat type makes no claim, so the buffer cannot move while this claim is filled.
                 let claim = self.claim(count * size)?;
                 for index in 0..count {
                     fill(self, done + index, claim.wrapping_add(index * size))?;
@@ -216,7 +225,8 @@ impl<'a> Serializer<'a> {
             fill(self, index, staged.wrapping_add(index * size))?;
         }
         self.levels += const { T::SHAPE.stored.levels() };
-        // SAFETY: every row was zeroed and written, and inner frames took their own links away.
+        // SAFETY: the loop zeroed and wrote all `total` bytes at `staged`. Each inner frame removed its own links
+        // when it was appended, so the links from `first_link` on all lie in this frame.
         let start = unsafe { self.append_frame(staged, total, align_of::<T::Archived>(), first_link)? };
         self.frames.push(frame);
         Ok(start)
@@ -234,7 +244,7 @@ impl<'a> Serializer<'a> {
         }
         self.charge(memory_of::<T>(len));
         if const { T::SHAPE.stored.empties != 0 } {
-            // Refused before a loop over them: no size limit stops values that take no bytes.
+            // Values of no size pass every size limit, so their number is checked before a loop runs over them.
             let (work, budget) = (work_of::<T>(len), self.limits.budget(self.limits.manager_bytes));
             if work > budget || u32::try_from(len).is_err() {
                 return Err(over_budget(self.limits.budget(total)));
@@ -245,29 +255,33 @@ impl<'a> Serializer<'a> {
     }
 
     /// # Safety
-    /// `staged` holds `total` initialised bytes, and the links from `first_link` on lie in them.
+    /// `staged` must point to `total` initialised, writable bytes outside the output. Each link from `first_link`
+    /// on must be the address of 4 of those bytes.
     unsafe fn append_frame(&mut self, staged: *mut u8, total: usize, align: usize, first_link: usize) -> Result<usize> {
         let start = self.align(align)?;
         for link in self.links.drain(first_link..) {
             let position = start + (link.addr() - staged.addr());
             let link = link.cast::<u32>();
-            // SAFETY: a link is the address of 4 written bytes in the frame.
+            // SAFETY: the caller promises that the link is the address of 4 initialised, writable bytes. Neither
+            // access needs alignment.
             unsafe { link.write_unaligned(link.read_unaligned().wrapping_sub(position as u32)) };
         }
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises `total` initialised bytes at `staged`. They are outside the output, so `put`
+        // does not change them.
         self.put(unsafe { slice::from_raw_parts(staged, total) })?;
         Ok(start)
     }
 
     /// # Safety
-    /// `rows` points to `len` values of the type that `copier` saves.
+    /// `copier` must come from [`Copier::for_saving`], and `rows` must point to `len` values of its type.
     unsafe fn copy_rows(&mut self, copier: &Copier, rows: *const u8, len: usize) -> Result<()> {
         let mut done = 0;
         while done < len {
             let count = self.rows_at_once(copier.target_size(), len - done);
             let claim = self.claim(count * copier.target_size())?;
-            // SAFETY: `count` rows remain, the claim has room for them, and a saving copier
-            // writes every byte of a row.
+            // SAFETY: the caller promises `len` source rows, of which at least `count` remain after `done`. The
+            // claim is room for `count` target rows in the output, which they cannot overlap. A saving copier
+            // writes every byte of a row, so the claim is initialised afterwards.
             unsafe { copier.copy(rows.wrapping_add(done * copier.source_size()), claim, count) };
             done += count;
         }
@@ -281,19 +295,21 @@ impl<'a> Serializer<'a> {
     /// Points `slot` at the position `target`.
     ///
     /// # Safety
-    /// `slot` is 4 bytes of the slot of a type that is not flat.
+    /// `slot` must point to 4 writable bytes in the innermost frame. The slot of a type that is not flat is there.
     #[inline]
     pub(crate) unsafe fn link(&mut self, slot: *mut u8, target: usize) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises 4 writable bytes, and this write needs no alignment.
         unsafe { slot.cast::<u32>().write_unaligned(target as u32) };
         self.links.push(slot);
     }
 
     /// # Safety
-    /// `slot` is 8 bytes of the slot of a type that is not flat.
+    /// `slot` must point to 8 writable bytes in the innermost frame, and `len` rows must have been written at
+    /// `start`.
     #[inline]
     pub(crate) unsafe fn link_list(&mut self, slot: *mut u8, start: usize, len: usize) {
-        // SAFETY: the caller's contract. `admit` saw that the length fits.
+        // SAFETY: the caller promises 8 writable bytes in the innermost frame. `link` takes the first four, and the
+        // length takes the rest. When the rows were written, `admit` checked that their number fits in a `u32`.
         unsafe {
             self.link(slot, start);
             slot.add(4).cast::<u32>().write_unaligned(len as u32);
@@ -301,13 +317,13 @@ impl<'a> Serializer<'a> {
     }
 
     /// # Safety
-    /// `slot` is the slot of a string.
+    /// `slot` must point to 8 writable bytes in the innermost frame.
     #[inline]
     pub(crate) unsafe fn text(&mut self, slot: *mut u8, text: &str) -> Result<()> {
         let len = text.len();
         self.charge(len as u64);
         if len <= MAX_INLINE {
-            // SAFETY: the caller gives the slot of a string, which has 8 bytes.
+            // SAFETY: the caller promises 8 writable bytes, and this write needs no alignment.
             unsafe { slot.cast::<u64>().write_unaligned(inline_slot(text.as_bytes())) };
             return Ok(());
         }
@@ -317,7 +333,10 @@ impl<'a> Serializer<'a> {
         let start = self.position();
         self.put(text.as_bytes())?;
         let len = len as u32;
-        // SAFETY: the slot has 8 bytes. The offset counts from the slot, 4 bytes before the link.
+        // The format counts a string's offset from the start of its slot, which is 4 bytes before the link. Adding
+        // 4 to the target makes up for that.
+        // SAFETY: the caller promises 8 writable bytes in the innermost frame. The length takes the first four, and
+        // `link` takes the rest.
         unsafe {
             slot.cast::<u32>().write_unaligned(long_slot_head(len));
             self.link(slot.add(4), start + 4);
@@ -325,7 +344,7 @@ impl<'a> Serializer<'a> {
         Ok(())
     }
 
-    /// The indices of `keys` in the format's order. Fails if two are stored alike.
+    /// Returns the indices of `len` keys, sorted in the format's order. Fails if two keys are stored alike.
     pub(crate) fn order<'k, K: Relayout>(&self, len: usize, key: impl Fn(usize) -> &'k K) -> Result<Vec<u32>> {
         if len <= 1 {
             return Ok(vec![0; len]);
@@ -349,17 +368,20 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    /// Writes some values to a buffer that started empty and has no sink, and shows them stored.
+    /// Writes some values, and returns them in their stored form. The buffer must be empty and have no sink.
     pub(crate) fn into_archived<'v, T: Relayout>(
         mut self,
         len: usize,
         value: impl Fn(usize) -> &'v T,
     ) -> Result<&'a [T::Archived]> {
         assert!(self.len == 0 && self.sink.is_none());
-        // SAFETY: the slot is for a `T`.
+        // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else with them.
+        // `each` gives it a slot that meets that function's contract.
         let start = unsafe { self.each::<T>(len, |index, slot, out| T::__write(value(index), slot, out))? };
         self.commit()?;
-        // SAFETY: `__write` made valid values there, aligned since the buffer is.
+        // SAFETY: `each` wrote `len` valid values at the position `start`, which is also their index, since the
+        // buffer started empty and has no sink. Both the buffer and `start` are aligned. The serializer is
+        // consumed, so nothing changes the buffer during `'a`.
         Ok(unsafe { slice::from_raw_parts(self.out.as_ptr().add(start).cast(), len) })
     }
 
@@ -373,7 +395,8 @@ impl<'a> Serializer<'a> {
     fn align(&mut self, align: usize) -> Result<usize> {
         if align > 1 {
             let padding = self.claim(self.position().wrapping_neg() & (align - 1))?;
-            // SAFETY: `ALIGN` bytes of room follow every claim.
+            // SAFETY: `claim` leaves at least `ALIGN` bytes of capacity after each claim, so that many can be
+            // written from its start. The padding is shorter than `ALIGN`, so this initialises all of it.
             unsafe { padding.write_bytes(0, ALIGN) };
         }
         Ok(self.position())
@@ -385,7 +408,8 @@ impl<'a> Serializer<'a> {
             return self.put_through(bytes);
         }
         let claim = self.claim(bytes.len())?;
-        // SAFETY: the claim has room for the bytes, and they are not in the output.
+        // SAFETY: the claim is writable for `bytes.len()` bytes. The output is borrowed mutably, so `bytes` does
+        // not overlap it.
         unsafe { copy_short(bytes.as_ptr(), claim, bytes.len()) };
         Ok(())
     }
@@ -398,7 +422,8 @@ impl<'a> Serializer<'a> {
         self.sink.as_mut().map_or(Ok(()), |sink| bytes.chunks(CHUNK).try_for_each(sink))
     }
 
-    /// The next `size` bytes (under 2 GiB), which the caller initialises before it claims again.
+    /// Reserves the next `size` bytes of the output, which must be less than 2 GiB. The caller must initialise them
+    /// before it claims again.
     #[inline(always)]
     fn claim(&mut self, size: usize) -> Result<*mut u8> {
         if self.len + size >= self.room {
@@ -413,7 +438,7 @@ impl<'a> Serializer<'a> {
     fn make_room(&mut self, size: usize) -> Result<()> {
         self.check_size(size)?;
         let flush = self.len >= CHUNK;
-        // SAFETY: the invariant, as no claim is open.
+        // SAFETY: the new claim has not been made yet, so by the invariant the first `len` bytes are initialised.
         unsafe { self.out.set_len(self.len) };
         if flush {
             self.commit()?;
@@ -440,7 +465,7 @@ impl<'a> Serializer<'a> {
     /// Makes what was written part of the buffer, and hands it to the sink if there is one.
     #[inline]
     fn commit(&mut self) -> Result<()> {
-        // SAFETY: the invariant, as no claim is open.
+        // SAFETY: this is called only between claims, when by the invariant the first `len` bytes are initialised.
         unsafe { self.out.set_len(self.len) };
         if let Some(sink) = &mut self.sink {
             sink(self.out)?;
@@ -451,13 +476,14 @@ impl<'a> Serializer<'a> {
     }
 }
 
-/// `memcpy`, without the call for the few bytes of a typical name.
+/// Copies `len` bytes. The few bytes of a typical name need no call to `memcpy`.
 ///
 /// # Safety
-/// That of [`ptr::copy_nonoverlapping`].
+/// `from` must be readable and `to` must be writable for `len` bytes, and the two must not overlap.
 #[inline(always)]
 unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: each arm copies the first and the last few bytes, all within `len`.
+    // SAFETY: every arm passes a `width` of at most `len`, so both `0..width` and `len - width..len` lie within the
+    // `len` bytes that the caller promises. Bytes need no alignment.
     unsafe {
         let ends = |width: usize| {
             ptr::copy_nonoverlapping(from, to, width);
@@ -472,10 +498,11 @@ unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// The memory of rows that are stored just as they lie in it.
+/// Returns the bytes of rows whose stored form is the same as their form in memory.
 #[inline(always)]
 fn own_bytes<T: Relayout>(rows: &[T]) -> &[u8] {
     assert!(const { T::SHAPE.exact && T::SHAPE.dense });
-    // SAFETY: an exact, dense type has no padding, so all its bytes are initialised.
+    // SAFETY: the pointer and size are those of `rows`. An exact, dense type holds only numbers and has no padding,
+    // so all its bytes are initialised, and none can change while it is borrowed.
     unsafe { slice::from_raw_parts(rows.as_ptr().cast(), size_of_val(rows)) }
 }

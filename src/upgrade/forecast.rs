@@ -1,6 +1,6 @@
 //! Tells what a plan would do to data that is not at hand.
 //!
-//! It knows no rule. It lists the notes, caveats and refusals of the steps that data can reach.
+//! The forecast has no rules of its own. It lists the notes, caveats and refusals of the steps that data can reach.
 
 use std::fmt::Display;
 
@@ -34,7 +34,7 @@ pub(crate) fn forecast(schema: &Schema, shape: &'static Shape, name: &str) -> Re
     let plan = Plan::new(schema, NodeId::ROOT, shape, Policy::Standard, Limits::DEFAULT_MEMORY_BASE)?;
     let mut forecaster =
         Forecaster { plan: &plan, name, pending: vec![(0, false)], in_variant: false, found: Vec::new() };
-    // The plan keeps the steps that a hook took over from, so only those that are reached count.
+    // A plan still holds the steps that a hook has replaced, so only the steps that the root reaches are listed.
     let (mut seen, mut keys) = (vec![[false; 2]; plan.steps.len()], Vec::new());
     while let Some((id, in_variant)) = forecaster.pending.pop() {
         if !std::mem::replace(&mut seen[id][usize::from(in_variant)], true) {

@@ -18,7 +18,7 @@ pub(crate) struct Plan {
     pub notes: Vec<Note>,
     /// About how many bytes it takes to make and to run the plan.
     pub held: u64,
-    /// How many of them count against the memory limit.
+    /// How many of those bytes count against the memory limit.
     pub cost: u64,
     /// Whether some step loads a value through the `Serde` adapter.
     pub has_serde_adapter: bool,
@@ -31,7 +31,7 @@ pub(crate) struct Step {
     pub op: Op,
     /// The change that happens to every value that takes this step.
     pub note: Option<NoteId>,
-    /// What may befall some values and not others.
+    /// What may happen to some values and not to others.
     pub caveat: Option<Caveat>,
     /// The hook that runs on the finished value, the stored revision, and the note for that.
     pub migrate: Option<(Migrate, u32, NoteId)>,
@@ -90,14 +90,14 @@ pub(crate) enum Caveat {
     MayBeNone,
     MayRound,
     MayNotFit,
-    /// A list becomes an array of `len`, which defaults can fill up if `fills`.
+    /// A list becomes an array of `len`. If `fills` is true, a short list is filled up with defaults.
     MayDifferInLength {
         len: usize,
         fills: bool,
     },
     MayRepeatKeys,
     MayRepeatElements,
-    /// An array has grown, and this type of its elements has no default. Every value is refused.
+    /// An array has grown, and its elements, which have this shape, have no default. Every value is refused.
     CannotGrow(&'static Shape),
     /// The value gained or lost the `Serde` adapter, whose content no schema describes.
     #[cfg(feature = "serde")]
@@ -128,7 +128,7 @@ pub(crate) struct ElementsOp {
     pub dropped: Option<NoteId>,
     /// The note for default elements that fill up an array.
     pub extended: Option<NoteId>,
-    /// Whichever of those two happens to every value, when both lengths are fixed.
+    /// When both lengths are fixed, this is whichever of `dropped` and `extended` happens to every value.
     pub resized: Option<NoteId>,
 }
 
@@ -187,14 +187,14 @@ pub(crate) enum Source {
 #[derive(Clone, Copy)]
 pub(crate) enum Fallback {
     Attribute(Maker),
-    /// A list with as many elements as the stored sibling of this type, at this offset, has.
+    /// A list that is as long as a stored sibling field. The node and offset are those of the sibling.
     Column(Maker, NodeId, usize),
-    /// That field of the struct's own `Default`.
+    /// The field is taken from the struct's own `Default`.
     Struct,
     Type(Maker),
 }
 
-/// A stored field that feeds no field of the type.
+/// A stored field that no field of the type is made from.
 pub(crate) struct Dropped {
     pub node: NodeId,
     pub offset: usize,
@@ -262,7 +262,7 @@ impl Op {
         only.into_iter().chain(several.iter().map(|&(_, step)| step))
     }
 
-    /// How it makes its struct, or each variant that it does not refuse.
+    /// Returns the plan for its struct, or for each variant that it does not refuse.
     pub fn records(&self) -> impl Iterator<Item = &FieldsOp> {
         let (only, arms) = match self {
             Op::Fields(op) => (Some(&**op), &[][..]),

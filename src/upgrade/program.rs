@@ -13,7 +13,7 @@ const MAX_VISITS: usize = 1024;
 /// The work for one row. Together its parts write every field.
 pub(super) struct RowProgram {
     pub copier: Copier,
-    /// The copier's faster form, unless that would overwrite what `bases` wrote.
+    /// The faster form of the copier. There is none if it would overwrite what `bases` wrote.
     pub sweep: Option<Sweep>,
     /// Plain structs that start as their `Default`, outermost first. The copier then writes over them.
     pub bases: Vec<Made>,
@@ -28,7 +28,7 @@ pub(super) struct Made {
     pub maker: Maker,
     pub shape: &'static Shape,
     pub offset: usize,
-    /// Where it is in each stored row, if it is read from there.
+    /// Its offset in each stored row, if it is read from there.
     pub stored: usize,
 }
 
@@ -40,7 +40,7 @@ struct Compiler<'a> {
 }
 
 impl RowProgram {
-    /// The program for the rows that `step` makes, unless they need the type's generated code.
+    /// Compiles the program for the rows that `step` makes. Returns `None` if they need the type's generated code.
     pub fn compile(plan: &Plan, schema: &Schema, step: StepId) -> Option<RowProgram> {
         let Step { node, shape, .. } = plan.steps[step];
         let copier = Copier::new(schema.node(node).measure.size, shape.native_size);
@@ -51,7 +51,7 @@ impl RowProgram {
         Some(RowProgram { sweep: program.copier.sweep().filter(|_| program.bases.is_empty()), ..program })
     }
 
-    /// About how many bytes it holds.
+    /// Returns about how many bytes the program holds.
     pub fn size(&self) -> usize {
         let made = (self.bases.capacity() + self.fields.capacity()) * size_of::<Made>();
         size_of::<Self>() + self.copier.size() + made + self.notes.capacity() * size_of::<NoteId>()

@@ -1,4 +1,4 @@
-//! Writes one small blob after another, with no allocation once warm.
+//! Writes one small blob after another, and reuses its buffers so that later blobs allocate nothing.
 
 use std::mem::swap;
 use std::slice;
@@ -19,13 +19,14 @@ pub(crate) struct Scratch {
     context: Context<'static>,
 }
 
-// SAFETY: only `links` is not `Send`, and it is emptied before each use: it is kept for its capacity.
+// SAFETY: only the raw pointers in `links` are not `Send`. The vector is kept for its capacity and is emptied
+// before each use, so no pointer in it is ever followed on another thread.
 unsafe impl Send for Scratch {}
-// SAFETY: nothing can be done through a shared reference.
+// SAFETY: the fields are private and the only method takes `&mut self`, so a shared reference gives no access.
 unsafe impl Sync for Scratch {}
 
 impl Scratch {
-    /// The blob of `value`, under the default limits.
+    /// Writes the blob of `value`, under the default limits.
     #[inline]
     pub fn write<'a, T: Relayout>(&'a mut self, value: &'a T) -> Result<&'a [u8]> {
         if const { T::SHAPE.exact && T::SHAPE.dense && T::SHAPE.stored.levels() <= Limits::new().depth } {

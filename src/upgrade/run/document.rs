@@ -21,7 +21,8 @@ impl<'a> Origin<'a> {
     }
 }
 
-/// A document has no order of fields and no types, so changes to those tell only of its blob.
+/// Whether a change is worth reporting for a document. A document has no order of fields and no types, so a change
+/// to those says something only about the blob that was made from it.
 pub(super) fn tells_of_document(change: &Change) -> bool {
     !matches!(change.action, Action::Reordered | Action::Converted { .. })
 }

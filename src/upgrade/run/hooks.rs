@@ -12,7 +12,7 @@ impl Run<'_> {
     /// Makes a value that has a `migrate` hook, or a field that a hook makes.
     ///
     /// # Safety
-    /// The step of `old` was planned for `T`.
+    /// The step of `old` must have been planned for `T`.
     #[inline(never)]
     pub(super) unsafe fn hooked<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
         self.session.scope(|| {
@@ -54,7 +54,7 @@ impl Run<'_> {
         self.count_left(op.left, self.session.taken.left(old.raw(), &is_declared, self.session.reader.room())?)
     }
 
-    /// Counts dropped fields, some of which a hook may have taken, or may take yet.
+    /// Counts dropped fields while hooks are at work. A hook may have taken some of them, or may still do so.
     #[inline(never)]
     pub(super) fn drop_fields_beside_hooks(&self, old: Old<'_>, op: &FieldsOp) -> Result<()> {
         for dropped in &op.dropped {

@@ -1,4 +1,4 @@
-//! The ways into the upgrade pass: from an archive, and from a [`Value`].
+//! The entry points of the upgrade pass: from an archive, and from a [`Value`].
 
 use super::Run;
 use super::session::{ActivePlan, Session};
@@ -19,7 +19,7 @@ pub(crate) fn upgrade<T: Relayout>(value: Value<'_>, policy: Policy, name: &str)
 /// Runs a plan in a session of its own.
 ///
 /// # Safety
-/// The plan was made for the schema and the type of `value`, and for the shape of `T`.
+/// The plan must have been made for the schema and the stored type of `value`, and for the shape of `T`.
 pub(super) unsafe fn run_plan<T: Relayout>(
     plan: Plan,
     value: Value<'_>,
@@ -29,7 +29,7 @@ pub(super) unsafe fn run_plan<T: Relayout>(
     let session = Session::new(value.origin, policy)?;
     let active: ActivePlan = session.activate(plan)?;
     session.reader.charge(size_of::<T>() as u64)?;
-    // SAFETY: the caller's contract.
+    // SAFETY: `active` holds the plan, which the caller promises was made for `value` and for `T`.
     let loaded = unsafe { Run::start(&active, value, &session)? };
     Ok((loaded, session.report(&active, name)?))
 }
@@ -48,8 +48,9 @@ impl Value<'_> {
         let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE)?, None);
         session.load_for_hook(self.raw, &mut || {
             session.reader.building_for_hook::<T, _>(|| {
-                // SAFETY: the session keeps each plan under the stored type and the native one that
-                // it was made for, and all the values of one session have one schema.
+                // SAFETY: the session keeps each plan under the stored type and the native type that it was made
+                // for, so this one is for the type of this value and for `T`. It is for the same schema too,
+                // because a value carries only the session that loads its own blob.
                 loaded = Some(unsafe { Run::start(&active, *self, session)? });
                 Ok(())
             })

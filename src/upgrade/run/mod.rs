@@ -33,7 +33,7 @@ use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::{NodeId, Raw};
 use crate::typed::{Relayout, Shape};
 
-/// A plan at work.
+/// One run of a plan over one stored value.
 struct Run<'a> {
     active: &'a ActivePlan,
     plan: &'a Plan,
@@ -48,12 +48,13 @@ impl<'a> Run<'a> {
     /// Makes a `T` from a stored value.
     ///
     /// # Safety
-    /// The plan was made for the schema and the type of `root`, and for the shape of `T`.
+    /// The plan must have been made for the schema and the stored type of `root`, and for the shape of `T`.
     #[inline]
     unsafe fn start<T: Relayout>(active: &'a ActivePlan, root: Value<'a>, session: &'a Session<'a>) -> Result<T> {
         let (origin, strict) = (Origin { session: Some(session), ..root.origin }, session.policy == Policy::Strict);
         let run = Run { active, plan: &active.plan, session, root: root.raw, origin, strict };
-        // SAFETY: the first step is the root's, and a `Value` has been validated.
+        // SAFETY: step 0 is the root's, which the caller promises was planned for `T` and for the stored type of
+        // `root`. Every `Value` has been validated.
         unsafe { run.build(0, root.raw.at) }
     }
 
@@ -65,11 +66,12 @@ impl<'a> Run<'a> {
     /// Makes a `T` from the stored value at `at`.
     ///
     /// # Safety
-    /// The step was planned for `T`, and a validated value of its stored type lies at `at`.
+    /// The step must have been planned for `T`, and a validated value of its stored type must lie at `at`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn build<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
         debug_assert!(self.plan.steps[step].shape.id == TypeId::of::<T>());
-        // SAFETY: the caller's contract, and `Op::Same` says that the stored type has the layout of `T`.
+        // SAFETY: the caller promises a validated value of the step's stored type at `at`. `Op::Same` means that
+        // this type has the layout of `T`, as `read` needs. `changed` has the same contract as this function.
         unsafe {
             match self.plan.steps[step].op {
                 Op::Same => self.read(at),
@@ -79,32 +81,34 @@ impl<'a> Run<'a> {
     }
 
     /// # Safety
-    /// That of [`archived`](Run::archived), for one value.
+    /// A validated value must lie at `at`, and its stored type must have the layout of `T` at every depth.
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn read<T: Relayout>(&self, at: usize) -> Result<T> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises what `archived` needs for one value.
         T::__read(unsafe { &self.archived::<T>(at, 1)[0] }, &self.session.reader)
     }
 
-    /// Stored values that need no upgrade.
+    /// Returns stored values that need no upgrade, as their archived type.
     ///
     /// # Safety
-    /// `len` validated values lie side by side at `at`, and their stored type has the layout of `T`
-    /// at every depth.
+    /// `len` validated values must lie side by side at `at`, and their stored type must have the layout of `T` at
+    /// every depth.
     #[inline(always)]
     unsafe fn archived<T: Relayout>(&self, at: usize, len: usize) -> &'a [T::Archived] {
         debug_assert!(at + len * size_of::<T::Archived>() <= self.root.bytes.len());
-        // SAFETY: validation found the values to be inside the blob and aligned. It accepts no value
-        // that the typed validator refuses, so they are valid as `T::Archived`.
+        // SAFETY: the caller promises that the values were validated, so they are aligned and inside the blob,
+        // which is borrowed for `'a`. Validation by schema accepts nothing that `T::__check` refuses for the same
+        // layout, so they are valid as `T::Archived`.
         unsafe { std::slice::from_raw_parts(self.root.bytes.as_ptr().add(at).cast(), len) }
     }
 
     /// # Safety
-    /// That of [`build`](Run::build).
+    /// The contract is that of [`build`](Run::build).
     unsafe fn changed<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
         let old = self.enter(step, at)?;
-        // SAFETY: `enter` peels only the stored side, so the step of `old` is still one for `T`, and
-        // its position is that of the validated value inside the wrappers.
+        // SAFETY: `enter` passes only wrappers on the stored side. So the step of `old` was still planned for `T`,
+        // which is what `hooked` and `__upgrade` need. `old.at` is the validated value inside those wrappers, and
+        // with `Op::Same` it has the layout of `T`, which is what `read` needs.
         unsafe {
             match old.step.op {
                 Op::Same => self.read(old.at),
@@ -124,7 +128,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Passes the stored wrappers that the type lacks, and finds the variant.
+    /// Steps through the stored wrappers that the native type lacks, and finds the variant to build.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter<'r>(&'r self, mut id: StepId, mut at: usize) -> Result<Old<'r>> {
         loop {
@@ -152,7 +156,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Counts `values` under a note. Under the strict policy, a loss fails instead.
+    /// Adds `values` to the count of a note. Fails if the note is a loss and the policy is strict.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn count(&self, note: Option<NoteId>, values: usize) -> Result<()> {
         let Some(note) = note else { return Ok(()) };

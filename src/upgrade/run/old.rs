@@ -1,7 +1,7 @@
-//! What a type's `__upgrade` asks of the plan: each of its parts, as a native value.
+//! The calls through which a type's `__upgrade` gets each of its parts from the plan, as a native value.
 //!
-//! In a dev build nothing that returns a value is inlined, since each copy would stay on the stack
-//! throughout a recursion.
+//! In a dev build, no function here that returns a value is inlined. Each inlined copy of the value would stay on
+//! the stack throughout a recursion.
 
 use super::Run;
 use crate::context::Context;
@@ -30,15 +30,15 @@ impl<'a> Old<'a> {
         self.variant
     }
 
-    /// What the caller lent.
+    /// Returns the context that the caller passed to the load.
     pub fn context(&self) -> &'a Context<'a> {
         self.run.session.reader.context()
     }
 
-    /// A field of a type that does not lend its default.
+    /// Makes a field that cannot be taken from a struct's `Default`, such as a field of a variant.
     ///
     /// # Safety
-    /// That of [`field_or_lent`](Old::field_or_lent).
+    /// The contract is that of [`field_or_lent`](Old::field_or_lent).
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn field<T: Relayout>(&self, index: usize) -> Result<T> {
         // SAFETY: the caller's contract.
@@ -49,36 +49,38 @@ impl<'a> Old<'a> {
         }
     }
 
-    /// A field of a struct, or `None` to leave it as the struct's `Default` has it.
+    /// Makes a field of a struct. Returns `None` if the field is to be taken from the struct's `Default`.
     ///
     /// # Safety
     /// In the shape that the step was planned for, the field at `index` of the struct, or of
-    /// [`variant`](Old::variant), is a `T`.
+    /// [`variant`](Old::variant), must be a `T`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn field_or_lent<T: Relayout>(&self, index: usize) -> Result<Option<T>> {
         let Some(op) = self.fields.and_then(|op| op.fields.get(index)) else { return Err(self.unplanned()) };
         debug_assert!(op.field.shape.id == T::SHAPE.id);
         match op.unchanged {
             // Most fields of an edited struct come this way, which is as fast as a load in place.
-            // SAFETY: the planner found a stored field with the layout of `T` at that offset.
+            // SAFETY: the planner sets `unchanged` only to the offset of a stored field with the layout of the
+            // native field, which the caller promises is a `T`. It is part of the validated value at `at`.
             Some(offset) if const { !T::SHAPE.fallible } => match unsafe { self.run.read(self.at + offset) } {
                 Ok(value) => Ok(Some(value)),
                 Err(error) => Err(self.in_field(op, error)),
             },
-            // SAFETY: the caller says that this is the plan for a `T`.
+            // SAFETY: `op` is the plan for this value's field at `index`, which the caller promises is a `T`.
             _ => unsafe { self.changed_field(op) },
         }
     }
 
     /// # Safety
-    /// `op` is the plan for one of this value's fields, which is a `T`.
+    /// `op` must be the plan for one of this value's fields, and that field must be a `T`.
     #[inline(never)]
     unsafe fn changed_field<T: Relayout>(&self, op: &FieldOp) -> Result<Option<T>> {
         let value = match op.source {
             Source::Stored { offset, step } => {
                 let tally = &self.run.session.tally;
                 let attempt = op.reset.map(|_| tally.begin());
-                // SAFETY: the step was planned for the field's type and the stored field at that offset.
+                // SAFETY: the step was planned for the field's type, which the caller promises is `T`, and for the
+                // stored field at `offset`. That field is part of the validated value at `at`.
                 let built = unsafe { self.run.build(step, self.at + offset) };
                 if let Some(attempt) = attempt {
                     tally.end(attempt, built.as_ref().err().is_none_or(|refusal| replaces_none(op, refusal)));
@@ -98,7 +100,7 @@ impl<'a> Old<'a> {
         value.map_err(|error| self.in_field(op, error))
     }
 
-    /// A field that is not stored, or whose stored value was refused.
+    /// Makes a field that is not stored, or whose stored value was refused, from a hook or a default.
     #[inline(never)]
     fn made_up<T: Relayout>(&self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<T>> {
         if let Source::Hook(hook) = op.source {
@@ -115,7 +117,8 @@ impl<'a> Old<'a> {
         error.in_field(op.label).in_field(self.fields.map_or("", |op| op.variant))
     }
 
-    /// Counts the default that a field takes, and says how to make it, unless the struct lends it.
+    /// Counts the default that a field takes, and returns how to make it. Returns `None` if it comes from the
+    /// struct's `Default`.
     fn fallback(&self, op: &FieldOp, refusal: Option<Error>) -> Result<Option<(MakerInput<'a>, Maker)>> {
         let fallback = match (&op.source, refusal) {
             (Source::Default(fallback), _) => self.run.count(op.note, 1).map(|()| *fallback),
@@ -146,21 +149,22 @@ impl<'a> Old<'a> {
         }
     }
 
-    /// The one value inside a cell or an adapter.
+    /// Makes the one value inside a cell or an adapter.
     ///
     /// # Safety
-    /// The shape that the step was planned for holds one value, which is a `T`.
+    /// The shape that the step was planned for must hold exactly one value, which is a `T`.
     #[inline]
     pub unsafe fn inner<T: Relayout>(&self) -> Result<T> {
         match self.step.op {
-            // SAFETY: that step was planned for the type inside, and for the same stored value.
+            // SAFETY: the step in `Op::Wrap` was planned for the type inside, which the caller promises is `T`, and
+            // for the same stored value, which by the invariant is validated and lies at `at`.
             Op::Wrap(step) => unsafe { self.run.build(step, self.at) },
             _ => Err(self.unplanned()),
         }
     }
 
     /// # Safety
-    /// The step was planned for a pointer to a `T`.
+    /// The step must have been planned for a pointer to a `T`.
     pub(crate) unsafe fn boxed<T: Relayout>(&self) -> Result<Box<T>> {
         let (step, at) = match self.step.op {
             Op::Wrap(step) => (step, self.at),
@@ -169,20 +173,23 @@ impl<'a> Old<'a> {
         };
         let reader = &self.run.session.reader;
         if let Op::Same = self.run.plan.steps[step].op {
-            // SAFETY: the step found that the stored value at `at` has the layout of `T`.
+            // SAFETY: `at` is this validated value, or the target of its box. The inner step was planned for that
+            // value and for `T`, and `Op::Same` means that the two have one layout.
             return reader.boxed(unsafe { &self.run.archived::<T>(at, 1)[0] });
         }
         reader.charge(size_of::<T>() as u64)?;
         let _level = self.run.session.deeper(T::SHAPE)?;
-        // SAFETY: the step was planned for `T`, and for the stored value at `at`.
+        // SAFETY: the inner step was planned for the type behind the pointer, which the caller promises is `T`, and
+        // for the validated value at `at`.
         reader.building::<T, _>(|| unsafe { self.run.build(step, at) }.map(Box::new))
     }
 
     /// # Safety
-    /// The step was planned for an `Option<T>`.
+    /// The step must have been planned for an `Option<T>`.
     #[inline]
     pub(crate) unsafe fn option<T: Relayout>(&self) -> Result<Option<T>> {
-        // SAFETY: the inner step of either kind was planned for `T`, and for the value that it is given.
+        // SAFETY: the caller promises an `Option<T>`, which holds one `T`, as `inner` needs. The step in
+        // `Op::Option` was planned for `T` and for the payload of the stored option, which was validated with it.
         unsafe {
             let Op::Option(step) = self.step.op else { return self.inner().map(Some) };
             match self.raw().payload(self.run.plan.steps[step].node) {
@@ -192,7 +199,7 @@ impl<'a> Old<'a> {
         }
     }
 
-    /// The bits of the number, as the native type stores them.
+    /// Converts the stored number, and returns its bits as the native type would store them.
     pub(crate) fn number(&self) -> Result<u128> {
         let Op::Number(NumberOp { from, to, domain, rounded }) = self.step.op else { return Err(self.unplanned()) };
         let number = self.raw().number(from);
@@ -212,21 +219,22 @@ impl<'a> Old<'a> {
         character.ok_or_else(|| self.unplanned())
     }
 
-    /// The reader of this load, for paying for memory and for stack.
+    /// Returns the reader of this load, which counts the memory and the stack that it uses.
     pub(crate) fn reader(&self) -> &'a Reader<'a> {
         &self.run.session.reader
     }
 
-    /// The elements of a list, or the entries of a set or map.
+    /// Makes the elements of a list, or the entries of a set or map.
     ///
     /// # Safety
-    /// The step was planned for a collection of `T`s.
+    /// The step must have been planned for a collection of `T`s.
     pub(crate) unsafe fn elements<T: Relayout>(&self) -> Result<Vec<T>> {
         let _level = self.run.session.deeper(T::SHAPE)?;
         let (elements, reader) = (self.stored_elements()?, self.reader());
         let rows = if let Elements::Rows(step) = elements.op.source { Some(step) } else { None };
         if let Some(Op::Same) = rows.map(|step| &self.run.plan.steps[step].op) {
-            // SAFETY: the step found that these stored rows have the layout of `T`.
+            // SAFETY: these are the rows of a validated list or array. Their step was planned for the element type,
+            // which the caller promises is `T`, and `Op::Same` means that they have its layout.
             return reader.rows(unsafe { self.run.archived::<T>(elements.first, elements.len) });
         }
         reader.building::<T, _>(|| {
@@ -234,14 +242,16 @@ impl<'a> Old<'a> {
             if const { T::SHAPE.plain || T::SHAPE.whole }
                 && let Some(step) = rows
             {
-                // SAFETY: the step was planned for `T`, and for these stored rows.
+                // SAFETY: these are the rows of a validated list or array, and `step` was planned for them and for
+                // the element type, which the caller promises is `T`.
                 unsafe { self.run.copy_rows(step, elements.first, elements.len, &mut list)? };
             }
             for index in list.len()..elements.len {
-                // SAFETY: the caller says that the elements are `T`s.
+                // SAFETY: `elements` belongs to this step, which the caller promises is for a collection of `T`s.
                 match unsafe { elements.get(index) } {
                     Ok(element) => list.push(element),
-                    // No default further out may answer this, as it would change the collection's length.
+                    // The refusal is made final, because a default for the whole collection would change its
+                    // length.
                     Err(error) if rows.is_some() => return Err(error.with_remedy(Remedy::None)),
                     Err(error) => return Err(error),
                 }
@@ -250,7 +260,7 @@ impl<'a> Old<'a> {
         })
     }
 
-    /// The elements for an array of `len`.
+    /// Returns the source of the elements for an array of `len`, and counts those that are cut off or added.
     pub(crate) fn array(&self, len: usize) -> Result<OldElements<'a>> {
         let elements = self.stored_elements()?;
         self.run.count(elements.op.dropped, elements.len.saturating_sub(len))?;
@@ -258,7 +268,7 @@ impl<'a> Old<'a> {
         Ok(elements)
     }
 
-    /// Counts elements that a set already had.
+    /// Counts elements that were lost because the set already had an equal one.
     pub(crate) fn deduplicated(&self, lost: usize) -> Result<()> {
         self.run.count(self.stored_elements()?.op.dropped, lost)
     }
@@ -308,10 +318,10 @@ pub(crate) struct OldElements<'a> {
 }
 
 impl OldElements<'_> {
-    /// The element at `index`, or a default if that is past the stored ones.
+    /// Makes the element at `index`, or a default if that is past the stored elements.
     ///
     /// # Safety
-    /// The step was planned for an array or collection of `T`s.
+    /// The step must have been planned for an array or collection of `T`s.
     #[inline]
     pub unsafe fn get<T: Relayout>(&self, index: usize) -> Result<T> {
         let (step, offset) = match self.op.source {
@@ -319,7 +329,8 @@ impl OldElements<'_> {
             Elements::Fields(ref fields) => (fields[index].1, fields[index].0),
             Elements::Rows(step) | Elements::One(step) | Elements::Optional(step) => (step, index * self.stride),
         };
-        // SAFETY: the step was planned for `T`, and the index is that of one of its stored values.
+        // SAFETY: `step` was planned for the element type, which the caller promises is `T`. `index` is less than
+        // `len`, so the position is that of a validated value of the step's stored type.
         let built = unsafe {
             match self.op.reset {
                 None => self.run.build(step, self.first + offset),
@@ -330,7 +341,7 @@ impl OldElements<'_> {
     }
 
     /// # Safety
-    /// That of [`Run::build`].
+    /// The contract is that of [`Run::build`].
     #[inline(never)]
     unsafe fn build_or_reset<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
         let tally = &self.run.session.tally;

@@ -8,7 +8,7 @@ use crate::typed::{Copier, MakerInput, Relayout};
 use crate::upgrade::plan::*;
 use crate::upgrade::program::{Made, RowProgram};
 
-/// With fewer rows, the generated code is as fast.
+/// For fewer rows than this, the generated code is as fast as a program.
 const MIN_ROWS: usize = 4;
 
 impl Run<'_> {
@@ -16,7 +16,7 @@ impl Run<'_> {
     /// block with a number that does not convert exactly, since the policy must decide on that.
     ///
     /// # Safety
-    /// The step was planned for `T`, and `len` validated values of its stored type lie at `first`.
+    /// The step must have been planned for `T`, and `len` validated values of its stored type must lie at `first`.
     pub(super) unsafe fn copy_rows<T: Relayout>(
         &self,
         step: StepId,
@@ -28,8 +28,9 @@ impl Run<'_> {
         if len >= MIN_ROWS
             && let Some(program) = self.program(step)?
         {
-            // SAFETY: the caller's contract, and the list has room for `len` values of the step's
-            // native type. The program has written all of the first `done`.
+            // SAFETY: the program is that of the step, and the caller promises the `len` stored values. The step's
+            // native type is `T`, and the assertion shows that the list is empty and has room for `len` of those.
+            // `run_program` has initialised the first `done` rows, as `set_len` needs.
             unsafe {
                 let done = self.run_program(program, step, first, len, list.as_mut_ptr().cast());
                 list.set_len(done);
@@ -55,11 +56,11 @@ impl Run<'_> {
         Ok(cell.get().and_then(Option::as_deref))
     }
 
-    /// Returns how many rows it wrote.
+    /// Runs a program, and returns how many rows it has initialised. The rows after those hold nothing to drop.
     ///
     /// # Safety
-    /// The program is that of the step. `len` validated values of the step's stored type lie at
-    /// `first`, and `to` is aligned room for as many values of its native type.
+    /// The program must be that of the step. `len` validated values of the step's stored type must lie at `first`,
+    /// and `to` must be aligned room for as many values of its native type.
     unsafe fn run_program(&self, program: &RowProgram, step: StepId, first: usize, len: usize, to: *mut u8) -> usize {
         let (copier, node) = (&program.copier, self.plan.steps[step].node);
         let from = self.raw(node, first).array(node, len).bytes().as_ptr();
@@ -81,13 +82,16 @@ impl Run<'_> {
             if !is_copied {
                 break;
             }
-            // SAFETY: as above, and the places of these fields hold nothing to drop.
+            // SAFETY: the fields and the copier are of one program, and `stored` and `native` are the first rows of
+            // the block, which lies within the `len` rows that the caller promises. Only plain data has been
+            // written to the block, so it holds nothing to drop.
             if let Err(failed) = unsafe { self.make_columns(&program.fields, copier, stored, native, block.len()) } {
                 for (made, row) in
                     program.fields[..failed].iter().flat_map(|made| (0..block.len()).map(move |row| (made, row)))
                 {
-                    // SAFETY: this field was written in every row of the block. The block is given
-                    // up, so nothing else will drop the field.
+                    // SAFETY: this field comes before the one that failed, so it was written in every row of the
+                    // block, and `shape` is its type. The block is not counted in `done`, so nothing else will drop
+                    // it.
                     unsafe { (made.shape.drop)(native.add(made.offset + row * copier.target_size())) };
                 }
                 break;
@@ -97,11 +101,11 @@ impl Run<'_> {
         done
     }
 
-    /// Makes each of some fields in each of `len` rows. An error is the index of the field that failed.
+    /// Makes the given fields in each of `len` rows. The error is the index of the field that failed.
     ///
     /// # Safety
-    /// `fields` and `copier` are of one program. `len` validated rows of its stored type lie at `stored`, and
-    /// `native` is aligned room for as many native rows, where the fields hold nothing to drop.
+    /// `fields` and `copier` must belong to one program. `len` validated rows of its stored type must lie at
+    /// `stored`. `native` must be aligned room for as many native rows, in which the fields hold nothing to drop.
     #[inline(always)]
     unsafe fn make_columns(
         &self,
@@ -115,8 +119,9 @@ impl Run<'_> {
             let stored = Some((stored.wrapping_add(made.stored), copier.source_size()));
             let input = MakerInput { stored, ..MakerInput::new(&self.session.reader) };
             let first = native.wrapping_add(made.offset);
-            // SAFETY: each native row has a place for that type at that offset, which holds nothing to drop.
-            // A maker that reads was chosen for a stored field of its layout.
+            // SAFETY: the caller promises `len` aligned native rows, and the program took `made.offset` from the
+            // row's shape, so each row has an aligned place for that type there. The program uses `fill_stored`
+            // only for a stored field that has the layout of that type, at `made.stored` in each validated row.
             unsafe { input.fill(made.maker, made.shape.id, first, copier.target_size(), len) }.map_err(|_| index)?;
         }
         Ok(())
@@ -126,11 +131,12 @@ impl Run<'_> {
 /// Copies the numbers of a block of rows, and returns whether all of them fitted.
 ///
 /// # Safety
-/// `from` holds `len` initialised stored rows of the program, `to` is room for as many native ones in another
-/// allocation, and the block lies within them.
+/// `from` must hold `len` initialised stored rows of the program. `to` must be room for as many native rows in
+/// another allocation, and the block must end at or before `len`.
 #[inline(always)]
 unsafe fn copy_block(program: &RowProgram, from: *const u8, to: *mut u8, block: Range<usize>, len: usize) -> bool {
-    // SAFETY: the caller's contract is that of both calls.
+    // SAFETY: the caller promises `len` initialised source rows and `len` writable target rows that do not overlap,
+    // which is what the sweep needs. The copier needs the same for `block.end` rows, which is at most `len`.
     unsafe {
         let swept = program.sweep.as_ref().map_or(block.start, |sweep| sweep.run(from, to, block.clone(), len));
         swept == block.end || program.copier.run(from, to, swept..block.end)

@@ -47,7 +47,7 @@ pub(super) struct ActivePlan {
     pub adapted: super::adapter::AdaptedChanges,
 }
 
-/// The note of an outermost hook, and a stored type and a native one that it loads.
+/// Identifies a load by a hook: the note of the outermost hook, the stored type, and the native type.
 type HookLoad = (Option<NoteId>, NodeId, TypeId);
 
 pub(crate) struct Session<'a> {
@@ -59,7 +59,7 @@ pub(crate) struct Session<'a> {
     plans: RefCell<BTreeMap<HookLoad, Rc<ActivePlan>>>,
     /// The note of the outermost hook that is running. The paths of what it loads start at its own.
     site: Cell<Option<NoteId>>,
-    /// How many values with hooks are being built. What hooks take is remembered until none is.
+    /// How many values with hooks are being built. What hooks have taken is forgotten when this falls to 0.
     open_scopes: Cell<u32>,
     /// The position and type of the stored value that the running hook was given.
     subject: Cell<Option<(usize, NodeId)>>,
@@ -68,7 +68,7 @@ pub(crate) struct Session<'a> {
     /// How many loads are running inside hooks, in this session and in the sessions around it.
     nested_loads: Cell<u32>,
     outer_loads: u32,
-    /// The levels that the native value may still nest, which may be more than the stored one does.
+    /// How many more levels the native value may nest. It can nest deeper than the stored value does.
     levels: Cell<u32>,
     depth: u32,
     /// The bytes of programs and of the report that may still be held without counting them.
@@ -104,7 +104,8 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// The session for a document inside this load. It goes on at the present depth, under the same policy.
+    /// Starts the session for a document inside this load. It continues at the present depth, under the same
+    /// policy.
     #[cfg(feature = "serde")]
     pub(super) fn for_document(&'a self, origin: Origin<'a>) -> Result<Self> {
         let session = Session::new(Origin { session: Some(self), ..origin }, self.policy)?;
@@ -120,7 +121,7 @@ impl<'a> Session<'a> {
         self.outer_loads + self.nested_loads.get()
     }
 
-    /// Pays for a plan, and gives it counters.
+    /// Charges a plan to the memory budget, and gives each of its notes a counter.
     pub(super) fn activate(&self, plan: Plan) -> Result<ActivePlan> {
         self.reader.charge(plan.cost)?;
         let programs = plan.steps.iter().map(|_| OnceCell::new()).collect();
@@ -133,28 +134,28 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Pays for memory that the pass holds for itself.
+    /// Charges memory that the pass holds for itself to the budget, once the free allowance is used up.
     pub(super) fn hold(&self, bytes: usize) -> Result<()> {
         let free = self.free_overhead.get().min(bytes as u64);
         self.free_overhead.update(|left| left - free);
         self.reader.charge(bytes as u64 - free)
     }
 
-    /// The plan for a value that the running hook loads.
+    /// Returns the plan for a value that the running hook loads.
     pub(super) fn plan_for_hook(&self, raw: Raw<'_>, shape: &'static Shape) -> Result<Rc<ActivePlan>> {
         let key = (self.site.get(), raw.node, shape.id);
         if let Some(plan) = self.plans.borrow().get(&key) {
             return Ok(Rc::clone(plan));
         }
         let plan = Plan::new(raw.schema, raw.node, shape, self.policy, self.reader.left())?;
-        // Each plan is small enough to be free, but a forged schema can call for many.
+        // One plan may be small enough not to be charged, but a forged schema can call for many.
         self.hold(plan.held.saturating_sub(plan.cost) as usize)?;
         let plan = Rc::new(self.activate(plan)?);
         self.plans.borrow_mut().insert(key, Rc::clone(&plan));
         Ok(plan)
     }
 
-    /// What the run of `root` has done. The paths start with `name`.
+    /// Reports what the run of `root` has done. The paths start with `name`.
     pub(super) fn report(&self, root: &ActivePlan, name: &str) -> Result<Report> {
         let mut report = Report::default();
         self.add_to_report(root, name, &mut report)?;
@@ -237,7 +238,7 @@ impl<'a> Session<'a> {
         self.taken.mark(bytes, self.nested_loads.get() > 0);
     }
 
-    /// The same, apart from some of them.
+    /// Notes that the running hook has taken these bytes, apart from the `exceptions`.
     pub(super) fn take_except(&self, bytes: Range<usize>, mut exceptions: Vec<Range<usize>>) {
         exceptions.sort_unstable_by_key(|exception| exception.start);
         let mut start = bytes.start;

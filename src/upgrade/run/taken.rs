@@ -20,9 +20,9 @@ const MAX_PARTS: usize = 64;
 /// The marked bytes of a blob.
 #[derive(Default)]
 pub(super) struct Taken {
-    /// There is a bit for each byte. The key is the position of the word's first byte, over 64.
+    /// There is a bit for each byte. The key is the position of the word's first byte, divided by 64.
     words: RefCell<BTreeMap<usize, u64>>,
-    /// While a hook's load may yet fail, this has each word as it was before it changed.
+    /// While a hook's load can still fail, this holds each changed word as it was before.
     earlier: RefCell<Vec<(usize, u64)>>,
 }
 
@@ -137,7 +137,7 @@ impl Taken {
     }
 
     fn left_of_rows(&self, rows: Rows<'_>, room: &Room) -> Result<Left> {
-        // Such rows have only their number to lose, and taking that marks the whole list.
+        // Rows of no size can lose only their number, and a hook that reads the number marks the whole list.
         if rows.len == 0 || rows.stride == 0 {
             return Ok(Left::Everything);
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 /// The position of a counter in the tally.
 pub(super) type CounterId = usize;
 
-/// The most parts of one dropped field that are reported apart. Others count for the field itself.
+/// The most parts of one dropped field that are reported separately. Any others count for the field itself.
 const MAX_PARTS: usize = 64;
 
 /// The counts of one load, for all its plans.
@@ -15,7 +15,7 @@ pub(super) struct Tally {
     counts: RefCell<Counts>,
     /// For each counter of resets, why its first value was refused.
     reasons: RefCell<BTreeMap<CounterId, String>>,
-    /// For each counter of a dropped field, those for the parts that hooks left behind, by path.
+    /// For the counter of each dropped field, the counters for the parts that hooks left behind, by path.
     parts: RefCell<BTreeMap<CounterId, BTreeMap<String, CounterId>>>,
 }
 
@@ -35,7 +35,7 @@ struct Counter {
     saved_at: u32,
 }
 
-/// The making of a value that may be given up. It must be passed to [`Tally::end`].
+/// An attempt to make a value that may be given up. It must be passed to [`Tally::end`].
 #[must_use]
 pub(super) struct Attempt {
     first_saved: usize,
