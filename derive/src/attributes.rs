@@ -9,7 +9,7 @@ use syn::{Attribute, Expr, LitInt, LitStr, Member, Path, Token, Type, WherePredi
 
 use crate::Errors;
 
-/// What an attribute is on.
+/// The kind of item that an attribute is written on.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Site {
     Type,
@@ -17,7 +17,7 @@ pub enum Site {
     Variant,
 }
 
-/// An attribute's value, and its name for pointing at.
+/// An attribute's value, and its name, which an error can point at.
 pub struct Set<T> {
     pub name: Path,
     pub value: T,

@@ -9,7 +9,7 @@ use crate::Errors;
 use crate::attributes::name;
 use crate::model::{Body, Field, Item, Syntax};
 
-/// Set by the format.
+/// The format sets these two limits.
 const MAX_NAME_BYTES: usize = 255;
 const MAX_VARIANTS: usize = 1 << 16;
 
@@ -71,7 +71,8 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
     }
 }
 
-/// A removed name must not be in use, as it could then not be told what a stored field of that name is.
+/// Checks that no removed name is still in use. A stored field of that name could otherwise be either kept or
+/// dropped.
 fn removed(names: &[LitStr], body: &Body, errors: &mut Errors) {
     let mut seen = BTreeSet::new();
     for name in names {
@@ -139,7 +140,8 @@ fn fields(body: &Body, errors: &mut Errors) {
     }
 }
 
-/// Looks only inside types that surely store what they hold: `PhantomData<&T>` is fine.
+/// Reports a field type that cannot be stored. It looks only inside types that are known to store what they hold,
+/// so `PhantomData<&T>` is accepted.
 fn pointers(ty: &Type, errors: &mut Errors) {
     match ty {
         Type::Reference(_) => errors.at(
@@ -181,7 +183,7 @@ fn stored_name(name: &str, at: impl ToTokens, taken: &mut BTreeSet<String>, erro
     }
 }
 
-/// Any expression but a literal is checked when it is evaluated.
+/// Only a literal can be checked here. Any other expression is checked when it is evaluated.
 fn may_be_positive(step: &Expr) -> bool {
     match step {
         Expr::Lit(literal) => match &literal.lit {
@@ -195,7 +197,7 @@ fn may_be_positive(step: &Expr) -> bool {
     }
 }
 
-/// The limits that are too large to write out in a compile-fail test.
+/// Tests the limits whose examples are too large to write out in a compile-fail test.
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 //! The derive macro of [`relayout`](https://docs.rs/relayout), which re-exports and documents it.
 //!
-//! It parses, then checks, then generates. The generated code describes the type and calls the
-//! library; the logic is there, compiled once.
+//! The macro parses the type, checks it, and then generates code. That code only describes the type and calls the
+//! library, so that the logic is compiled once and not for every type.
 
 mod archived;
 mod attributes;

@@ -47,7 +47,7 @@ pub fn generate(item: &Item) -> TokenStream {
     })
 }
 
-/// The impl's items for a type that is stored through an adapter.
+/// Generates the impl's items for a type that is stored through an adapter.
 pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
     let old = old();
     let with = with(&item.ty, adapter);
@@ -68,8 +68,8 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
     }
 }
 
-/// The impl's items for a type with a mistake. They never run, as the build fails, but they keep
-/// the mistake from being reported again wherever the type is used.
+/// Generates the impl's items for a type with a mistake. They never run, since the build fails, but they keep the
+/// mistake from being reported again wherever the type is used.
 pub fn refused() -> TokenStream {
     let never = || quote!(::core::unreachable!());
     let methods = declare(Bodies {
@@ -88,7 +88,7 @@ pub fn refused() -> TokenStream {
     }
 }
 
-/// All are `#[inline]`, so that none is compiled unless it is used.
+/// Declares the methods. All are `#[inline]`, so that none is compiled unless it is used.
 fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bodies) -> TokenStream {
     let old = old();
     let archived = quote!(<Self as __r::Relayout>::Archived);
@@ -111,8 +111,9 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
     }
 }
 
-/// Names each stored type. In a function, rustc reports only the first use of a type that is
-/// not `Relayout`, and it merges equal reports, so this makes one error of several.
+/// Generates a statement that names the stored type of each field. Within a function, rustc reports only the first
+/// use of a type that is not `Relayout`, and it merges equal reports from different functions. So starting each
+/// method with these statements gives the user one error instead of several.
 fn name_types(item: &Item) -> TokenStream {
     let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
     quote!(#(let _: #types;)*)
@@ -127,12 +128,12 @@ fn numbered(item: &Item) -> impl Iterator<Item = (Literal, &Body)> {
     item.bodies.iter().enumerate().map(|(index, body)| (Literal::usize_unsuffixed(index), body))
 }
 
-/// `?` without its two trait calls, which cost compile time and stack in a dev build.
+/// Generates what `?` does, without its two trait calls, which cost compile time and stack in a dev build.
 fn attempt(call: TokenStream) -> TokenStream {
     quote!(match #call { __p::Ok(__value) => __value, __p::Err(__error) => return __p::Err(__error) })
 }
 
-/// Makes each call in turn until one fails.
+/// Generates code that makes each call in turn, and returns the first error.
 fn in_turn(calls: impl Iterator<Item = TokenStream>) -> TokenStream {
     quote!(#(if let __error @ __p::Err(_) = #calls { return __error; })* __p::Ok(()))
 }
@@ -196,8 +197,8 @@ fn read(item: &Item) -> TokenStream {
     quote!(__p::Ok(match __stored { #(#arms)* }))
 }
 
-/// Reads field by field where the value already has the stored variant. It runs only for a type
-/// that cannot fail, which has no adapter.
+/// Generates `__read_into`, which reads field by field if the value already has the stored variant. The library
+/// calls it only for a type whose reading cannot fail, so a type with an adapter needs none.
 fn read_into(item: &Item) -> Option<TokenStream> {
     if item.fields().any(|field| field.attributes.with.is_some()) {
         return None;
@@ -265,7 +266,8 @@ fn upgrade(item: &Item) -> TokenStream {
             quote!(let #variable = #value;)
         });
         let value = assemble(body, &quote!(__p::Old::context(&#old)), !item.is_enum);
-        // In a closure, so that a dev build does not hold its temporaries while the fields recurse.
+        // The value is assembled in a closure, so that a dev build does not hold its temporaries on the stack while
+        // the fields recurse.
         quote!({ #(#fields)* (move || __p::Ok::<Self, __r::Error>(#value))() })
     };
     if !item.is_enum {
@@ -302,7 +304,7 @@ fn is_lent(body: &Body, field: &Field) -> bool {
     body.variant.is_none() && field.is_skipped() && field.explicit_default(&TokenStream::new()).is_none()
 }
 
-/// The value of a skipped field, where the struct does not lend it.
+/// Generates the value of a skipped field that is not taken from its struct's `Default`.
 fn skipped(body: &Body, field: &Field, context: &TokenStream) -> TokenStream {
     let ty = &field.ty;
     match field.explicit_default(context) {

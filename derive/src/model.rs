@@ -26,7 +26,7 @@ pub struct Item {
 
 /// A struct or a variant.
 pub struct Body {
-    /// `None` for a struct.
+    /// The name of the variant, or `None` for a struct.
     pub variant: Option<Ident>,
     pub name: String,
     pub attributes: Attributes,
@@ -45,7 +45,7 @@ pub struct Field {
     pub member: Member,
     pub visibility: Visibility,
     pub ty: Type,
-    /// Its stored name; for an unnamed one, its position among those stored.
+    /// Its stored name. For an unnamed field, that is its position among the stored fields.
     pub name: String,
     pub attributes: Attributes,
     /// Its position among all the fields.
@@ -92,7 +92,7 @@ impl Item {
         format_ident!("__Archived{}", self.ident.unraw(), span = Span::call_site())
     }
 
-    /// The type of the stored tag, and its size; a struct has none.
+    /// Returns the type of the stored tag, and its size. A struct has no tag, so the size is 0.
     pub fn tag(&self) -> (Ident, usize) {
         let size = if !self.is_enum {
             0
@@ -147,7 +147,7 @@ impl Body {
         }
     }
 
-    /// `owner`, or its variant.
+    /// Returns the path `owner` for a struct, or `owner::Variant` for a variant.
     pub fn path(&self, owner: impl quote::ToTokens) -> TokenStream {
         let variant = self.variant.iter();
         quote!(#owner #(::#variant)*)
@@ -176,7 +176,7 @@ impl Field {
         format_ident!("__{prefix}{}", self.index)
     }
 
-    /// The type that the library handles the field as.
+    /// Returns the type that the library sees the field as: its own type, or `With<…>` if it has an adapter.
     pub fn handled(&self) -> TokenStream {
         let ty = &self.ty;
         match &self.attributes.with {
@@ -185,32 +185,33 @@ impl Field {
         }
     }
 
-    /// `<Handled as Relayout>`, pointing at the field's type if that is not so.
+    /// Returns `<Handled as Relayout>`, with a span that makes an error about a missing impl point at the field's
+    /// type.
     pub fn as_relayout(&self) -> TokenStream {
         // The path keeps the macro's span, so that a user's lints pass over it.
         let (handled, relayout) = (self.handled(), quote!(__r::Relayout));
         quote_spanned!(ends(&handled).0=> <#handled as #relayout>)
     }
 
-    /// The field's stored type, which covers the same tokens as its own.
+    /// Returns the field's stored type, with a span that covers the field's own type.
     pub fn archived(&self) -> TokenStream {
         let relayout = self.as_relayout();
         quote_spanned!(ends(self.handled()).1=> #relayout::Archived)
     }
 
-    /// A value of the field's type, as the handled type.
+    /// Converts a value of the field's type to the [`handled`](Field::handled) type.
     pub fn wrap(&self, value: TokenStream) -> TokenStream {
         let handled = self.handled();
         if self.attributes.with.is_some() { quote!(<#handled>::new(#value)) } else { value }
     }
 
-    /// A reference to the field, as one to the handled type.
+    /// Converts a reference to the field to a reference to the handled type.
     pub fn wrap_ref(&self, reference: impl quote::ToTokens) -> TokenStream {
         let handled = self.handled();
         if self.attributes.with.is_some() { quote!(<#handled>::from_ref(#reference)) } else { quote!(#reference) }
     }
 
-    /// A value of the handled type, as the field's type.
+    /// Converts a value of the handled type to the field's type.
     pub fn unwrap(&self, value: TokenStream) -> TokenStream {
         if self.attributes.with.is_some() { quote!(#value.0) } else { value }
     }
@@ -231,7 +232,7 @@ impl Field {
     }
 }
 
-/// The type that the library handles a `ty` with an adapter as, pointing at the adapter.
+/// Returns `With<ty, adapter>`, with a span that makes errors point at the adapter.
 pub fn with(ty: &Type, adapter: &Type) -> TokenStream {
     let (first, last) = ends(adapter);
     let open = quote_spanned!(first=> __p::With<#ty, #adapter);
@@ -249,7 +250,7 @@ fn stored_name(ident: &Ident, attributes: &Attributes) -> String {
     attributes.rename.as_ref().map_or_else(|| ident.unraw().to_string(), |name| name.value.value())
 }
 
-/// In the archived type, `Self` would be the wrong type.
+/// Replaces `Self` by the type's name. Inside the archived type, `Self` would mean the archived type.
 struct ReplaceSelf<'a>(&'a Type);
 
 impl VisitMut for ReplaceSelf<'_> {

@@ -174,7 +174,7 @@ tuples! {
     T0 A0 0, T1 A1 1, T2 A2 2, T3 A3 3;
 }
 
-/// Collects `$stored` from the items of `$type`, and back. No key may be lost either way.
+/// Implements `Adapter` for a collection, by converting each item. Either direction fails if two keys become equal.
 macro_rules! collection {
     ([$($generics:tt)*] $adapter:ty, $type:ty, $stored:ty, |$item:pat_param, $context:ident| $store:expr, $load:expr) => {
         impl<$($generics)*> Adapter<$type> for $adapter {
@@ -226,16 +226,17 @@ impl<T, A> With<T, A> {
         With(value, PhantomData)
     }
 
-    /// Wraps a value where it is.
+    /// Views a reference to a value as a reference to its wrapper.
     #[inline]
     pub fn from_ref(value: &T) -> &Self {
-        // SAFETY: `With` is transparent over `T`.
+        // SAFETY: `With` is `repr(transparent)` over `T` and has no invariant of its own, so a valid `T` is a valid
+        // `With`. The result keeps the lifetime of `value`.
         unsafe { &*ptr::from_ref(value).cast() }
     }
 }
 
-// SAFETY: every stored byte is left to the stored type, and an adapter is safe code that never
-// sees the serializer.
+// SAFETY: the archived type and the stored layout are those of `A::Stored`, whose impl writes, checks and compares
+// every stored byte. The adapter only converts values, and never sees the serializer.
 unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
     type Archived = <A::Stored as Relayout>::Archived;
     const SHAPE: &'static Shape = &Shape::via::<Self>(A::Stored::SHAPE).fallible();
@@ -243,13 +244,13 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         let stored = A::store(&this.0, out.context()).map_err(Error::in_user_code)?;
-        // SAFETY: the caller's contract.
+        // SAFETY: `A::Stored` has the same archived type and layout as `Self`, so the caller's slot suits it too.
         unsafe { A::Stored::__write(&stored, slot, out) }
     }
 
     #[inline]
     unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-        // SAFETY: the caller's contract.
+        // SAFETY: `A::Stored` has the same archived type as `Self`, so the caller's `at` suits it too.
         unsafe { A::Stored::__check(at, validator) }
     }
 
@@ -263,7 +264,7 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
     }
 
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-        // SAFETY: the step is for `Self`, whose shape holds the stored type.
+        // SAFETY: the caller promises a step that was planned for `Self`, whose shape holds one `A::Stored`.
         let stored = unsafe { old.inner()? };
         let load = |context: &Context<'_>| A::load(stored, context).map(With::new).map_err(Error::in_user_code);
         cfg_select! {

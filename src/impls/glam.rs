@@ -5,10 +5,10 @@ use std::mem::offset_of;
 use super::prelude::*;
 use super::record::record;
 
-/// A field, taken from the type's default when it is new: `Vec2` to `Vec3` gives `z` 0.
+/// Upgrades a field. A new one is taken from the type's default, so a `Vec2` that becomes a `Vec3` gets a `z` of 0.
 ///
 /// # Safety
-/// That of [`Old::field_or_lent`].
+/// The contract is that of [`Old::field_or_lent`].
 #[inline]
 unsafe fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> Result<&F>) -> Result<F> {
     // SAFETY: the caller's contract.
@@ -46,8 +46,8 @@ archived! {
     ArchivedAffine3<M, T> { matrix3: M, translation: T }
 }
 
-/// Types whose fields are all one `$part`. glam documents their layout as those parts in order;
-/// `lanes` lets that pass as plain only when no hidden SIMD lane follows them.
+/// Implements `Relayout` for types whose fields all have the type `$part`. glam documents their layout as those
+/// parts in order. `lanes` marks such a type as whole only if no hidden SIMD lane follows the parts.
 macro_rules! uniform {
     ($archived:ident, $make:ident, $fields:tt: $($type:ident $part:ty),*) => {
         $(uniform!(@one $archived, $make, $type, $part, $fields);)*

@@ -16,7 +16,7 @@ trait Element: Copy {
     fn key(&self) -> &Self::Key;
 
     /// # Safety
-    /// That of [`Relayout::__write`] for `Owned`.
+    /// The contract is that of [`Relayout::__write`] for `Owned`.
     unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()>;
 
     fn visit<V: Visitor + ?Sized>(self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
@@ -32,7 +32,7 @@ impl<K: Relayout> Element for &K {
 
     #[inline]
     unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-        // SAFETY: the caller's contract.
+        // SAFETY: `Owned` is `K`, so the caller's contract is that of `K::__write`.
         unsafe { K::__write(self, slot, out) }
     }
 
@@ -52,7 +52,8 @@ impl<K: Relayout, T: Relayout> Element for (&K, &T) {
     #[inline]
     unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         let mut cursor = Cursor::new(slot, 0);
-        // SAFETY: the cursor gives the key and the value their parts of the pair's slot.
+        // SAFETY: the caller promises a zeroed slot for the pair. The cursor gives the key and the value their own
+        // parts of it, which are zeroed and in the same frame.
         unsafe {
             out.field(self.0, cursor.field::<K>(), "key")?;
             out.field(self.1, cursor.field::<T>(), "value")
@@ -66,7 +67,7 @@ impl<K: Relayout, T: Relayout> Element for (&K, &T) {
 }
 
 /// # Safety
-/// `slot` is the slot of a `seq` of these entries.
+/// `slot` must meet the contract of [`Relayout::__write`] for a collection of the kind `seq`, with these entries.
 unsafe fn write<E: Element>(
     seq: Seq,
     table: Table,
@@ -77,7 +78,9 @@ unsafe fn write<E: Element>(
     let len = entries.len();
     let order = out.order(len, |index| entries[index].key())?;
     out.charge(table_cost::<E::Owned>(table, len));
-    // SAFETY: the caller's contract, and each entry's slot is for an `Owned`.
+    // SAFETY: `each` gives the closure a slot for an `Owned`, as `Element::write` needs. The caller's slot is in
+    // the innermost frame. Its first 8 bytes are the list of entries, which were just written at `start`. If the
+    // kind has an index, 8 more zeroed bytes follow, which are the slot for a list of `u32`s.
     unsafe {
         let start = out.each::<E::Owned>(len, |row, slot, out| {
             let index = if seq.has_index() { row } else { order[row] as usize };
@@ -92,7 +95,8 @@ unsafe fn write<E: Element>(
 }
 
 /// # Safety
-/// `at` is an aligned `seq` of `T`s in the validator's blob.
+/// `at` must meet the contract of [`Relayout::__check`] for a collection of the kind `seq`, whose elements are
+/// `T`s.
 unsafe fn check<T: Relayout, K: Relayout>(
     seq: Seq,
     table: Table,
@@ -100,12 +104,13 @@ unsafe fn check<T: Relayout, K: Relayout>(
     validator: &mut Validator<'_>,
     key: impl Fn(&T::Archived) -> &K::Archived,
 ) -> Checked {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises an aligned collection in the blob, and each kind starts with a list: 8 bytes
+    // aligned to 4.
     let entries = unsafe { validator.list::<T>(at)? };
     validator.charge(table_cost::<T>(table, entries.len()));
     let ascends = |a, b| K::__compare(key(a), key(b)).is_lt();
     let sorted = if seq.has_index() {
-        // SAFETY: the caller's contract; the index follows the entries.
+        // SAFETY: this kind has an index, so the caller's value has a second list in its next 8 bytes.
         let index = unsafe { validator.list::<u32>(at.add(8))? };
         let entry = |position: &rkyv::rend::u32_le| entries.get(position.to_native() as usize);
         index.len() == entries.len()
@@ -146,19 +151,21 @@ fn keys_became_equal(lost: usize) -> Error {
 
 macro_rules! keyed {
     ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $table:ident, $element:ty, |$entry:ident| $key:expr) => {
-        // SAFETY: the archived types of `lookup` are one `ArchivedVec` of the elements, and then
-        // one of `u32`s if the kind has an index.
+        // SAFETY: each archived type in `lookup` is an `ArchivedVec` of the elements, followed by one of `u32`s if
+        // the kind has an index. That is the format's layout for `$seq`, which `write` writes and `check` checks.
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = $archived;
             const SHAPE: &'static Shape = &Shape { fallible: !K::DISTINCT, ..Shape::seq::<Self, $element>($seq) };
 
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises a slot for `Self`, which is a collection of the kind `$seq` with
+                // these entries.
                 unsafe { write($seq, Table::$table, &Vec::from_iter(this), slot, out) }
             }
 
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises an aligned value of `Self` in the blob, which is a collection of the
+                // kind `$seq` whose elements are `$element`.
                 unsafe { check::<$element, K>($seq, Table::$table, at, validator, |$entry| $key) }
             }
 
@@ -184,7 +191,8 @@ macro_rules! keyed {
             }
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-                // SAFETY: the step is for `Self`, which is a collection of these elements.
+                // SAFETY: the caller promises a step that was planned for `Self`, which is a collection of
+                // `$element`.
                 let entries = unsafe { old.elements::<$element>()? };
                 let len = entries.len();
                 let collection: Self = collect(Table::$table, entries, old.reader())?;

@@ -12,11 +12,12 @@ use rkyv::vec::ArchivedVec;
 use super::prelude::*;
 use crate::typed::COUNTS_COST;
 
-/// `$parts` gives the rows as two slices, and `$make` builds the list from a `Vec`. `$extra` gives
-/// what that allocates for a number of rows.
+/// Implements `Relayout` for a kind of list. `$parts` gives the rows as two slices, and `$make` builds the list
+/// from a `Vec`. `$extra` gives the memory that `$make` allocates for a number of rows.
 macro_rules! list {
     ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr, $extra:expr $(, $reuse:item)?) => {
-        // SAFETY: rkyv's `ArchivedVec` is a relative pointer and then a `u32` length.
+        // SAFETY: rkyv's `ArchivedVec` is a relative pointer and then a `u32` length, which is the format's layout
+        // of a list. `link_list` writes that layout, and `Validator::list` checks it and every row.
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = ArchivedVec<<$row as Relayout>::Archived>;
             const SHAPE: &'static Shape = &Shape::seq::<Self, $row>(Seq::List);
@@ -24,13 +25,14 @@ macro_rules! list {
             #[inline]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 out.charge($extra($this.len()));
-                // SAFETY: the slot is for a list.
+                // SAFETY: the caller promises the slot of a list. A list is not flat, so these are 8 writable bytes
+                // in the innermost frame.
                 unsafe { write::<$row>($parts, slot, out) }
             }
 
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises an aligned `ArchivedVec` in the blob, which is 8 bytes aligned to 4.
                 unsafe { validator.list::<$row>(at) }.map(|rows| validator.charge($extra(rows.len())))
             }
 
@@ -46,8 +48,8 @@ macro_rules! list {
             }
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-                // SAFETY: the step is for `Self`, which is a list of these rows.
-convert(unsafe { old.elements::<$row>()? }, $make, $extra, old.reader())
+                // SAFETY: the caller promises a step that was planned for `Self`, which is a list of `$row`.
+                convert(unsafe { old.elements::<$row>()? }, $make, $extra, old.reader())
             }
 
             #[inline]
@@ -65,12 +67,13 @@ convert(unsafe { old.elements::<$row>()? }, $make, $extra, old.reader())
 }
 
 /// # Safety
-/// `slot` is the slot of a list.
+/// `slot` must point to 8 writable bytes in the serializer's innermost frame.
 #[inline(always)]
 unsafe fn write<T: Relayout>((front, back): (&[T], &[T]), slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
     let len = front.len() + back.len();
     let row = |index: usize| front.get(index).unwrap_or_else(|| &back[index - front.len()]);
-    // SAFETY: the caller's contract, and each row's slot is for a `T`.
+    // SAFETY: the closure passes the slot that `each` gives it to `T::__write`, and does nothing else with it.
+    // `link_list` gets the 8 bytes that the caller promises, and `len` rows were just written at `start`.
     unsafe {
         let start = match back {
             [] => out.rows(front)?,
@@ -92,7 +95,7 @@ fn convert<T: Relayout, L: 'static>(
     reader: &Reader<'_>,
 ) -> Result<L> {
     reader.charge(extra(rows.len()))?;
-    // A heap sorts its rows, which passes them over the stack.
+    // Building a `BinaryHeap` sorts its rows, and that moves each of them through the stack.
     if const { size_of::<T>() > 256 } && TypeId::of::<L>() != TypeId::of::<Vec<T>>() {
         return reader.building::<T, _>(|| Ok(make(rows)));
     }
@@ -105,12 +108,12 @@ fn nothing(_: usize) -> u64 {
     0
 }
 
-/// The cost of a shared slice, which is a copy of its `Vec` behind two counts.
+/// The cost of an `Rc` or `Arc` of a slice, which allocates a copy of its `Vec` behind two reference counts.
 fn shared_copy<T>(len: usize) -> u64 {
     (size_of::<T>() as u64).saturating_mul(len as u64).saturating_add(COUNTS_COST)
 }
 
-/// `__read_into` for a list that turns into a `Vec` and back for free.
+/// Implements `__read_into` for a list that turns into a `Vec` and back without allocating.
 fn through_vec<L, T>(list: &mut L, stored: &[T::Archived], reader: &Reader<'_>) -> Result<()>
 where
     L: Default + From<Vec<T>> + Into<Vec<T>> + 'static,
@@ -140,14 +143,15 @@ list!([T: Relayout] Vec<T>, T, |this| (this, &[]), Self::from, nothing,
 );
 reusable_list!([T: Relayout] VecDeque<T>, |this| this.as_slices());
 reusable_list!([T: Relayout] Box<[T]>, |this| (this, &[]));
-// In the heap's own order, so that equal priorities still pop in the same order after a load.
+// A heap is stored in its internal order, so that equal priorities pop in the same order after a load.
 reusable_list!([T: Relayout + Ord] BinaryHeap<T>, |this| (this.as_slice(), &[]));
 list!([T: Relayout] Rc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>);
 list!([T: Relayout] Arc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>);
 #[cfg(feature = "smallvec-1")]
 list!([A: smallvec::Array<Item: Relayout> + 'static] smallvec::SmallVec<A>, A::Item, |this| (this, &[]), Self::from_vec, nothing);
 
-// SAFETY: an array of archived values has the format's layout of an array.
+// SAFETY: an array of archived values has the format's layout of an array. Each element is written and checked by
+// `T`'s own impl, unless its bytes can be copied or are always valid.
 unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     type Archived = [T::Archived; N];
     const SHAPE: &'static Shape = &Shape::array::<Self>(T::SHAPE, N);
@@ -156,13 +160,16 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         if const { T::SHAPE.exact && T::SHAPE.dense } {
-            // SAFETY: the array has the slot's size and no padding.
+            // SAFETY: `T` is exact and dense, so the array has the size of the slot that the caller promises, has
+            // no padding, and is its own stored form. The slot belongs to the serializer, so the two do not
+            // overlap.
             unsafe { slot.copy_from_nonoverlapping(this.as_ptr().cast(), size_of::<Self>()) };
             return Ok(());
         }
         let mut cursor = Cursor::new(slot, 0);
         for (index, element) in this.iter().enumerate() {
-            // SAFETY: the cursor gives each element its own part of the slot.
+            // SAFETY: the cursor gives the part of the caller's slot that holds this element. That part is still
+            // zeroed, and is in the same frame.
             unsafe { T::__write(element, cursor.field::<T>(), out) }.map_err(|error| error.in_row(index))?;
         }
         Ok(())
@@ -173,7 +180,8 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
         if const { !T::SHAPE.stored.any_bytes } {
             let mut cursor = Cursor::new(at, 0);
             for _ in 0..N {
-                // SAFETY: the cursor gives each element its own part of the value.
+                // SAFETY: the caller promises an aligned array in the blob, and the cursor gives the address of one
+                // of its `N` elements, which is therefore aligned and in the blob too.
                 unsafe { T::__check(cursor.field::<T>(), validator)? };
             }
         }
@@ -183,7 +191,8 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     #[inline]
     fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
         if const { T::SHAPE.exact } {
-            // SAFETY: an exact type's stored bytes are its value.
+            // SAFETY: `T` is exact, so `stored` has the size of `Self` and its bytes are a valid `Self`. The native
+            // type may have a larger alignment, but this read needs none.
             return Ok(unsafe { ptr::from_ref(stored).cast::<Self>().read_unaligned() });
         }
         try_array(|index| T::__read(&stored[index], reader).map_err(|error| error.in_row(index)))
@@ -192,7 +201,8 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     #[inline]
     fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
         if const { T::SHAPE.exact } {
-            // SAFETY: an exact type's stored bytes are its value, and it has nothing to drop.
+            // SAFETY: `T` is exact, so `stored` has the size of `Self`, its bytes are a valid `Self`, and the old
+            // value has nothing to drop. `this` is borrowed mutably, so the two do not overlap.
             unsafe {
                 this.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of::<Self>())
             };
@@ -207,7 +217,7 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
 
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
         let elements = old.array(N)?;
-        // SAFETY: the step is for `Self`, which is an array of `T`s.
+        // SAFETY: `elements` belongs to a step that the caller promises was planned for `Self`, an array of `T`s.
         try_array(|index| unsafe { elements.get::<T>(index) })
     }
 
@@ -221,14 +231,16 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     }
 }
 
-/// `array::from_fn` with errors. The elements made so far are dropped after one.
+/// Does what `array::from_fn` does, for elements that can fail. After an error or a panic, the elements made so far
+/// are dropped.
 #[inline]
 fn try_array<T, const N: usize>(mut element: impl FnMut(usize) -> Result<T>) -> Result<[T; N]> {
     struct Partial<'a, T>(&'a mut [MaybeUninit<T>], usize);
 
     impl<T> Drop for Partial<'_, T> {
         fn drop(&mut self) {
-            // SAFETY: that many elements were written, and nothing else owns them.
+            // SAFETY: the count is raised only after an element is written. The guard is forgotten before the array
+            // is returned, so nothing else owns these elements.
             unsafe { self.0[..self.1].assume_init_drop() };
         }
     }

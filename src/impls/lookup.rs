@@ -27,7 +27,7 @@ mod sealed {
     use super::*;
 
     pub trait Search<K: Relayout> {
-        /// Bisects `len` sorted keys.
+        /// Searches `len` sorted keys for this one, and returns its position.
         fn search<'k>(&self, len: usize, key: impl Fn(usize) -> &'k K::Archived) -> Option<usize>;
     }
 
@@ -43,7 +43,8 @@ mod sealed {
             let mut out = Serializer::new(&mut scratch, None, Limits::new(), &context);
             let mut slot = MaybeUninit::<K::Archived>::zeroed();
             let wanted = if const { K::SHAPE.stored.flat } {
-                // SAFETY: the slot is zeroed room for a flat `K`, and holds a valid one afterwards.
+                // SAFETY: `slot` is zeroed room for a `K::Archived`. `K` is flat, so its slot need not be in a
+                // frame. Once `__write` has succeeded, the slot holds a valid value.
                 unsafe {
                     K::__write(self, slot.as_mut_ptr().cast(), &mut out).ok()?;
                     slot.assume_init_ref()
@@ -95,7 +96,8 @@ pub struct ArchivedIndexMap<K: Relayout, V: Relayout> {
     index: ArchivedVec<u32_le>,
 }
 
-/// `$position` gives the position of the entry whose key is `$rank`th in order.
+/// Implements the methods that all stored sets and maps share. `$position` gives the position of the entry whose
+/// key has the rank `$rank` in sorted order.
 macro_rules! collection {
     ($name:ident<$($param:ident),+>, $item:ty, |$entry:ident| $key:expr, $shown:expr, |$this:ident, $rank:ident| $position:expr) => {
         impl<$($param: Relayout),+> $name<$($param),+> {

@@ -25,7 +25,7 @@ pub use serde::Serde;
 
 use crate::typed::Relayout;
 
-/// The default of a type that has one.
+/// Returns the default of a type, and panics if it has none.
 fn default_of<T: Relayout>() -> T {
     T::__default().expect("the caller saw that there is a default")()
 }

@@ -6,17 +6,20 @@ use rkyv::result::ArchivedResult;
 use super::prelude::*;
 
 /// # Safety
-/// `slot` is the slot of an enum with a one-byte tag, whose variant `tag` holds one `T`.
+/// `slot` must meet the contract of [`Relayout::__write`] for an enum with a one-byte tag, whose variant `tag`
+/// holds one `T`.
 #[inline(always)]
 unsafe fn write_variant<T: Relayout>(tag: u8, value: &T, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller promises a zeroed slot for such an enum. Its first byte is the tag. The cursor gives the
+    // part that holds the `T`, which is still zeroed and is in the same frame.
     unsafe {
         slot.write(tag);
         T::__write(value, Cursor::new(slot, 1).field::<T>(), out)
     }
 }
 
-// SAFETY: rkyv's `ArchivedOption` is a `repr(u8)` enum of `None` and `Some(T)`.
+// SAFETY: rkyv's `ArchivedOption` is a `repr(u8)` enum of `None` and `Some(T)`, which is the format's layout of an
+// option. A zeroed slot is a valid `None`, and `__check` accepts only the tags 0 and 1.
 unsafe impl<T: Relayout> Relayout for Option<T> {
     type Archived = ArchivedOption<T::Archived>;
     const SHAPE: &'static Shape = &Shape::option::<Self>(T::SHAPE);
@@ -25,7 +28,7 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         match this {
-            // SAFETY: the slot is for this enum.
+            // SAFETY: the caller promises the slot of an `ArchivedOption`, whose variant 1 holds one `T`.
             Some(value) => unsafe { write_variant(1, value, slot, out) },
             None => Ok(()),
         }
@@ -33,7 +36,8 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
 
     #[inline]
     unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-        // SAFETY: the tag and the payload are within the caller's value.
+        // SAFETY: the caller promises an aligned `ArchivedOption` in the blob. Its first byte is the tag, and the
+        // cursor gives the aligned payload inside it.
         unsafe {
             match at.read() {
                 tag if const { T::SHAPE.stored.any_bytes } && tag <= 1 => Ok(()),
@@ -70,7 +74,7 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
     }
 
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-        // SAFETY: the step is for `Self`.
+        // SAFETY: the caller promises a step that was planned for `Self`, which is `Option<T>`.
         unsafe { old.option::<T>() }
     }
 
@@ -87,7 +91,8 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
     }
 }
 
-// SAFETY: rkyv's `ArchivedResult` is a `repr(u8)` enum of `Ok(T)` and `Err(E)`.
+// SAFETY: rkyv's `ArchivedResult` is a `repr(u8)` enum of `Ok(T)` and `Err(E)`, which is the format's layout for
+// the two variants below. `__check` accepts only their tags, each with a valid payload.
 unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
     type Archived = ArchivedResult<T::Archived, E::Archived>;
     const SHAPE: &'static Shape = &Shape::choice::<Self>("Result");
@@ -97,7 +102,8 @@ unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
     ];
 
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-        // SAFETY: the slot is for this enum.
+        // SAFETY: the caller promises the slot of an `ArchivedResult`, whose variant 0 holds one `T` and whose
+        // variant 1 holds one `E`.
         unsafe {
             match this {
                 Ok(value) => write_variant(0, value, slot, out),
@@ -107,7 +113,8 @@ unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
     }
 
     unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-        // SAFETY: the tag and either payload are within the caller's value.
+        // SAFETY: the caller promises an aligned `ArchivedResult` in the blob. Its first byte is the tag, and the
+        // cursor gives the aligned payload of either variant inside it.
         unsafe {
             match at.read() {
                 0 => T::__check(Cursor::new(at, 1).field::<T>(), validator),

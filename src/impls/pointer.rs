@@ -8,11 +8,12 @@ use rkyv::boxed::ArchivedBox;
 use super::prelude::*;
 use crate::typed::{COUNTS_COST, with_room_for};
 
-/// `$unique` gives the value to change, if nothing shares it. `$extra` is what the pointer allocates
-/// beyond the value.
+/// Implements `Relayout` for a pointer. `$unique` gives a mutable reference to the value, if nothing shares it.
+/// `$extra` is the memory that the pointer allocates beyond the value.
 macro_rules! pointer {
     ($pointer:ident, $unique:expr, $extra:expr) => {
-        // SAFETY: rkyv's `ArchivedBox` of a sized type is one relative pointer.
+        // SAFETY: rkyv's `ArchivedBox` of a sized type is one relative pointer, which is the format's layout of a
+        // box. `link` writes that pointer, and `Validator::boxed` checks it and its target.
         unsafe impl<T: Relayout> Relayout for $pointer<T> {
             type Archived = ArchivedBox<T::Archived>;
             const SHAPE: &'static Shape = &Shape::boxed::<Self, T>($extra);
@@ -21,7 +22,8 @@ macro_rules! pointer {
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 out.charge($extra);
                 let target = out.boxed::<T>(this)?;
-                // SAFETY: the slot is for a pointer.
+                // SAFETY: the caller promises the slot of a box. A box is not flat, so these are 4 writable bytes
+                // in the innermost frame.
                 unsafe { out.link(slot, target) };
                 Ok(())
             }
@@ -29,7 +31,7 @@ macro_rules! pointer {
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
                 validator.charge($extra);
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises an aligned `ArchivedBox` in the blob, which is 4 bytes aligned to 4.
                 unsafe { validator.boxed::<T>(at) }
             }
 
@@ -52,7 +54,7 @@ macro_rules! pointer {
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
                 old.reader().charge($extra)?;
-                // SAFETY: the step is for `Self`, which is a pointer to a `T`.
+                // SAFETY: the caller promises a step that was planned for `Self`, which is a pointer to a `T`.
                 unsafe { old.boxed::<T>() }.map(Self::from)
             }
 

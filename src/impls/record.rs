@@ -8,14 +8,16 @@ use rkyv::tuple::*;
 
 use super::prelude::*;
 
-/// The impl for a type with fields. For each field: a variable, its index, stored name and type,
-/// its member in the archived type, a reference to it in `$this`, and its native offset. `$fetch`
-/// upgrades a field.
+/// Implements `Relayout` for a type with fields. Each field is given as a variable name, its index, its stored
+/// name, its type, its member in the archived type, a reference to it in `$this`, and its native offset. `$fetch`
+/// names the function that upgrades a field.
 macro_rules! record {
     ([$($generics:tt)*] $type:ty, $archived:ty, $name:expr, $style:expr, whole: $whole:expr, |$this:ident| {
         $($var:ident $index:tt $label:expr, $field:ty, .$member:tt, $get:expr, $offset:expr;)*
     } => $build:expr, default: $default:expr, fetch: $fetch:ident, lends: $lends:expr, { $($extra:item)* }) => {
-        // SAFETY: `$archived` is a `repr(C)` struct of these fields' archived types, in this order.
+        // SAFETY: each use of the macro names a `repr(C)` struct of these fields' archived types, in this order,
+        // which is the format's layout of a struct. It passes `whole: true` only if the fields are all that the
+        // type has, at the offsets given. Each field is written and checked by its own impl.
         #[allow(unused_variables, unused_mut, unused_unsafe)]
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = $archived;
@@ -28,7 +30,8 @@ macro_rules! record {
             #[inline]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 let mut cursor = Cursor::new(slot, 0);
-                // SAFETY: the cursor gives each field its own part of the slot.
+                // SAFETY: the caller promises a zeroed slot for the struct. The cursor gives each field its own
+                // part of it, which is zeroed and in the same frame.
                 unsafe { $(out.field::<$field>($get, cursor.field::<$field>(), $label)?;)* }
                 Ok(())
             }
@@ -36,7 +39,8 @@ macro_rules! record {
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
                 let mut cursor = Cursor::new(at, 0);
-                // SAFETY: the cursor gives each field its own part of the value.
+                // SAFETY: the caller promises an aligned struct in the blob, and the cursor gives the address of
+                // each field, which is therefore aligned and in the blob too.
                 unsafe { $(<$field>::__check(cursor.field::<$field>(), validator)?;)* }
                 Ok(())
             }
@@ -53,7 +57,8 @@ macro_rules! record {
             }
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-                // SAFETY: the step is for `Self`, whose shape has these fields at these indices.
+                // SAFETY: the caller promises a step that was planned for `Self`, whose shape has these field types
+                // at these indices.
                 let ($($var,)*) = unsafe { ($($fetch::<Self, $field>(old, $index, |$this| Ok($get))?,)*) };
                 Ok($build)
             }
@@ -76,10 +81,10 @@ macro_rules! record {
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
 pub(super) use record;
 
-/// A field of a type that does not lend its default.
+/// Upgrades a field that is never taken from the type's default.
 ///
 /// # Safety
-/// That of [`Old::field`].
+/// The contract is that of [`Old::field`].
 #[inline]
 unsafe fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> Result<&F>) -> Result<F> {
     // SAFETY: the caller's contract.
@@ -146,7 +151,8 @@ record!([T: Relayout] Range<T>, ArchivedRange<T::Archived>, "Range", Style::Name
     end 1 "end", T, .end, &this.end, offset_of!(Self, end);
 } => start..end, default: T::__default().and(Some(|| default_of()..default_of())), fetch: upgraded, lends: false, {});
 
-/// A range that was iterated to its end keeps that in a private flag, which nothing could set again.
+/// Returns the end of a range. Fails if the range was iterated to its end, because it keeps that in a private flag,
+/// which a load could not set.
 fn included_end<T>(range: &RangeInclusive<T>) -> Result<&T> {
     match range.end_bound() {
         Bound::Included(end) => Ok(end),

@@ -15,13 +15,15 @@ use super::prelude::*;
 use crate::stored::text::text_of;
 use crate::typed::COUNTS_COST;
 
-/// `$wire` is the primitive that is stored. The closures go from a value to it, from the archived
-/// form to it, and from it to a value if there is one.
+/// Implements `Relayout` for a type that is stored as the primitive `$wire`. `$store` turns a value into a `$wire`,
+/// and `$load` does that for the archived form. `$value` turns a `$wire` into a value if it fits, and `$bits` makes
+/// a `$wire` from the result of a conversion.
 macro_rules! scalar {
     ($type:ty, $archived:ty, $wire:ty, $shape:expr, $scalar:expr, $compare:path, $default:expr,
      store: $store:expr, load: $load:expr, value: $value:expr, bits: $bits:expr, distinct: $distinct:expr) => {
-        // SAFETY: on a little-endian machine `$archived` has the bytes of `$wire`, which has no
-        // padding, and bytecheck accepts just its valid values.
+        // SAFETY: the crate builds only for little-endian machines, where `$archived` has the same bytes as
+        // `$wire`, with no padding. `$store` gives only values that are valid as `$archived`, and bytecheck accepts
+        // exactly those.
         unsafe impl Relayout for $type {
             type Archived = $archived;
             const SHAPE: &'static Shape = &$shape;
@@ -29,14 +31,16 @@ macro_rules! scalar {
 
             #[inline(always)]
             unsafe fn __write(this: &Self, slot: *mut u8, _: &mut Serializer<'_>) -> Result<()> {
-                // SAFETY: the slot has the size of `$wire`.
+                // SAFETY: the caller promises writable room for an `$archived`, which has the size of `$wire`. This
+                // write needs no alignment.
                 unsafe { slot.cast::<$wire>().write_unaligned($store(*this)) };
                 Ok(())
             }
 
             #[inline(always)]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises that `at` is aligned for an `$archived` and has that many bytes of
+                // the blob.
                 unsafe { validator.leaf::<$archived>(at) }
             }
 
@@ -123,11 +127,12 @@ scalar!(char, char_le, char, Shape::leaf::<char>(Leaf::Char), Scalar::Char, Ord:
     store: char::from, load: char::from, value: Some,
     bits: |bits| char::from_u32(bits as u32).unwrap_or_default(), distinct: true);
 
-/// `$text` gives a value's text, or fails; `$make` builds a value from a `&str`, and allocates
-/// `$extra` bytes beyond the text.
+/// Implements `Relayout` for a kind of string. `$text` gives a value's text, or fails. `$make` builds a value from
+/// a `&str`, and allocates `$extra` bytes beyond the text.
 macro_rules! text {
     ($type:ty, $text:expr, $make:expr, extra: $extra:expr, distinct: $distinct:expr $(, $reuse:item)?) => {
-        // SAFETY: the serializer and the validator know rkyv's layout of a string.
+        // SAFETY: `ArchivedString` has the format's layout of a string. `Serializer::text` writes that layout, and
+        // `Validator::text` checks it, and checks that the text is UTF-8.
         unsafe impl Relayout for $type {
             type Archived = ArchivedString;
             const SHAPE: &'static Shape = &Shape::leaf::<$type>(Leaf::Str);
@@ -136,14 +141,16 @@ macro_rules! text {
             #[inline]
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 out.charge($extra);
-                // SAFETY: the slot is for a string.
+                // SAFETY: the caller promises the slot of a string. A string is not flat, so these are 8 writable
+                // bytes in the innermost frame.
                 unsafe { out.text(slot, $text(this)?) }
             }
 
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
                 validator.charge($extra);
-                // SAFETY: the caller's contract.
+                // SAFETY: the caller promises an aligned `ArchivedString` in the blob, which is 8 bytes aligned to
+                // 4.
                 unsafe { validator.text(at) }
             }
 
@@ -199,7 +206,7 @@ text!(Box<str>, as_text, Box::from, extra: 0, distinct: true);
 text!(Rc<str>, as_text, Rc::from, extra: COUNTS_COST, distinct: true);
 text!(Arc<str>, as_text, Arc::from, extra: COUNTS_COST, distinct: true);
 text!(Cow<'static, str>, as_text, |text: &str| Cow::Owned(text.to_owned()), extra: 0, distinct: true);
-// `a/b` and `a//b` are equal paths.
+// Paths that are stored differently can be equal, as `a/b` and `a//b` are.
 text!(PathBuf, path_text, PathBuf::from, extra: 0, distinct: false);
 
 // SAFETY: rkyv's `ArchivedDuration` is a `repr(C)` pair of a `u64` and a `u32`, and its check
@@ -211,13 +218,14 @@ unsafe impl Relayout for Duration {
 
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-        // SAFETY: the slot has the layout of this pair.
+        // SAFETY: the caller promises a slot for an `ArchivedDuration`, which has the layout of this flat pair.
         unsafe { <(u64, u32)>::__write(&(this.as_secs(), this.subsec_nanos()), slot, out) }
     }
 
     #[inline]
     unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller promises that `at` is aligned for an `ArchivedDuration` and has that many bytes of the
+        // blob.
         unsafe { validator.leaf::<ArchivedDuration>(at) }
     }
 

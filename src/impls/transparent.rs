@@ -6,10 +6,11 @@ use std::num::{Saturating, Wrapping};
 
 use super::prelude::*;
 
-/// `$get` gives something that derefs to the inner value.
+/// Implements `Relayout` for a wrapper. `$get` gives a reference to the inner value, and `$wrap` wraps one.
 macro_rules! transparent {
     ([$($generics:tt)*] $type:ty, $inner:ty, |$this:ident| $get:expr, $wrap:expr) => {
-        // SAFETY: every stored byte is left to the inner type.
+        // SAFETY: the archived type and the stored layout are those of `$inner`, whose impl writes, checks and
+        // compares every stored byte.
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = <$inner as Relayout>::Archived;
             const SHAPE: &'static Shape = &Shape::via::<Self>(<$inner>::SHAPE);
@@ -17,13 +18,14 @@ macro_rules! transparent {
 
             #[inline]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-                // SAFETY: the caller's contract.
+                // SAFETY: `$inner` has the same archived type and layout as `Self`, so the caller's slot suits it
+                // too.
                 unsafe { <$inner>::__write($get, slot, out) }
             }
 
             #[inline]
             unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-                // SAFETY: the caller's contract.
+                // SAFETY: `$inner` has the same archived type as `Self`, so the caller's `at` suits it too.
                 unsafe { <$inner>::__check(at, validator) }
             }
 
@@ -38,8 +40,8 @@ macro_rules! transparent {
             }
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-                // SAFETY: the step is for `Self`, whose shape holds the inner type.
-unsafe { old.inner::<$inner>() }.map($wrap)
+                // SAFETY: the caller promises a step that was planned for `Self`, whose shape holds one `$inner`.
+                unsafe { old.inner::<$inner>() }.map($wrap)
             }
 
             #[inline]

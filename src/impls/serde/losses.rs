@@ -1,4 +1,4 @@
-//! Finds what a serde type let go of when it read its stored value.
+//! Finds the stored fields that a serde type dropped when it read its stored value.
 //!
 //! The loaded value is written again and compared with the stored one. A stored field that is gone
 //! was dropped if the type skipped it. If serde buffered the field instead, it may also have been
@@ -89,7 +89,7 @@ fn unread<'s, 'a>(
     suspects.iter().filter(move |suspect| !read.contains(&group(suspect)))
 }
 
-/// A buffered field that the loaded value does not write again.
+/// A field that may have been dropped: serde buffered it, and the loaded value does not write it again.
 struct Suspect<'a> {
     /// Where the stored value is.
     bytes: Range<usize>,
@@ -107,7 +107,7 @@ struct Comparison<'a> {
     /// The path of the value at hand, with a dot before each name.
     path: String,
     paths: Vec<String>,
-    /// They are in stored order.
+    /// The suspects are kept in stored order.
     suspects: Vec<Suspect<'a>>,
 }
 
@@ -195,7 +195,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// Pays for reading the parts of a value, if there is fuel for it.
+    /// Takes the cost of reading the parts of a value from the fuel, if enough is left.
     fn spend(&mut self, value: Span<'_>) -> bool {
         self.fuel.checked_sub(value.bytes.len()).map(|left| self.fuel = left).is_some()
     }

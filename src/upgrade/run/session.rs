@@ -41,7 +41,7 @@ pub(super) struct ActivePlan {
     pub plan: Plan,
     /// The counter of the plan's first note. Those of the others follow it.
     pub first_counter: CounterId,
-    /// For each step, its program for rows, which is made at first need.
+    /// For each step, its program for rows, which is made when it is first needed.
     pub programs: Vec<OnceCell<Option<Box<RowProgram>>>>,
     #[cfg(feature = "serde")]
     pub adapted: super::adapter::AdaptedChanges,
