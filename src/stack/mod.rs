@@ -98,11 +98,23 @@ fn descend_far<P: Pass, R, E: From<Error>>(
     let before = pass.room().0.get();
     let left = before.checked_sub(bytes);
     pass.room().0.set(left.unwrap_or(SPARE));
+    let restore = Restore { pass, before };
     let (mut work, mut result) = (Some(work), None);
-    let ran = call(left.is_none().then_some(bytes), &mut || result = work.take().map(|work| work(pass)));
-    pass.room().0.set(before);
-    ran?;
+    call(left.is_none().then_some(bytes), &mut || result = work.take().map(|work| work(restore.pass)))?;
     result.expect("the work has run")
+}
+
+/// Puts the room of a pass back when it is dropped. A hook may catch a panic and go on loading, and
+/// the pass must not then count on the room of a segment that it has left.
+struct Restore<'a, P: Pass> {
+    pass: &'a mut P,
+    before: usize,
+}
+
+impl<P: Pass> Drop for Restore<'_, P> {
+    fn drop(&mut self) {
+        self.pass.room().0.set(self.before);
+    }
 }
 
 /// Runs `work` where it has `bytes` of stack, for callers that are not part of a pass.

@@ -5,6 +5,7 @@
 mod deep;
 mod holders;
 mod large;
+mod panics;
 
 use std::thread;
 
