@@ -1,8 +1,8 @@
 //! The crate's one error type.
 
 use std::fmt::{self, Display, Write as _};
-use std::io;
 use std::path::Path;
+use std::{io, iter};
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -11,8 +11,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Match on [`kind`](Error::kind). The message says where and what:
 /// `actors[41].items[2].count: 300 does not fit in u8`.
-#[derive(thiserror::Error)]
-#[error(transparent)]
+///
+/// Its [`source`](std::error::Error::source) is the [`io::Error`] behind an [`Io`](ErrorKind::Io) error, or what
+/// [`with_source`](Error::with_source) gave it. `?` converts it to and from an `io::Error`.
 pub struct Error(Box<Details>);
 
 /// The class of an [`Error`].
@@ -45,6 +46,26 @@ impl Error {
         Error::new(ErrorKind::Incompatible, message)
     }
 
+    /// Makes `cause` the [`source`](std::error::Error::source) of this error.
+    ///
+    /// It copies the messages of `cause` and of the sources behind it, up to 32 in all. It does not keep the values,
+    /// whose code a hot reload may unload, so the source cannot be downcast.
+    ///
+    /// ```
+    /// use std::error::Error as _;
+    ///
+    /// let cause = "x".parse::<u8>().unwrap_err();
+    /// let error = relayout::Error::custom("the level is no number").with_source(&cause);
+    /// assert_eq!(error.source().unwrap().to_string(), cause.to_string());
+    /// ```
+    #[must_use]
+    pub fn with_source(mut self, cause: &dyn std::error::Error) -> Error {
+        let chain = iter::successors(Some(cause), |cause| cause.source());
+        let messages: Vec<_> = chain.take(MAX_CAUSES).map(|cause| cause.to_string()).collect();
+        self.0.cause = messages.into_iter().rfold(None, |source, message| Some(Box::new(Cause { message, source })));
+        self
+    }
+
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -63,7 +84,8 @@ impl Error {
             path: String::new(),
             message: message.to_string(),
             remedy: Remedy::None,
-            source: None,
+            io: None,
+            cause: None,
         }))
     }
 
@@ -86,9 +108,21 @@ impl Error {
 
     #[cold]
     pub(crate) fn io(action: &str, path: &Path, source: io::Error) -> Error {
-        let mut error = Error::from(source);
-        error.0.message = format!("cannot {action} {}: {}", path.display(), error.0.message);
+        Error::cannot(format_args!("{action} {}", path.display()), source)
+    }
+
+    /// Makes an `Io` error that says which action failed.
+    #[cold]
+    pub(crate) fn cannot(action: impl Display, source: io::Error) -> Error {
+        let mut error = Error::new(ErrorKind::Io, format_args!("cannot {action}: {source}"));
+        // An `io::Error` with a message of its own points into the library that made it. A code or a kind does not.
+        error.0.io = Some(if source.raw_os_error().is_some() { source } else { source.kind().into() });
         error
+    }
+
+    /// The messages that [`with_source`](Error::with_source) copied, outermost first.
+    pub(crate) fn causes(&self) -> impl Iterator<Item = &str> {
+        iter::successors(self.0.cause.as_deref(), |cause| cause.source.as_deref()).map(|cause| &*cause.message)
     }
 
     pub(crate) fn message(&self) -> &str {
@@ -149,11 +183,42 @@ impl Error {
     }
 }
 
+/// Keeps the `io::Error` itself as the source. If that has a message or a payload of its own, it must not outlive the
+/// dynamic library that made it, and so neither may this error.
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Error {
         let mut error = Error::new(ErrorKind::Io, &source);
-        error.0.source = Some(source);
+        error.0.io = Some(source);
         error
+    }
+}
+
+/// Wraps the error, which [`io::Error::downcast`] gives back. An [`Io`](ErrorKind::Io) error keeps the kind that the
+/// system gave it, [`Misuse`](ErrorKind::Misuse) becomes `InvalidInput`, and any other becomes `InvalidData`. So
+/// `NotFound` always means a missing file, and never a missing manager.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> io::Error {
+        let kind = match error.kind() {
+            ErrorKind::Io => error.0.io.as_ref().map_or(io::ErrorKind::Other, io::Error::kind),
+            ErrorKind::Misuse => io::ErrorKind::InvalidInput,
+            _ => io::ErrorKind::InvalidData,
+        };
+        io::Error::new(kind, error)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.cause {
+            Some(cause) => Some(&**cause),
+            None => Some(self.0.io.as_ref()?),
+        }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", PathPrefix(&self.0.path), Escaped(&self.0.message))
     }
 }
 
@@ -174,14 +239,24 @@ pub(crate) enum Remedy {
     ExplicitDefault,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{}{}", PathPrefix(path), Escaped(message))]
 struct Details {
     kind: ErrorKind,
     path: String,
     message: String,
     remedy: Remedy,
-    source: Option<io::Error>,
+    io: Option<io::Error>,
+    cause: Option<Box<Cause>>,
+}
+
+/// The most causes that an error keeps. A chain of sources can be a circle.
+const MAX_CAUSES: usize = 32;
+
+/// A copy of another error. It holds only text, so it outlives the library that made the original.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", Escaped(message))]
+struct Cause {
+    message: String,
+    source: Option<Box<Cause>>,
 }
 
 /// Prints a path as the start of a message. It leaves out the middle of a very long path.

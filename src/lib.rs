@@ -85,10 +85,16 @@ pub use visit::Visitor;
 pub mod archived {
     pub use rkyv::boxed::ArchivedBox;
     pub use rkyv::option::ArchivedOption;
+    pub use rkyv::rend::{NonZeroI16_le, NonZeroI32_le, NonZeroI64_le, NonZeroI128_le};
+    pub use rkyv::rend::{NonZeroU16_le, NonZeroU32_le, NonZeroU64_le, NonZeroU128_le};
     pub use rkyv::rend::{char_le, f32_le, f64_le, i16_le, i32_le, i64_le, i128_le, u16_le, u32_le, u64_le, u128_le};
     pub use rkyv::result::ArchivedResult;
     pub use rkyv::string::ArchivedString;
     pub use rkyv::time::ArchivedDuration;
+    pub use rkyv::tuple::{
+        ArchivedTuple1, ArchivedTuple2, ArchivedTuple3, ArchivedTuple4, ArchivedTuple5, ArchivedTuple6, ArchivedTuple7,
+        ArchivedTuple8, ArchivedTuple9, ArchivedTuple10, ArchivedTuple11, ArchivedTuple12,
+    };
     pub use rkyv::vec::ArchivedVec;
 
     #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]

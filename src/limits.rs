@@ -10,8 +10,10 @@ use crate::error::{Error, Result};
 /// ```
 /// use relayout::{Archive, ErrorKind, Limits};
 ///
+/// const SMALL: Limits = Limits::new().memory(4096, 0);
+///
 /// let bytes = relayout::to_bytes(&vec![0u64; 1000])?;
-/// let archive = Archive::from_bytes(&bytes)?.limits(Limits::new().memory(4096, 0));
+/// let archive = Archive::from_bytes(&bytes)?.limits(SMALL);
 /// assert_eq!(archive.load::<Vec<u64>>("root").unwrap_err().kind(), ErrorKind::Limit);
 /// # Ok::<(), relayout::Error>(())
 /// ```
@@ -51,21 +53,21 @@ impl Limits {
 
     /// Sets the most bytes in one manager, up to [`Limits::MAX_MANAGER_BYTES`].
     #[must_use]
-    pub fn manager_bytes(self, bytes: usize) -> Limits {
-        Limits { manager_bytes: bytes.min(Limits::MAX_MANAGER_BYTES), ..self }
+    pub const fn manager_bytes(self, bytes: usize) -> Limits {
+        Limits { manager_bytes: within_format(bytes), ..self }
     }
 
     /// Sets the most bytes in one manager's schema.
     #[must_use]
-    pub fn schema_bytes(self, bytes: usize) -> Limits {
-        Limits { schema_bytes: bytes.min(Limits::MAX_MANAGER_BYTES), ..self }
+    pub const fn schema_bytes(self, bytes: usize) -> Limits {
+        Limits { schema_bytes: within_format(bytes), ..self }
     }
 
     /// Sets how deep boxes, lists, sets and maps may nest. The default fits a 1 MiB stack; a
     /// larger limit may need a larger one, if only to drop the value. A type counts for more than one level if its
     /// pointers lie over 3 structs, enums, options or arrays deep in it, or beside 256 bytes or more.
     #[must_use]
-    pub fn depth(self, levels: u32) -> Limits {
+    pub const fn depth(self, levels: u32) -> Limits {
         Limits { depth: levels, ..self }
     }
 
@@ -73,7 +75,7 @@ impl Limits {
     /// in the archive. A stored value of no size counts as 8 bytes, which bounds the work too.
     /// What your own `Default`s, hooks and adapters allocate is not counted.
     #[must_use]
-    pub fn memory(self, base: u64, factor: u64) -> Limits {
+    pub const fn memory(self, base: u64, factor: u64) -> Limits {
         Limits { memory_base: base, memory_factor: factor, ..self }
     }
 
@@ -91,6 +93,11 @@ impl Limits {
         }
         Ok(())
     }
+}
+
+/// Lowers a number of bytes to what the format allows. `Ord::min` is not `const`.
+const fn within_format(bytes: usize) -> usize {
+    if bytes < Limits::MAX_MANAGER_BYTES { bytes } else { Limits::MAX_MANAGER_BYTES }
 }
 
 impl Default for Limits {

@@ -33,7 +33,9 @@ impl Compression {
             #[cfg(feature = "lz4")]
             Compression::Lz4 => Some((LZ4, lz4_flex::block::compress(blob))),
             #[cfg(feature = "zstd")]
-            Compression::Zstd(level) => Some((ZSTD, zstd::bulk::compress(blob, level)?)),
+            Compression::Zstd(level) => {
+                Some((ZSTD, zstd::bulk::compress(blob, level).map_err(|error| Error::cannot("compress it", error))?))
+            }
         })
     }
 }

@@ -57,6 +57,9 @@ pub struct Registry<M: Persist + ?Sized = dyn Persist> {
 
 impl<M: Persist + ?Sized> Registry<M> {
     /// A registry with no managers.
+    ///
+    /// For managers of any type, write `<Registry>::new()` or `let registry: Registry`. With neither, Rust takes `M`
+    /// to be the type of the first manager that you insert, and the second does not compile.
     pub const fn new() -> Registry<M> {
         Registry { live: OrderedMap::new(), carried: Carried::new(Policy::Standard), renames: Renames::new() }
     }

@@ -60,7 +60,10 @@ const INCOMPATIBLE: u32 = 2;
 
 pub(super) fn encode_error(error: &Error) -> (u32, String) {
     let status = KINDS.iter().find(|(_, kind)| *kind == error.kind()).map_or(INCOMPATIBLE, |(status, _)| *status);
-    (status, format!("{}\0{}", error.path().replace('\0', "\\0"), error.message()))
+    let mut text = format!("{}\0{}", error.path().replace('\0', "\\0"), error.message());
+    // The reply has no place for sources, so they join the message.
+    text.extend(error.causes().flat_map(|cause| [": ", cause]));
+    (status, text)
 }
 
 pub(super) fn decode_error(status: u32, reply: &[u8]) -> Error {

@@ -1,8 +1,12 @@
 //! The blake3 digests of layouts.
 
 use std::fmt;
+use std::str::FromStr;
 
-/// The blake3 hash of a layout. `Display` gives 64 hex digits.
+use crate::error::{Error, Result};
+
+/// The blake3 hash of a layout. `Display` gives 64 hex digits, and `parse` reads them. It can be stored, as its
+/// 32 bytes.
 ///
 /// It covers the names, kinds and order of fields and variants at every depth, and revisions. It
 /// leaves out type names, module paths, defaults, aliases and skipped fields.
@@ -10,8 +14,13 @@ use std::fmt;
 pub struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
+    /// The digest whose [`as_bytes`](Digest::as_bytes) are these.
+    pub const fn from_bytes(bytes: [u8; 32]) -> Digest {
+        Digest(bytes)
+    }
+
     /// The 32 bytes of the hash.
-    pub fn as_bytes(&self) -> &[u8; 32] {
+    pub const fn as_bytes(&self) -> &[u8; 32] {
         &self.0
     }
 
@@ -28,6 +37,16 @@ impl Digest {
             hasher.update(&(name.len() as u16).to_le_bytes()).update(name.as_bytes()).update(&digest.0);
         }
         Digest(hasher.finalize().into())
+    }
+}
+
+/// Reads 64 hex digits of either case. Any other text fails with [`Incompatible`](crate::ErrorKind::Incompatible).
+impl FromStr for Digest {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Digest> {
+        let invalid = |_| Error::custom(format_args!("`{text:.80}` is not a digest, which is 64 hex digits"));
+        blake3::Hash::from_hex(text).map(|hash| Digest(hash.into())).map_err(invalid)
     }
 }
 
