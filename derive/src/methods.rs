@@ -89,6 +89,9 @@ pub fn refused() -> TokenStream {
 }
 
 /// Declares the methods. All are `#[inline]`, so that none is compiled unless it is used.
+///
+/// `__upgrade` evaluates the user's defaults for skipped fields. The body of an `unsafe fn` may call
+/// unsafe code with no `unsafe` block, so the lint against that is made an error there.
 fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bodies) -> TokenStream {
     let old = old();
     let archived = quote!(<Self as __r::Relayout>::Archived);
@@ -105,6 +108,7 @@ fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bo
         #[inline]
         fn __compare(__a: &#archived, __b: &#archived) -> __p::Ordering { #compare }
         #[inline]
+        #[forbid(unsafe_op_in_unsafe_fn)]
         unsafe fn __upgrade(#old: __p::Old<'_>) -> __r::Result<Self> { #upgrade }
         #[inline]
         fn __visit<__V: __r::Visitor + ?::core::marker::Sized>(__this: &Self, __walk: &mut __p::LiveWalk<'_, __V>) -> __r::Result<()> { #visit }
