@@ -61,13 +61,13 @@ pub mod visit;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use archive::{Archive, Compression, Manager, View, Writer, from_bytes, load, save, to_bytes};
+pub use archive::{Archive, Compression, Manager, Storable, View, Writer, from_bytes, load, save, to_bytes};
 pub use bytes::Bytes;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "serde")]
 pub use impls::Serde;
-pub use impls::{Adapter, AsIs};
+pub use impls::{Adapted, Adapter, AsIs};
 pub use limits::Limits;
 pub use registry::{Persist, Registry};
 #[doc = include_str!("../docs/derive.md")]

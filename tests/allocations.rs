@@ -71,6 +71,17 @@ fn peak_of<R>(work: impl FnOnce() -> R) -> (R, u64) {
     (work(), (PEAK.get() - before) as u64)
 }
 
+#[test]
+fn a_slice_is_saved_without_a_copy() {
+    let (folder, rows) = (tempfile::tempdir().unwrap(), vec![7u64; 1 << 20]);
+    let path = folder.path().join("rows.rly");
+    let adapted = relayout::Adapted::<_, relayout::AsIs>::from_slice(&rows);
+    for (saved, peak) in [peak_of(|| relayout::save(&path, &rows[..])), peak_of(|| relayout::save(&path, adapted))] {
+        saved.unwrap();
+        assert!(peak < size_of_val(&rows[..]) as u64 / 4, "{peak} bytes");
+    }
+}
+
 /// What the docs allow a load to take beyond its limit, for a schema, a plan and a report.
 const UNCOUNTED: u64 = 768 << 10;
 

@@ -9,6 +9,7 @@ mod renames;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod rows;
 mod sniff;
+mod storable;
 mod suspects;
 mod temporary;
 mod view;
@@ -22,6 +23,7 @@ pub use reader::Archive;
 pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
+pub use storable::Storable;
 pub(crate) use suspects::Suspects;
 pub(crate) use temporary::TemporaryPath;
 pub use view::View;
@@ -46,7 +48,7 @@ const ROOT: &str = "root";
 /// assert_eq!(relayout::from_bytes::<Vec<u32>>(&bytes)?, [1, 2, 3]);
 /// # Ok::<(), relayout::Error>(())
 /// ```
-pub fn to_bytes<T: Relayout>(value: &T) -> Result<Bytes> {
+pub fn to_bytes<T: Storable + ?Sized>(value: &T) -> Result<Bytes> {
     let mut writer = Writer::new();
     writer.add(ROOT, value)?;
     writer.finish()
@@ -69,7 +71,7 @@ pub fn from_bytes<T: Relayout>(bytes: &[u8]) -> Result<T> {
 /// assert_eq!(scores[0].1, 1200);
 /// # Ok::<(), relayout::Error>(())
 /// ```
-pub fn save<T: Relayout>(path: impl AsRef<Path>, value: &T) -> Result<()> {
+pub fn save<T: Storable + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<()> {
     let mut writer = Writer::create(path)?;
     writer.add(ROOT, value)?;
     writer.finish().map(drop)

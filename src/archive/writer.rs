@@ -9,13 +9,13 @@ use std::sync::Arc;
 use super::compress::{Compression, RAW};
 use super::file::Replacement;
 use super::format::{DirectoryEntry, ENTRY_LEN, HAS_CHECKSUM, HEADER_LEN, Header, too_many_managers};
-use super::{Archive, Manager, ROOT};
+use super::{Archive, Manager, ROOT, Storable};
 use crate::bytes::{ALIGN, Bytes};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::stored::Digest;
-use crate::typed::{Described, Relayout, Serializer, Shape, Sink, described};
+use crate::typed::{Described, Serializer, Shape, Sink, described};
 
 /// Writes an archive of named managers, to memory or to a file.
 ///
@@ -108,20 +108,25 @@ impl<'a> Writer<'a> {
         self
     }
 
-    /// Adds a manager.
+    /// Adds a manager: a value of any [`Relayout`](crate::Relayout) type, or a slice of them.
     ///
     /// Fails with [`Misuse`](ErrorKind::Misuse) if the name is taken or starts with `relayout.`,
     /// [`Limit`](ErrorKind::Limit) if a reader would refuse the value, and
     /// [`Incompatible`](ErrorKind::Incompatible) if part of it cannot be stored.
-    pub fn add<T: Relayout>(&mut self, name: &str, value: &T) -> Result<()> {
+    pub fn add<T: Storable + ?Sized>(&mut self, name: &str, value: &T) -> Result<()> {
         self.add_compressed(name, value, Compression::None)
     }
 
     /// Adds a manager, compressed. It is stored as it is where that is no larger, or where it
     /// would shrink so far that a reader's memory limit would refuse to unpack it.
-    pub fn add_compressed<T: Relayout>(&mut self, name: &str, value: &T, compression: Compression) -> Result<()> {
+    pub fn add_compressed<T: Storable + ?Sized>(
+        &mut self,
+        name: &str,
+        value: &T,
+        compression: Compression,
+    ) -> Result<()> {
         check_name(name)?;
-        self.add_blob(name, T::SHAPE, compression, &mut |out| out.root(value)).map(drop)
+        self.add_blob(name, T::__ROOT_SHAPE, compression, &mut |out| value.__write_root(out)).map(drop)
     }
 
     /// Copies every manager of `old` whose name has not been added, with its schema and its

@@ -1,6 +1,7 @@
 //! The impls of [`Relayout`] for the types of std and of other crates, and adapters.
 #![allow(unsafe_code)]
 
+mod adapted;
 mod adapter;
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
 pub mod glam;
@@ -17,6 +18,7 @@ mod transparent;
 
 use std::cmp::Ordering;
 
+pub use adapted::Adapted;
 pub use adapter::{Adapter, AsIs, With};
 pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet, Key};
 pub use record::ArchivedRange;

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::num::{Saturating, Wrapping};
 
 use super::prelude::*;
+use super::{Adapted, Adapter, With};
 use crate::stored::Digest;
 
 /// Implements `Relayout` for a wrapper. `$get` gives a reference to the inner value, and `$wrap` wraps one.
@@ -66,6 +67,7 @@ transparent!([T: Relayout] RefCell<T>, T, |this| &*borrow(this)?, RefCell::new);
 transparent!([T: Relayout] Reverse<T>, T, |this| &this.0, Reverse);
 transparent!([T: Relayout] Wrapping<T>, T, |this| &this.0, Wrapping);
 transparent!([T: Relayout] Saturating<T>, T, |this| &this.0, Saturating);
+transparent!([T: 'static, A: Adapter<T>] Adapted<T, A>, With<T, A>, |this| &this.0, Adapted);
 transparent!([] Digest, [u8; 32], |this| this.as_bytes(), Digest::from_bytes);
 #[cfg(feature = "uuid-1")]
 transparent!([] uuid::Uuid, [u8; 16], |this| this.as_bytes(), uuid::Uuid::from_bytes);

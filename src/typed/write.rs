@@ -10,7 +10,6 @@
 
 #[cfg(feature = "packet")]
 pub mod scratch;
-#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod slices;
 
 use std::{ptr, slice};
