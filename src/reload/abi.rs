@@ -1,8 +1,12 @@
-//! The C interface between the host and the library. Any change to it needs a new `VERSION`.
+//! The C interface between the host and the library.
+//!
+//! Released hosts and libraries speak it, so it grows only by new commands, each with an unused number. A library
+//! answers a command that it does not know with a `Misuse` error. Any other change needs a new `VERSION`.
 
 use std::ffi::c_void;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::upgrade::Policy;
 
 /// The name of the function that [`export_game!`](crate::export_game) exports.
 pub const SYMBOL: &str = "relayout_reload";
@@ -40,6 +44,9 @@ pub(super) const SNAPSHOT: u32 = 2;
 pub(super) const CALL: u32 = 3;
 /// Drops the game, if there is one, and frees everything else that this crate allocated in the library.
 pub(super) const STOP: u32 = 4;
+/// Takes one byte, the policy for the game's `RESTORE`. Without this command that is `Lenient`. The libraries of the
+/// first release do not know it, so a host sends it only for another policy.
+pub(super) const SET_POLICY: u32 = 5;
 
 pub(super) const DONE: u32 = 0;
 /// This status means the same in every version.
@@ -57,6 +64,26 @@ const KINDS: [(u32, ErrorKind); 8] = [
 ];
 /// This status is also used for a kind of error that only one side knows.
 const INCOMPATIBLE: u32 = 2;
+
+pub(super) fn encode_policy(policy: Policy) -> u8 {
+    match policy {
+        Policy::Lenient => 0,
+        Policy::Standard => 1,
+        Policy::Strict => 2,
+    }
+}
+
+pub(super) fn decode_policy(input: &[u8]) -> Result<Policy> {
+    match input {
+        [0] => Ok(Policy::Lenient),
+        [1] => Ok(Policy::Standard),
+        [2] => Ok(Policy::Strict),
+        _ => Err(Error::new(
+            ErrorKind::TooNew,
+            "the library does not know the host's policy; build it with the host's version of relayout",
+        )),
+    }
+}
 
 pub(super) fn encode_error(error: &Error) -> (u32, String) {
     let status = KINDS.iter().find(|(_, kind)| *kind == error.kind()).map_or(INCOMPATIBLE, |(status, _)| *status);

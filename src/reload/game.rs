@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Escaped, Result};
 use crate::limits::out_of_memory;
 use crate::registry::{Persist, Registry};
 use crate::typed::clear_cache;
-use crate::upgrade::{Policy, Report};
+use crate::upgrade::{Action, Policy, Report};
 
 /// Exports a game from a `cdylib`, as the function `relayout_reload` that a
 /// [`Host`](crate::reload::Host) calls. Use it once in a library.
@@ -58,7 +58,8 @@ pub trait Game: 'static {
     fn save(&self, writer: Writer<'_>) -> Result<Bytes>;
 
     /// Takes over the state that an earlier build saved. It is called at most once, on a game that
-    /// was just made, with an archive set to [`Policy::Lenient`]. After an error the game is dropped.
+    /// was just made, with an archive set to the [host's policy](super::Host::set_policy). After an error the game
+    /// is dropped. So it is if the report has a change that the host's policy forbids.
     fn restore(&mut self, archive: Archive<'_>) -> Result<Report>;
 
     /// Answers [`Host::call`](super::Host::call), typically by running a frame. `output` starts empty.
@@ -109,6 +110,7 @@ impl<M: Persist + ?Sized> Game for RegistryGame<M> {
 struct Instance {
     game: Box<dyn Game>,
     output: Vec<u8>,
+    policy: Policy,
 }
 
 /// The body of the exported function.
@@ -132,7 +134,8 @@ pub unsafe fn serve<G: Game>(version: u32, request: *mut c_void, new: impl FnOnc
             // SAFETY: `obey` requires of the request's fields what the caller of `serve` promises.
             return unsafe { obey(request) };
         }
-        request.game = Box::into_raw(Box::new(Instance { game: Box::new(new()?), output: Vec::new() })).cast();
+        let instance = Instance { game: Box::new(new()?), output: Vec::new(), policy: Policy::Lenient };
+        request.game = Box::into_raw(Box::new(instance)).cast();
         Ok(())
     });
     if request.command == abi::STOP {
@@ -168,8 +171,13 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
     let input = unsafe { slice::from_raw_parts(request.input, request.input_len) };
     let snapshot;
     let answer: &[u8] = match (request.command, instance) {
-        (abi::RESTORE, Some(Instance { game, output })) => {
-            let report = game.restore(Archive::from_bytes(input)?.policy(Policy::Lenient))?;
+        (abi::SET_POLICY, Some(Instance { policy, .. })) => {
+            *policy = abi::decode_policy(input)?;
+            &[]
+        }
+        (abi::RESTORE, Some(Instance { game, output, policy })) => {
+            let report = game.restore(Archive::from_bytes(input)?.policy(*policy))?;
+            check_report(&report, *policy)?;
             *output = summary(&report, &game.carried());
             output
         }
@@ -180,7 +188,7 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
             Archive::from_bytes(&snapshot)?;
             &snapshot
         }
-        (abi::CALL, Some(Instance { game, output })) => {
+        (abi::CALL, Some(Instance { game, output, .. })) => {
             output.clear();
             game.call(input, output)?;
             output
@@ -191,6 +199,21 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
     };
     // SAFETY: the caller promises that the request's `reply` may be called with its `sink`.
     unsafe { reply(request, answer) }
+}
+
+/// Fails if a restore did what the host's policy forbids, as it can when a `Game` loads under a policy of its own.
+fn check_report(report: &Report, policy: Policy) -> Result<()> {
+    let forbidden = match policy {
+        Policy::Strict => report.losses().next(),
+        Policy::Standard => report.losses().find(|loss| matches!(loss.action, Action::Reset { .. })),
+        Policy::Lenient => None,
+    };
+    let Some(change) = forbidden else { return Ok(()) };
+    let message = format_args!(
+        "{}. The host's `Policy::{policy:?}` forbids that; in `Game::restore`, load under the archive's own policy",
+        change.action
+    );
+    Err(Error::custom(message).in_path(&change.path))
 }
 
 fn summary(report: &Report, carried: &[&str]) -> Vec<u8> {

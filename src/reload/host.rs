@@ -6,6 +6,7 @@ use std::{fmt, ptr, slice};
 use super::abi::{self, Entry, Request};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
+use crate::upgrade::Policy;
 
 /// Runs one build of a game at a time, and hands its state to the next.
 ///
@@ -36,6 +37,7 @@ pub struct Host<L = ()> {
     /// The last complete snapshot.
     snapshot: Option<Bytes>,
     reply: Bytes,
+    policy: Policy,
 }
 
 /// What a new build did with the state that it took over. `Display` prints its
@@ -49,20 +51,28 @@ pub struct Summary {
 impl<L> Host<L> {
     /// A host with no state yet: its first build starts a new game.
     pub const fn new() -> Host<L> {
-        Host { build: None, snapshot: None, reply: Bytes::new() }
+        Host { build: None, snapshot: None, reply: Bytes::new(), policy: Policy::Lenient }
     }
 
     /// A host whose first build takes over `snapshot`, such as one from an earlier run.
     pub const fn resuming(snapshot: Bytes) -> Host<L> {
-        Host { build: None, snapshot: Some(snapshot), reply: Bytes::new() }
+        Host { build: None, snapshot: Some(snapshot), reply: Bytes::new(), policy: Policy::Lenient }
+    }
+
+    /// Sets the policy under which later builds take over the state. It starts as [`Policy::Lenient`], which resets
+    /// the values that no rule converts. Under [`Policy::Standard`] such a [`load`](Host::load) fails instead, and the
+    /// old build keeps them.
+    pub fn set_policy(&mut self, policy: Policy) {
+        self.policy = policy;
     }
 
     /// Starts a build, and hands it the state of the running one, or else the last snapshot. Only
     /// when it has accepted that is the old build stopped, and its library dropped.
     ///
     /// Fails if the old build cannot save, or if the new one cannot start, refuses the state or
-    /// panics; with [`TooNew`](ErrorKind::TooNew) if it has another version of the hand-over. The new
-    /// library is then dropped, the snapshot is kept, and the old build runs on.
+    /// panics; with [`TooNew`](ErrorKind::TooNew) if it has another version of the hand-over, or is too
+    /// old to follow the host's [policy](Host::set_policy). The new library is then dropped, the snapshot is kept,
+    /// and the old build runs on.
     ///
     /// # Safety
     /// `entry` is the function that [`export_game!`](crate::export_game) made. Its library stays
@@ -76,6 +86,7 @@ impl<L> Host<L> {
         build.send(abi::START, &[], &mut self.reply)?;
         let mut summary = Summary { text: "a new game".to_owned(), has_loss: false };
         if let Some(snapshot) = &self.snapshot {
+            build.set_policy(self.policy, &mut self.reply)?;
             build.send(abi::RESTORE, snapshot, &mut self.reply)?;
             let (&loss, text) = self.reply.split_first().unwrap_or((&0, &[]));
             summary = Summary { text: String::from_utf8_lossy(text).into_owned(), has_loss: loss == 1 };
@@ -167,6 +178,23 @@ struct Build<L> {
 }
 
 impl<L> Build<L> {
+    /// Tells a game that was just started which policy to restore under. Fails unless it will.
+    fn set_policy(&mut self, policy: Policy, reply: &mut Bytes) -> Result<()> {
+        if policy == Policy::Lenient {
+            return Ok(());
+        }
+        self.send(abi::SET_POLICY, &[abi::encode_policy(policy)], reply).map_err(|error| {
+            if error.kind() != ErrorKind::Misuse {
+                return error;
+            }
+            let message = format_args!(
+                "the host asks for `Policy::{policy:?}`, and the library's version of relayout restores only under \
+                 `Policy::Lenient`; build the library with the host's version"
+            );
+            Error::new(ErrorKind::TooNew, message)
+        })
+    }
+
     fn send(&mut self, command: u32, input: &[u8], reply: &mut Bytes) -> Result<()> {
         reply.truncate(0);
         let mut request = Request {

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod builds;
+mod policy;
 mod thread_locals;
 
 use std::env;

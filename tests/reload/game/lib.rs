@@ -47,6 +47,27 @@ struct Weather {
     rain: String,
 }
 
+#[cfg(stars)]
+#[derive(Relayout, Clone, Default, Debug)]
+struct Star {
+    #[cfg(not(no_mass))]
+    mass: u8,
+    id: u32,
+    #[cfg(not(vel))]
+    velocity: f32,
+    #[cfg(vel)]
+    #[cfg_attr(vel_alias, relayout(alias = "velocity"))]
+    vel: f32,
+}
+
+#[cfg(stars)]
+impl System for Vec<Star> {
+    fn step(&mut self) {
+        #[cfg(not(vel))]
+        self.iter_mut().for_each(|star| star.velocity += 1.0);
+    }
+}
+
 trait System: Persist + std::fmt::Debug {
     fn step(&mut self);
 }
@@ -106,6 +127,8 @@ fn managers() -> Result<Registry<dyn System>> {
     registry.alias("points", "score")?;
     #[cfg(weather)]
     registry.insert("weather", Box::new(Weather::default()))?;
+    #[cfg(stars)]
+    registry.insert("stars", Box::new(vec![Star::default(); 100_000]))?;
     #[cfg(twice)]
     registry.insert("units", Box::new(0u32))?;
     registry.insert("fuse", Box::new(Fuse(false)))?;
