@@ -6,6 +6,7 @@
 //! | [Upgrading](upgrading) | What happens to old data after you edit a struct, and what to write |
 //! | [The derive](macro@crate::Relayout) | Every attribute; generics |
 //! | [Types](types) | What can be stored, and how it looks in a view |
+//! | [Coming from serde](from_serde) | serde's attributes and habits beside ours; converting bincode saves |
 //! | [Testing](testing) | Round trips, old saves and layout snapshots in your own tests |
 //! | [Safety](safety) | Damage, forged files, crashes, limits and compression |
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
@@ -41,6 +42,7 @@ pages! {
     bevy "docs/bevy.md" if "bevy-0_20" {}
     cli "docs/cli.md" {}
     design "docs/design.md" {}
+    from_serde "docs/from-serde.md" {}
     hecs "docs/hecs.md" if "hecs-0_11" {}
     hot_reload "docs/hot-reload.md" {}
     packets "docs/packets.md" if "packet" {}
