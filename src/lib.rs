@@ -65,6 +65,10 @@ pub use archive::{Archive, Compression, Manager, Storable, View, Writer, from_by
 pub use bytes::Bytes;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "bitflags-2")]
+pub use impls::FlagNames;
+#[cfg(feature = "mint-0_5")]
+pub use impls::Mint;
 #[cfg(feature = "serde")]
 pub use impls::Serde;
 pub use impls::{Adapted, Adapter, AsIs};
@@ -84,6 +88,11 @@ pub use visit::Visitor;
 /// The types that a [`View`] is made of. [`Archived<T>`] names the one for any `T`.
 pub mod archived {
     pub use rkyv::boxed::ArchivedBox;
+    pub use rkyv::net::{
+        ArchivedIpAddr, ArchivedIpv4Addr, ArchivedIpv6Addr, ArchivedSocketAddr, ArchivedSocketAddrV4,
+        ArchivedSocketAddrV6,
+    };
+    pub use rkyv::ops::ArchivedBound;
     pub use rkyv::option::ArchivedOption;
     pub use rkyv::rend::{NonZeroI16_le, NonZeroI32_le, NonZeroI64_le, NonZeroI128_le};
     pub use rkyv::rend::{NonZeroU16_le, NonZeroU32_le, NonZeroU64_le, NonZeroU128_le};
@@ -97,7 +106,13 @@ pub mod archived {
     };
     pub use rkyv::vec::ArchivedVec;
 
-    #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
-    pub use crate::impls::glam::*;
-    pub use crate::impls::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, Key};
+    #[cfg(feature = "bitvec-1")]
+    pub use crate::impls::ArchivedBits;
+    #[cfg(feature = "bitflags-2")]
+    pub use crate::impls::ArchivedFlags;
+    #[cfg(any(feature = "glam-0_33", feature = "glam-0_34", feature = "mint-0_5"))]
+    pub use crate::impls::math::*;
+    pub use crate::impls::{
+        ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, ArchivedSystemTime, Key,
+    };
 }

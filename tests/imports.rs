@@ -28,8 +28,11 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     // signatures have to name these two types.
     ("typed/relayout.rs", "upgrade::Old"),
     ("typed/relayout.rs", "upgrade::Value"),
-    // The `Serde` adapter derives `Relayout` for its stored type, and derived code calls `crate::__private`.
+    // These derive `Relayout` for the structs that they store, and derived code calls `crate::__private`.
+    ("impls/bitvec.rs", "__private"),
+    ("impls/net.rs", "__private"),
     ("impls/serde.rs", "__private"),
+    ("impls/time.rs", "__private"),
 ];
 
 /// The text of each file, by its path below `src`.

@@ -18,6 +18,10 @@ suites! {
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
     fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde"),
         "this suite needs `--features hecs-0_11,packet,serde`";
+    more_types_of_other_crates: all(
+        feature = "arrayvec-0_7", feature = "bitflags-2", feature = "bitvec-1", feature = "enum-map-3",
+        feature = "hashbrown-0_16", feature = "hashbrown-0_17", feature = "mint-0_5"
+    ), "this part of the suite needs the feature of each crate that it tests";
     packet: feature = "packet", "this suite needs `--features packet`";
     serde: feature = "serde", "this suite needs `--features serde`";
 }

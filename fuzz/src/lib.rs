@@ -14,10 +14,21 @@ mod observe;
 mod path;
 mod receiver;
 mod round_trip;
+mod standard;
 mod typed;
 mod upgrade;
 mod value;
 mod world;
+
+cfg_select! {
+    all(feature = "arrayvec-0_7", feature = "bitflags-2", feature = "bitvec-1", feature = "enum-map-3", feature = "hashbrown-0_17", feature = "mint-0_5") => { mod foreign; }
+    _ => {
+        /// Another model takes its place, so that the bytes that pick a model keep their meaning.
+        mod foreign {
+            pub use super::standard::Standard as Foreign;
+        }
+    }
+}
 
 use std::cell::RefCell;
 use std::path::Path;

@@ -202,7 +202,15 @@ impl Model for Adapted {
 macro_rules! for_each_model {
     ($function:ident) => {{
         use super::model::{Adapted, Keyed, Leaves, Lists, Tree};
-        [$function::<Leaves>, $function::<Lists>, $function::<Keyed>, $function::<Tree>, $function::<Adapted>]
+        [
+            $function::<Leaves>,
+            $function::<Lists>,
+            $function::<Keyed>,
+            $function::<Tree>,
+            $function::<Adapted>,
+            $function::<super::standard::Standard>,
+            $function::<super::foreign::Foreign>,
+        ]
     }};
 }
 pub(super) use for_each_model;

@@ -17,30 +17,30 @@ use crate::typed::stack_to_move;
 ///
 /// ```
 /// use relayout::{Adapter, Context, Relayout, Result};
-/// use std::net::Ipv4Addr;
+/// use std::ffi::CString;
 ///
-/// struct Octets;
+/// struct CBytes;
 ///
-/// impl Adapter<Ipv4Addr> for Octets {
-///     type Stored = [u8; 4];
+/// impl Adapter<CString> for CBytes {
+///     type Stored = Vec<u8>;
 ///
-///     fn store(address: &Ipv4Addr, _: &Context) -> Result<[u8; 4]> {
-///         Ok(address.octets())
+///     fn store(text: &CString, _: &Context) -> Result<Vec<u8>> {
+///         Ok(text.as_bytes().to_vec())
 ///     }
 ///
-///     fn load(octets: [u8; 4], _: &Context) -> Result<Ipv4Addr> {
-///         Ok(octets.into())
+///     fn load(bytes: Vec<u8>, _: &Context) -> Result<CString> {
+///         CString::new(bytes).map_err(relayout::Error::custom)
 ///     }
 /// }
 ///
 /// #[derive(Relayout, PartialEq, Debug)]
-/// struct Lobby {
-///     #[relayout(with = Vec<Octets>)]
-///     peers: Vec<Ipv4Addr>,
+/// struct Shader {
+///     #[relayout(with = Vec<CBytes>)]
+///     uniforms: Vec<CString>,
 /// }
 ///
-/// let lobby = Lobby { peers: vec![Ipv4Addr::LOCALHOST] };
-/// assert_eq!(relayout::from_bytes::<Lobby>(&relayout::to_bytes(&lobby)?)?, lobby);
+/// let shader = Shader { uniforms: vec![c"tint".into()] };
+/// assert_eq!(relayout::from_bytes::<Shader>(&relayout::to_bytes(&shader)?)?, shader);
 /// # Ok::<(), relayout::Error>(())
 /// ```
 #[diagnostic::on_unimplemented(

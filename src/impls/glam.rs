@@ -2,6 +2,7 @@
 
 use std::mem::offset_of;
 
+use super::math::*;
 use super::prelude::*;
 use super::record::record;
 
@@ -13,37 +14,6 @@ use super::record::record;
 unsafe fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> Result<&F>) -> Result<F> {
     // SAFETY: the caller's contract.
     unsafe { old.field_or_lent(index)? }.map_or_else(|| get(&T::default()).copied(), Ok)
-}
-
-macro_rules! archived {
-    ($($(#[$doc:meta])* $name:ident<$($param:ident),+> { $($field:ident: $type:ident),+ })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        #[repr(C)]
-        pub struct $name<$($param),+> {$(
-            #[doc = concat!("As glam's `", stringify!($field), "`.")]
-            pub $field: $type
-        ),+}
-    )*};
-}
-
-archived! {
-    /// The stored form of glam's vectors of two.
-    ArchivedVec2<T> { x: T, y: T }
-    /// The stored form of glam's vectors of three.
-    ArchivedVec3<T> { x: T, y: T, z: T }
-    /// The stored form of glam's vectors of four, and of its quaternions.
-    ArchivedVec4<T> { x: T, y: T, z: T, w: T }
-    /// The stored form of glam's 2×2 matrices.
-    ArchivedMat2<T> { x_axis: T, y_axis: T }
-    /// The stored form of glam's 3×3 matrices.
-    ArchivedMat3<T> { x_axis: T, y_axis: T, z_axis: T }
-    /// The stored form of glam's 4×4 matrices.
-    ArchivedMat4<T> { x_axis: T, y_axis: T, z_axis: T, w_axis: T }
-    /// The stored form of glam's 2D affine transforms.
-    ArchivedAffine2<M, T> { matrix2: M, translation: T }
-    /// The stored form of glam's 3D affine transforms.
-    ArchivedAffine3<M, T> { matrix3: M, translation: T }
 }
 
 /// Implements `Relayout` for types whose fields all have the type `$part`. glam documents their layout as those

@@ -33,7 +33,7 @@ impl<K: Relayout> Element for &K {
     #[inline]
     unsafe fn write(self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         // SAFETY: `Owned` is `K`, so the caller's contract is that of `K::__write`.
-        unsafe { K::__write(self, slot, out) }
+        out.key(|out| unsafe { K::__write(self, slot, out) })
     }
 
     fn visit<V: Visitor + ?Sized>(self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
@@ -55,7 +55,7 @@ impl<K: Relayout, T: Relayout> Element for (&K, &T) {
         // SAFETY: the caller promises a zeroed slot for the pair. The cursor gives the key and the value their own
         // parts of it, which are zeroed and in the same frame.
         unsafe {
-            out.field(self.0, cursor.field::<K>(), "key")?;
+            out.key(|out| out.field(self.0, cursor.field::<K>(), "key"))?;
             out.field(self.1, cursor.field::<T>(), "value")
         }
     }
@@ -227,3 +227,18 @@ keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
 #[cfg(feature = "indexmap-2")]
 keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
     indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, Hash, (K, T), |entry| &entry.0);
+
+#[cfg(any(feature = "hashbrown-0_16", feature = "hashbrown-0_17"))]
+macro_rules! hashbrown {
+    ($hashbrown:ident) => {
+        keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
+            $hashbrown::HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key);
+        keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
+            $hashbrown::HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0);
+    };
+}
+
+#[cfg(feature = "hashbrown-0_16")]
+hashbrown!(hashbrown_0_16);
+#[cfg(feature = "hashbrown-0_17")]
+hashbrown!(hashbrown_0_17);

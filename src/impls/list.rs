@@ -14,13 +14,17 @@ use crate::typed::COUNTS_COST;
 
 /// Implements `Relayout` for a kind of list. `$parts` gives the rows as two slices, and `$make` builds the list
 /// from a `Vec`. `$extra` gives the memory that `$make` allocates for a number of rows.
+///
+/// A list with a `$capacity` refuses more rows than that.
 macro_rules! list {
-    ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr, $extra:expr $(, $reuse:item)?) => {
+    ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr, $extra:expr
+     $(; capacity: $capacity:expr)? $(, $reuse:item)?) => {
         // SAFETY: rkyv's `ArchivedVec` is a relative pointer and then a `u32` length, which is the format's layout
         // of a list. `link_list` writes that layout, and `Validator::list` checks it and every row.
         unsafe impl<$($generics)*> Relayout for $type {
             type Archived = ArchivedVec<<$row as Relayout>::Archived>;
-            const SHAPE: &'static Shape = &Shape::seq::<Self, $row>(Seq::List);
+            const SHAPE: &'static Shape =
+                &Shape { fallible: false $(|| $capacity < usize::MAX)?, ..Shape::seq::<Self, $row>(Seq::List) };
 
             #[inline]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
@@ -38,6 +42,7 @@ macro_rules! list {
 
             #[inline]
             fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                $(fits(stored.len(), $capacity, "elements")?;)?
                 convert(reader.rows::<$row>(stored)?, $make, $extra, reader)
             }
 
@@ -49,7 +54,9 @@ macro_rules! list {
 
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
                 // SAFETY: the caller promises a step that was planned for `Self`, which is a list of `$row`.
-                convert(unsafe { old.elements::<$row>()? }, $make, $extra, old.reader())
+                let rows = unsafe { old.elements::<$row>()? };
+                $(fits(rows.len(), $capacity, "elements")?;)?
+                convert(rows, $make, $extra, old.reader())
             }
 
             #[inline]
@@ -149,6 +156,25 @@ list!([T: Relayout] Rc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>
 list!([T: Relayout] Arc<[T]>, T, |this| (this, &[]), Self::from, shared_copy::<T>);
 #[cfg(feature = "smallvec-1")]
 list!([A: smallvec::Array<Item: Relayout> + 'static] smallvec::SmallVec<A>, A::Item, |this| (this, &[]), Self::from_vec, nothing);
+#[cfg(feature = "arrayvec-0_7")]
+list!([T: Relayout, const N: usize] arrayvec::ArrayVec<T, N>, T, |this| (this, &[]), Self::from_iter, nothing; capacity: N);
+#[cfg(feature = "arrayvec-0_7")]
+super::transparent::converted!([const N: usize] arrayvec::ArrayString<N>, String, rkyv::string::ArchivedString,
+    |this| &this.to_string(),
+    |text| fits(text.len(), N, "bytes of text").and_then(|()| Self::from(&text).map_err(Error::custom)),
+    fallible: true, default: Some(Self::new));
+
+/// Refuses what is too long for a fixed capacity. The capacity is no part of the digest, so a load may have no
+/// report in which to say that it dropped the rest.
+#[cfg(feature = "arrayvec-0_7")]
+fn fits(len: usize, capacity: usize, what: &str) -> Result<()> {
+    if len > capacity {
+        return Err(Error::refusal(format_args!(
+            "{len} {what} do not fit in a capacity of {capacity}; use a type that holds them"
+        )));
+    }
+    Ok(())
+}
 
 // SAFETY: an array of archived values has the format's layout of an array. Each element is written and checked by
 // `T`'s own impl, unless its bytes can be copied or are always valid.

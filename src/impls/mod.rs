@@ -3,27 +3,47 @@
 
 mod adapted;
 mod adapter;
+#[cfg(feature = "bitvec-1")]
+mod bitvec;
+#[cfg(feature = "enum-map-3")]
+mod enum_map;
+#[cfg(feature = "bitflags-2")]
+mod flags;
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
-pub mod glam;
+mod glam;
 mod keyed;
 mod list;
 mod lookup;
+#[cfg(any(feature = "glam-0_33", feature = "glam-0_34", feature = "mint-0_5"))]
+pub mod math;
+#[cfg(feature = "mint-0_5")]
+mod mint;
+mod net;
 mod option;
 mod pointer;
 mod record;
 mod scalar;
 #[cfg(feature = "serde")]
 mod serde;
+mod sync;
+mod time;
 mod transparent;
 
 use std::cmp::Ordering;
 
 pub use adapted::Adapted;
 pub use adapter::{Adapter, AsIs, With};
+#[cfg(feature = "bitvec-1")]
+pub use bitvec::ArchivedBits;
+#[cfg(feature = "bitflags-2")]
+pub use flags::{ArchivedFlags, FlagNames};
 pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet, Key};
+#[cfg(feature = "mint-0_5")]
+pub use mint::Mint;
 pub use record::ArchivedRange;
 #[cfg(feature = "serde")]
 pub use serde::Serde;
+pub use time::ArchivedSystemTime;
 
 use crate::typed::Relayout;
 

@@ -1,5 +1,8 @@
-//! `Option` and `Result`.
+//! `Option`, `Result`, `Bound`, and the macro for other enums of std.
 
+use std::ops::Bound;
+
+use rkyv::ops::ArchivedBound;
 use rkyv::option::ArchivedOption;
 use rkyv::result::ArchivedResult;
 
@@ -9,7 +12,12 @@ use super::prelude::*;
 /// `slot` must meet the contract of [`Relayout::__write`] for an enum with a one-byte tag, whose variant `tag`
 /// holds one `T`.
 #[inline(always)]
-unsafe fn write_variant<T: Relayout>(tag: u8, value: &T, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+pub(super) unsafe fn write_variant<T: Relayout>(
+    tag: u8,
+    value: &T,
+    slot: *mut u8,
+    out: &mut Serializer<'_>,
+) -> Result<()> {
     // SAFETY: the caller promises a zeroed slot for such an enum. Its first byte is the tag. The cursor gives the
     // part that holds the `T`, which is still zeroed and is in the same frame.
     unsafe {
@@ -91,65 +99,91 @@ unsafe impl<T: Relayout> Relayout for Option<T> {
     }
 }
 
-// SAFETY: rkyv's `ArchivedResult` is a `repr(u8)` enum of `Ok(T)` and `Err(E)`, which is the format's layout for
-// the two variants below. `__check` accepts only their tags, each with a valid payload.
-unsafe impl<T: Relayout, E: Relayout> Relayout for std::result::Result<T, E> {
-    type Archived = ArchivedResult<T::Archived, E::Archived>;
-    const SHAPE: &'static Shape = &Shape::choice::<Self>("Result");
-    const __VARIANTS: &'static [Variant] = &[
-        Variant::new("Ok", Style::Newtype, const { &[Field::new("0", T::SHAPE, 0)] }, &[], false),
-        Variant::new("Err", Style::Newtype, const { &[Field::new("0", E::SHAPE, 0)] }, &[], false),
-    ];
+/// Implements `Relayout` for an enum whose variants hold one value each, perhaps followed by a unit variant.
+///
+/// The variants must be listed in order, each with its position. `$archived` must be a `repr(u8)` enum of the
+/// same variants in that order, each holding the archived type of its value.
+macro_rules! choice {
+    (
+        [$($generics:tt)*] $type:ty, $name:literal, $archived:ident $(<$($argument:ty),+>)?,
+        { $($tag:literal $variant:ident($field:ty)),+ $(; $unit_tag:literal $unit:ident)? }
+    ) => {
+        // SAFETY: a `repr(u8)` enum has the layout that the format gives an enum of these variants.
+        unsafe impl<$($generics)*> Relayout for $type {
+            type Archived = $archived $(<$($argument),+>)?;
+            const SHAPE: &'static Shape = &Shape::choice::<Self>($name);
+            const __VARIANTS: &'static [Variant] = &[
+                $(Variant::new(
+                    stringify!($variant), Style::Newtype, const { &[Field::new("0", <$field>::SHAPE, 0)] }, &[], false,
+                ),)+
+                $(Variant::new(stringify!($unit), Style::Unit, &[], &[], false),)?
+            ];
 
-    unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
-        // SAFETY: the caller promises the slot of an `ArchivedResult`, whose variant 0 holds one `T` and whose
-        // variant 1 holds one `E`.
-        unsafe {
-            match this {
-                Ok(value) => write_variant(0, value, slot, out),
-                Err(value) => write_variant(1, value, slot, out),
+            unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                // SAFETY: the slot is for this enum, and each tag is written with the value of its variant.
+                unsafe {
+                    match this {
+                        $(Self::$variant(value) => $crate::impls::option::write_variant($tag, value, slot, out),)+
+                        $(Self::$unit => $crate::impls::option::write_variant($unit_tag, &(), slot, out),)?
+                    }
+                }
+            }
+
+            unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
+                // SAFETY: the tag and the value of any variant are within the caller's value.
+                unsafe {
+                    match at.read() {
+                        $($tag => <$field>::__check(Cursor::new(at, 1).field::<$field>(), validator),)+
+                        $($unit_tag => Ok(()),)?
+                        _ => Err(Invalid),
+                    }
+                }
+            }
+
+            fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
+                match stored {
+                    $($archived::$variant(stored) => {
+                        reader.field(stored, concat!(stringify!($variant), ".0")).map(Self::$variant)
+                    })+
+                    $($archived::$unit => Ok(Self::$unit),)?
+                }
+            }
+
+            fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
+                let tag = |stored: &Self::Archived| match stored {
+                    $($archived::$variant(_) => $tag,)+
+                    $($archived::$unit => $unit_tag,)?
+                };
+                match (a, b) {
+                    $(($archived::$variant(a), $archived::$variant(b)) => <$field>::__compare(a, b),)+
+                    _ => u8::cmp(&tag(a), &tag(b)),
+                }
+            }
+
+            unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
+                match old.variant() {
+                    // SAFETY: the step is for `Self`, whose variant at this position holds one `$field`.
+                    $($tag => unsafe { old.field::<$field>(0) }.map(Self::$variant),)+
+                    $($unit_tag => Ok(Self::$unit),)?
+                    _ => Err(old.unplanned()),
+                }
+            }
+
+            fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
+                match this {
+                    $(Self::$variant(value) => {
+                        walk.variant(stringify!($variant), $tag, Style::Newtype, 1)?;
+                        <$field>::__visit(value, walk)?;
+                    })+
+                    $(Self::$unit => walk.variant(stringify!($unit), $unit_tag, Style::Unit, 0)?,)?
+                }
+                walk.end()
             }
         }
-    }
-
-    unsafe fn __check(at: *const u8, validator: &mut Validator<'_>) -> Checked {
-        // SAFETY: the caller promises an aligned `ArchivedResult` in the blob. Its first byte is the tag, and the
-        // cursor gives the aligned payload of either variant inside it.
-        unsafe {
-            match at.read() {
-                0 => T::__check(Cursor::new(at, 1).field::<T>(), validator),
-                1 => E::__check(Cursor::new(at, 1).field::<E>(), validator),
-                _ => Err(Invalid),
-            }
-        }
-    }
-
-    fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-        match stored {
-            ArchivedResult::Ok(stored) => reader.field(stored, "Ok.0").map(Ok),
-            ArchivedResult::Err(stored) => reader.field(stored, "Err.0").map(Err),
-        }
-    }
-
-    fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
-        match (a, b) {
-            (ArchivedResult::Ok(a), ArchivedResult::Ok(b)) => T::__compare(a, b),
-            (ArchivedResult::Err(a), ArchivedResult::Err(b)) => E::__compare(a, b),
-            _ => a.is_err().cmp(&b.is_err()),
-        }
-    }
-
-    unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
-        // SAFETY: the step is for `Self`, whose first variant holds a `T` and whose second holds an `E`.
-        unsafe { if old.variant() == 0 { old.field(0).map(Ok) } else { old.field(0).map(Err) } }
-    }
-
-    fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {
-        walk.variant(if this.is_ok() { "Ok" } else { "Err" }, this.is_err().into(), Style::Newtype, 1)?;
-        match this {
-            Ok(value) => T::__visit(value, walk)?,
-            Err(value) => E::__visit(value, walk)?,
-        }
-        walk.end()
-    }
+    };
 }
+pub(super) use choice;
+
+choice!([T: Relayout, E: Relayout] std::result::Result<T, E>, "Result", ArchivedResult<T::Archived, E::Archived>,
+    { 0 Ok(T), 1 Err(E) });
+choice!([T: Relayout] Bound<T>, "Bound", ArchivedBound<T::Archived>, { 0 Included(T), 1 Excluded(T); 2 Unbounded });

@@ -78,7 +78,7 @@ macro_rules! record {
         }
     };
 }
-#[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
+#[cfg(any(feature = "bitflags-2", feature = "glam-0_33", feature = "glam-0_34", feature = "mint-0_5"))]
 pub(super) use record;
 
 /// Upgrades a field that is never taken from the type's default.
@@ -86,7 +86,7 @@ pub(super) use record;
 /// # Safety
 /// The contract is that of [`Old::field`].
 #[inline]
-unsafe fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> Result<&F>) -> Result<F> {
+pub(super) unsafe fn upgraded<T, F: Relayout>(old: Old<'_>, index: usize, _: fn(&T) -> Result<&F>) -> Result<F> {
     // SAFETY: the caller's contract.
     unsafe { old.field(index) }
 }

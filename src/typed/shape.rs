@@ -47,6 +47,12 @@ pub struct Shape {
     pub(crate) removed: &'static [&'static str],
     /// Whether it refers to something else, as an entity does. No other type's value may become one.
     pub(crate) is_handle: bool,
+    /// Whether its fields have one type by nature. A new field and a dropped one are then no sign of a rename.
+    pub(crate) is_table: bool,
+    /// Whether it is stored as an array whose meaning would change if it were padded or cut, as an address's would.
+    pub(crate) keeps_length: bool,
+    /// What to advise when a stored variant is gone, if the variants cannot be given attributes.
+    pub(crate) removed_variant_advice: Option<&'static str>,
     pub(crate) migrate: Option<Migrate>,
     pub(crate) from_old: Option<Hook>,
 }
@@ -135,6 +141,9 @@ impl Shape {
             generic: false,
             removed: &[],
             is_handle: false,
+            is_table: false,
+            keeps_length: false,
+            removed_variant_advice: None,
             migrate: None,
             from_old: None,
         }

@@ -50,6 +50,8 @@ pub struct Serializer<'a> {
     frames: Vec<Vec<u8>>,
     levels: u32,
     key_nesting: u32,
+    /// Whether the value being written is a key of a set or map, or a part of one.
+    in_key: bool,
     cost: u64,
     limits: Limits,
     context: &'a Context<'a>,
@@ -77,6 +79,7 @@ impl<'a> Serializer<'a> {
             frames: Vec::new(),
             levels: limits.depth.saturating_add(1),
             key_nesting: 0,
+            in_key: false,
             cost: 0,
             limits,
             context,
@@ -341,6 +344,21 @@ impl<'a> Serializer<'a> {
             self.link(slot.add(4), start + 4);
         }
         Ok(())
+    }
+
+    /// Runs `write`, which writes a key of a set or map.
+    #[inline(always)]
+    pub(crate) fn key(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let outer = std::mem::replace(&mut self.in_key, true);
+        let written = write(self);
+        self.in_key = outer;
+        written
+    }
+
+    /// Whether the value being written is a key of a set or map, or a part of one.
+    #[inline]
+    pub(crate) fn is_in_key(&self) -> bool {
+        self.in_key
     }
 
     /// Returns the indices of `len` keys, sorted in the format's order. Fails if two keys are stored alike.

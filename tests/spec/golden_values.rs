@@ -57,6 +57,18 @@ pub const GOLDENS: &[Golden] = &[
     golden!("serde_encodings", serde_encodings, "14e678117ff5a14798725768193d2713db9a875b021d3b695612363fd3251c70"),
     #[cfg(all(feature = "smallvec-1", feature = "uuid-1"))]
     golden!("foreign", foreign, "528a6a1ed6d28608e61f9838f737bfa17b1519fa7ea05c596e0df64aae1095f6"),
+    golden!("std", standard, "650ab571e22819b7d2454ab4f7aeebed3b67d7916c917e7b11383ebbed4c19b9"),
+    // The clock of WebAssembly has no time before 1970.
+    #[cfg(not(target_family = "wasm"))]
+    golden!("time", time, "5ed47cbf4b3830c38450f0a47ae0161131ce1d817df202875fcf2373921f458d"),
+    #[cfg(all(
+        feature = "arrayvec-0_7",
+        feature = "bitflags-2",
+        feature = "bitvec-1",
+        feature = "enum-map-3",
+        feature = "mint-0_5"
+    ))]
+    golden!("crates", crates, "38d295289116f1bbb9a504d831c07bba4c5301282f5faa37414810f6e2182194"),
     #[cfg(feature = "lz4")]
     golden!(
         "lz4",
@@ -295,6 +307,49 @@ fn serde_encodings(pass: &mut Pass<'_>) {
 fn foreign(pass: &mut Pass<'_>) {
     pass.manager("smallvec", smallvec::SmallVec::<[u16; 2]>::from_slice(&[1, 2, 3]));
     pass.manager("uuid", uuid::Uuid::from_u128(0x0001_0203_0405_0607_0809_0a0b_0c0d_0e0f));
+}
+
+fn standard(pass: &mut Pass<'_>) {
+    use std::net::{IpAddr, Ipv6Addr, SocketAddr, SocketAddrV6};
+    use std::ops::Bound;
+    let ipv6 = Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, 0, 0x102);
+    pass.manager("ips", [IpAddr::from([192, 0, 2, 1]), ipv6.into()]);
+    pass.manager("sockets", [SocketAddr::from(([192, 0, 2, 1], 258)), SocketAddrV6::new(ipv6, 513, 3, 4).into()]);
+    pass.manager("bounds", [Bound::Included(1u16), Bound::Excluded(2), Bound::Unbounded]);
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn time(pass: &mut Pass<'_>) {
+    let (epoch, distance) = (std::time::UNIX_EPOCH, Duration::new(86_400, 250_000_000));
+    pass.manager("times", [epoch - distance, epoch, epoch + distance]);
+}
+
+#[cfg(all(
+    feature = "arrayvec-0_7",
+    feature = "bitflags-2",
+    feature = "bitvec-1",
+    feature = "enum-map-3",
+    feature = "mint-0_5"
+))]
+fn crates(pass: &mut Pass<'_>) {
+    bitflags::bitflags! {
+        #[derive(Debug, PartialEq)]
+        struct Status: u16 { const BOTH = 3; const WET = 2; const HOT = 1; const COLD = 4; }
+    }
+    stored! {
+        struct Flags(#[relayout(with = relayout::FlagNames)] Status);
+        #[derive(enum_map::Enum)]
+        enum Good { Wood, Stone }
+    }
+    let word = arrayvec::ArrayString::<4>::from("abc").unwrap();
+    pass.manager("arrayvec", (arrayvec::ArrayVec::<u16, 3>::from_iter([1, 2]), word));
+    pass.manager("flags", Flags(Status::from_bits_retain(0x103)));
+    let bits = [1, 1, 0, 1, 0, 0, 0, 0, 0, 1].map(|bit| bit == 1);
+    pass.manager("bits", bitvec::vec::BitVec::<u32, bitvec::order::Msb0>::from_iter(bits));
+    let maps = (enum_map::EnumMap::<Good, u8>::from_array([1, 2]), enum_map::EnumMap::<bool, u8>::from_array([3, 4]));
+    pass.manager("enum maps", maps);
+    pass.manager("mint", (mint::Point2::from([1u8, 2]), mint::Quaternion::from([3u8, 4, 5, 6])));
+    pass.manager("rows", mint::RowMatrix2x3::from([[1u8, 2, 3], [4, 5, 6]]));
 }
 
 #[cfg(any(feature = "lz4", feature = "zstd"))]

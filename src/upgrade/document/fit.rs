@@ -387,6 +387,13 @@ fn named(trees: Vec<Tree>) -> Result<Vec<(Box<str>, Tree)>> {
     pairs(trees).map(|(key, value)| Ok((name(key)?, value))).collect()
 }
 
+/// Whether a list of `len` values can stand for these fields. As in serde, it may leave out the last ones if
+/// they have a `default`.
+fn is_enough(len: usize, fields: &[Field]) -> bool {
+    len == fields.len()
+        || (len > 0 && fields.get(len..).is_some_and(|rest| rest.iter().all(|field| field.default.is_some())))
+}
+
 /// The values of a struct or variant, each under its name.
 fn members(tree: Tree, target: &Destination) -> Result<Vec<(Box<str>, Tree)>> {
     let trees = match (target.style, tree) {
@@ -397,7 +404,7 @@ fn members(tree: Tree, target: &Destination) -> Result<Vec<(Box<str>, Tree)>> {
         (Style::Tuple, tree) => exactly(target.fields.len(), tree)?,
         (_, Tree::Map(trees)) => return named(trees),
         // The compact form of MessagePack, among others.
-        (_, Tree::List(trees)) if trees.len() == target.fields.len() => trees,
+        (_, Tree::List(trees)) if is_enough(trees.len(), target.fields) => trees,
         (_, tree) => return Err(tree.is_not(format_args!("a map with the fields of {}", target.owner.name))),
     };
     Ok(target.fields.iter().map(|field| field.name.into()).zip(trees).collect())

@@ -213,7 +213,8 @@ impl Planner<'_> {
         unused: &[&Member],
     ) -> Result<Result<Fallback, String>> {
         let undeclared = unused.iter().filter(|member| !pair.native.removed.contains(&&*member.name));
-        for member in undeclared.filter(|_| field.default.is_none()) {
+        let may_be_renamed = field.default.is_none() && !self.plan.steps[pair.step].shape.is_table;
+        for member in undeclared.filter(|_| may_be_renamed) {
             if self.same(member.node, field.shape)? {
                 let advice = HintKind::Rename.advice(Some(&member.name));
                 let old = &member.name;

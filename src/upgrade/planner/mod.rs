@@ -87,6 +87,9 @@ impl<'a> Planner<'a> {
             (_, Form::Via(_)) if shape.is_handle && !self.holds_same(node, shape)? => {
                 return Ok(self.not_a_handle(node, shape));
             }
+            (_, Form::Via(inner)) if shape.keeps_length && self.may_differ_in_length(node, inner) => {
+                return Ok(self.mismatch(node, shape));
+            }
             (_, Form::Via(inner)) => return self.child(here, node, inner, Edge { idle: true, ..edge }).map(Op::Wrap),
             (Body::Boxed(a), Form::Boxed(b)) => return self.child(here, *a, b(), Edge::part(edge.role)).map(Op::Boxed),
             (Body::Boxed(inner), _) => return self.peeled(id, *inner, shape, false).map(Op::Unbox),
@@ -128,6 +131,15 @@ impl<'a> Planner<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether the stored type, perhaps inside wrappers, is a collection, or an array of another length than `array`.
+    fn may_differ_in_length(&self, node: NodeId, array: &Shape) -> bool {
+        stored_chain(self.schema, node).any(|inner| match self.schema.node(inner).body {
+            Body::Array(_, stored) => !matches!(array.form, Form::Array(_, len) if len == stored),
+            Body::Seq(..) => true,
+            _ => false,
+        })
     }
 
     fn not_a_handle(&mut self, node: NodeId, shape: &'static Shape) -> Op {

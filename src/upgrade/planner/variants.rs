@@ -76,12 +76,12 @@ impl Planner<'_> {
 
     fn removed_variant(&mut self, step: StepId, case: &Case, variants: &'static [Variant]) -> Arm {
         let Some(index) = variants.iter().position(|variant| variant.other) else {
-            return Arm::Refuse(self.keep(format!(
-                "{} has no variant `{}`; name it in an `#[relayout(alias = …)]` if it was renamed, or mark a unit \
-                 variant `#[relayout(other)]` to take its place",
-                self.plan.steps[step].shape.type_name(),
-                case.name
-            )));
+            let shape = self.plan.steps[step].shape;
+            let advice = shape.removed_variant_advice.unwrap_or(
+                "name it in an `#[relayout(alias = …)]` if it was renamed, or mark a unit variant \
+                 `#[relayout(other)]` to take its place",
+            );
+            return Arm::Refuse(self.keep(format!("{} has no variant `{}`; {advice}", shape.type_name(), case.name)));
         };
         let (from, to) = (self.keep(case.name.to_string()), self.keep(variants[index].name.to_owned()));
         let note = self.note(Place::at(step), Action::VariantReplaced { from, to }, true);
