@@ -125,6 +125,12 @@ impl Error {
         iter::successors(self.0.cause.as_deref(), |cause| cause.source.as_deref()).map(|cause| &*cause.message)
     }
 
+    /// Adds sentences to the message that say what to do.
+    pub(crate) fn with_advice(mut self, advice: &str) -> Error {
+        self.0.message = format!("{}. {advice}", self.0.message);
+        self
+    }
+
     pub(crate) fn message(&self) -> &str {
         &self.0.message
     }

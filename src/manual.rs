@@ -9,6 +9,7 @@
 //! | [Coming from serde](from_serde) | serde's attributes and habits beside ours; converting bincode saves |
 //! | [Testing](testing) | Round trips, old saves and layout snapshots in your own tests |
 //! | [Safety](safety) | Damage, forged files, crashes, limits and compression |
+//! | [Platforms](platforms) | What is tested where; Windows; cross-compiling |
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
@@ -47,6 +48,7 @@ pages! {
     hot_reload "docs/hot-reload.md" {}
     packets "docs/packets.md" if "packet" {}
     performance "docs/performance.md" {}
+    platforms "docs/platforms.md" {}
     safety "docs/safety.md" {}
     serde "docs/serde.md" if "serde" {}
     testing "docs/testing.md" {}

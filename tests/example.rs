@@ -12,7 +12,7 @@ fn world(csv: Option<&[u8]>) -> Result<String, String> {
         std::fs::write(&path, csv).unwrap();
         command.arg(path);
     }
-    let output = command.env("TMPDIR", scratch.path()).output().unwrap();
+    let output = command.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, scratch.path()).output().unwrap();
     assert_eq!(scratch.path().read_dir().unwrap().count(), 0, "the example left files behind");
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

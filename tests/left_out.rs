@@ -1,5 +1,5 @@
-//! Cargo says nothing when it leaves a suite out for lack of a feature. This file lists each such
-//! suite as an ignored test, with the features that it needs.
+//! Cargo says nothing when it leaves a suite out for lack of a feature, or on another platform. This
+//! file lists each such suite as an ignored test, with what it needs.
 
 macro_rules! suites {
     ($($name:ident: $condition:meta, $reason:literal;)*) => {$(
@@ -14,6 +14,7 @@ macro_rules! suites {
 
 suites! {
     cli: feature = "cli", "this suite needs `--features cli`";
+    cli_large: target_os = "linux", "this suite needs Linux's limit on the memory of a process";
     ecs_bevy: feature = "bevy-0_20", "this suite needs `--features bevy-0_20`";
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
     fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde"),
@@ -23,5 +24,8 @@ suites! {
         feature = "hashbrown-0_16", feature = "hashbrown-0_17", feature = "mint-0_5"
     ), "this part of the suite needs the feature of each crate that it tests";
     packet: feature = "packet", "this suite needs `--features packet`";
+    reload: any(target_os = "linux", windows), "this suite can tell which libraries are loaded only on Linux and Windows";
+    safety_crashes: target_os = "linux", "this suite needs strace, and so Linux";
+    safety_padding: target_os = "linux", "this suite needs Valgrind, and so Linux";
     serde: feature = "serde", "this suite needs `--features serde`";
 }

@@ -1,12 +1,15 @@
 //! The assertions in `relayout::testing`: when they pass, and what they say when they fail.
 #![cfg(not(miri))]
 
+#[path = "common/process.rs"]
+mod process;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Output;
 
 use relayout::testing::{OldSaves, assert_layout, assert_round_trip, assert_round_trip_with};
 use relayout::{Context, Limits, Policy, Relayout, Result, Value, Writer};
@@ -155,7 +158,7 @@ fn a_folder_with_nothing_sound_to_load_fails() {
 
 /// Runs the calling test again, in a process that has `RELAYOUT_ACCEPT` and `SNAPSHOT_FILE` set.
 fn rerun(accept: &str, file: &Path) -> Output {
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    let mut command = process::command(std::env::current_exe().unwrap());
     command.args(["--exact", std::thread::current().name().unwrap()]);
     command.env("RELAYOUT_ACCEPT", accept).env("SNAPSHOT_FILE", file).output().unwrap()
 }
@@ -186,6 +189,31 @@ fn the_variable_accepts_a_layout() {
         assert_eq!(rerun("1", &file).status.success(), passes, "{before}");
         assert_eq!(fs::read_to_string(&file).unwrap(), after);
     }
+}
+
+#[test]
+#[cfg(windows)]
+fn a_snapshot_that_another_program_holds_for_a_moment_is_read_and_replaced() {
+    use std::os::windows::fs::OpenOptionsExt;
+
+    if let Some(file) = std::env::var_os("SNAPSHOT_FILE") {
+        // With no sharing the read must wait, and with sharing for reads only the rename must.
+        for share_mode in [0, 1] {
+            fs::write(&file, snapshot::<edited::Actor>()).unwrap();
+            let held = fs::File::options().read(true).share_mode(share_mode).open(&file).unwrap();
+            std::thread::spawn(move || {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+                drop(held);
+            });
+            assert_layout::<Vec<Actor>>(&file);
+        }
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("actors.txt");
+    let output = rerun("1", &file);
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(fs::read_to_string(&file).unwrap(), SNAPSHOT);
 }
 
 /// A snapshot of `Vec<T>`, made as the manual describes it.

@@ -20,14 +20,26 @@ mod upgrade;
 mod value;
 mod world;
 
-cfg_select! {
-    all(feature = "arrayvec-0_7", feature = "bitflags-2", feature = "bitvec-1", feature = "enum-map-3", feature = "hashbrown-0_17", feature = "mint-0_5") => { mod foreign; }
-    _ => {
-        /// Another model takes its place, so that the bytes that pick a model keep their meaning.
-        mod foreign {
-            pub use super::standard::Standard as Foreign;
-        }
-    }
+#[cfg(all(
+    feature = "arrayvec-0_7",
+    feature = "bitflags-2",
+    feature = "bitvec-1",
+    feature = "enum-map-3",
+    feature = "hashbrown-0_17",
+    feature = "mint-0_5"
+))]
+mod foreign;
+/// Another model takes its place, so that the bytes that pick a model keep their meaning.
+#[cfg(not(all(
+    feature = "arrayvec-0_7",
+    feature = "bitflags-2",
+    feature = "bitvec-1",
+    feature = "enum-map-3",
+    feature = "hashbrown-0_17",
+    feature = "mint-0_5"
+)))]
+mod foreign {
+    pub use super::standard::Standard as Foreign;
 }
 
 use std::cell::RefCell;

@@ -3,12 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::Duration;
 
 use memmap2::Mmap;
 
 use super::format::{HEADER_LEN, Header};
+use super::sharing::{cannot_open, cannot_replace, retry_while_held};
 use super::temporary::TemporaryPath;
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
@@ -78,8 +77,11 @@ pub(super) unsafe fn map(path: &Path) -> Result<Mmap> {
 fn open(path: &Path) -> Result<(File, Option<u64>)> {
     let folder = || Error::new(ErrorKind::NotAnArchive, "not a relayout archive: it is a folder").in_file(path);
     // A folder is detected in two places, because opening one fails on Windows and succeeds on Unix.
-    let file =
-        File::open(path).map_err(|error| if path.is_dir() { folder() } else { Error::io("open", path, error) })?;
+    let opened = retry_while_held(|| match File::open(path) {
+        Err(_) if path.is_dir() => Ok(None),
+        opened => opened.map(Some),
+    });
+    let file = opened.map_err(|error| cannot_open(path, error))?.ok_or_else(folder)?;
     let metadata = file.metadata().map_err(|error| Error::io("open", path, error))?;
     if metadata.is_dir() {
         return Err(folder());
@@ -105,7 +107,7 @@ impl Replacement {
 
     fn try_create(path: &Path) -> io::Result<Replacement> {
         let target = follow_links(path)?;
-        let existing = match fs::metadata(&target) {
+        let existing = match retry_while_held(|| fs::metadata(&target)) {
             Ok(old) if old.is_dir() => return Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")),
             Ok(old) if !old.is_file() => {
                 return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
@@ -150,13 +152,13 @@ impl Replacement {
 
     /// Writes the header, and puts the file in its place.
     pub fn commit(self, header: &[u8]) -> Result<()> {
-        let Replacement { mut file, mut temporary, target, shown } = self;
+        let Replacement { mut file, temporary, target, shown } = self;
         let written = file.rewind().and_then(|()| file.write_all(header));
         let written = written.map_err(|error| Error::io("write", &shown, error));
         let synced = written.and_then(|()| sync(&file).map_err(|error| Error::io("sync", &shown, error)));
         drop(file);
         synced?;
-        rename(&mut temporary, &target).map_err(|error| Error::io("replace", &shown, error))?;
+        temporary.rename(&target).map_err(|error| cannot_replace(&shown, error))?;
         sync_folder(&target).map_err(|error| Error::io("sync the folder of the newly saved", &shown, error))
     }
 }
@@ -184,7 +186,7 @@ fn sync(file: &File) -> io::Result<()> {
     let synced = file.sync_all();
     #[cfg(target_vendor = "apple")]
     if let Err(error) = &synced
-        && matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL))
+        && is_unsupported(error)
     {
         // SAFETY: `fsync` takes no pointer and needs only an open descriptor. `file` is borrowed for
         // the whole call, so its descriptor stays open.
@@ -195,29 +197,23 @@ fn sync(file: &File) -> io::Result<()> {
     synced
 }
 
-/// Renames a file over another. On Windows a virus scanner or an indexer may hold either file open for
-/// a moment, so this retries for up to half a second.
-fn rename(from: &mut TemporaryPath, to: &Path) -> io::Result<()> {
-    const ACCESS_DENIED: i32 = 5;
-    const SHARING_VIOLATION: i32 = 32;
-    let is_held = |error: &io::Error| matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION));
-    let mut pause = Duration::from_millis(1);
-    loop {
-        match from.rename(to) {
-            Err(error) if cfg!(windows) && is_held(&error) && pause.as_millis() <= 256 => thread::sleep(pause),
-            result => return result,
-        }
-        pause *= 2;
+/// Whether a sync failed only because the file system does not offer it.
+#[cfg(unix)]
+fn is_unsupported(error: &io::Error) -> bool {
+    // std gives `Unsupported` for `EOPNOTSUPP`. On Apple's systems `ENOTSUP` is another number.
+    #[cfg(target_vendor = "apple")]
+    if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY)) {
+        return true;
     }
+    matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported)
 }
 
 /// Syncs the folder of a file, so that a rename outlasts a power cut. It is no error if the file system
 /// cannot sync folders, or if the folder is writable but not readable.
 #[cfg(unix)]
 fn sync_folder(file: &Path) -> io::Result<()> {
-    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
     match File::open(file.parent().unwrap_or(file)).and_then(|folder| sync(&folder)) {
-        Err(error) if matches!(error.kind(), InvalidInput | Unsupported | PermissionDenied) => Ok(()),
+        Err(error) if is_unsupported(&error) || error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
         result => result,
     }
 }

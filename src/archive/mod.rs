@@ -8,6 +8,7 @@ mod reader;
 mod renames;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod rows;
+mod sharing;
 mod sniff;
 mod storable;
 mod suspects;
@@ -23,6 +24,7 @@ pub use reader::Archive;
 pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
+pub(crate) use sharing::retry_while_held;
 pub use storable::Storable;
 pub(crate) use suspects::Suspects;
 pub(crate) use temporary::TemporaryPath;

@@ -87,6 +87,7 @@ impl<'a> Archive<'a> {
     /// # Safety
     /// No process may write to the file or shorten it while the archive lives. Saving over it with
     /// a [`Writer`](crate::Writer) is fine: that replaces the file, and the mapping keeps the old one.
+    /// Windows may refuse such a save with [`Io`](ErrorKind::Io), so there drop the archive first.
     #[allow(unsafe_code)]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Archive<'a>> {
         let path = path.as_ref();

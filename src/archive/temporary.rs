@@ -9,6 +9,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::sharing::retry_while_held;
+
 /// How many random names are tried before giving up.
 const ATTEMPTS: u32 = 16;
 
@@ -33,9 +35,9 @@ impl TemporaryPath {
         Err(io::Error::new(io::ErrorKind::AlreadyExists, "every name for a temporary file was taken"))
     }
 
-    /// Renames the file to `target`, replacing any file there. After an error it may be tried again.
-    pub fn rename(&mut self, target: &Path) -> io::Result<()> {
-        fs::rename(&self.path, target)?;
+    /// Renames the file to `target`, replacing any file there. After an error the file is deleted.
+    pub fn rename(mut self, target: &Path) -> io::Result<()> {
+        retry_while_held(|| fs::rename(&self.path, target))?;
         self.is_renamed = true;
         Ok(())
     }
@@ -45,7 +47,7 @@ impl Drop for TemporaryPath {
     fn drop(&mut self) {
         if !self.is_renamed {
             // A destructor cannot report an error, and the leftover file does no harm.
-            let _ = fs::remove_file(&self.path);
+            let _ = retry_while_held(|| fs::remove_file(&self.path));
         }
     }
 }

@@ -146,10 +146,9 @@ fn load_entry<K, V, A: Adapter<K>, B: Adapter<V>>(
 /// Loads the part of an adapted value that `step` leads to, so that a loss in it gets its whole path.
 #[cfg_attr(not(feature = "serde"), expect(unused_variables, reason = "only the `Serde` adapter reports losses"))]
 fn in_part<R>(context: &Context<'_>, step: &str, load: impl FnOnce() -> R) -> R {
-    cfg_select! {
-        feature = "serde" => { crate::upgrade::document::LossSink::in_part(context, step, load) }
-        _ => { load() }
-    }
+    #[cfg(feature = "serde")]
+    let load = || crate::upgrade::document::LossSink::in_part(context, step, load);
+    load()
 }
 
 macro_rules! tuples {
@@ -267,10 +266,10 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
         // SAFETY: the caller promises a step that was planned for `Self`, whose shape holds one `A::Stored`.
         let stored = unsafe { old.inner()? };
         let load = |context: &Context<'_>| A::load(stored, context).map(With::new).map_err(Error::in_user_code);
-        cfg_select! {
-            feature = "serde" => { old.adapt(load) }
-            _ => { load(old.context()) }
-        }
+        #[cfg(feature = "serde")]
+        return old.adapt(load);
+        #[cfg(not(feature = "serde"))]
+        load(old.context())
     }
 
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()> {

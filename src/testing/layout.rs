@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use super::diff;
 use super::snapshot::{self, Fault};
-use crate::archive::TemporaryPath;
+use crate::archive::{TemporaryPath, retry_while_held};
 use crate::error::Escaped;
 use crate::stored::Schema;
 use crate::typed::{Relayout, Shape, described};
@@ -48,7 +48,7 @@ fn check(shape: &'static Shape, path: &Path) -> Result<(), String> {
     };
     let described = described(shape);
     let new = Schema::parse(&described.bytes).map_err(|error| error.to_string())?;
-    let old = match fs::read(path) {
+    let old = match retry_while_held(|| fs::read(path)) {
         Ok(file) => snapshot::read(&file),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Fault::Spoiled("there is no such file".into())),
         Err(error) => return Err(format!("cannot read it: {error}")),
@@ -75,7 +75,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    let (mut file, mut temporary) = TemporaryPath::create(folder, fs::File::options())?;
+    let (mut file, temporary) = TemporaryPath::create(folder, fs::File::options())?;
     let written = file.write_all(text.as_bytes());
     drop(file);
     written.and_then(|()| temporary.rename(&path))

@@ -24,6 +24,7 @@ fn a_dump_of_every_kind_equals_serde_json_and_loads_back() {
 }
 
 #[test]
+#[cfg_attr(all(emulated, windows), ignore = "a program under Wine cannot run the host's Node")]
 fn a_dump_with_safe_numbers_survives_javascript() {
     if !Command::new("node").arg("--version").output().is_ok_and(|ran| ran.status.success()) {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "this test needs node");

@@ -28,6 +28,7 @@ fn dump_within(folder: &Folder, mib: u64, limit: u64, format: &str) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "the limit on memory would apply to the emulator")]
 fn a_dump_takes_less_memory_than_the_file() {
     let folder = Folder::new();
     save(&folder, "big.rly", 24);

@@ -4,6 +4,8 @@ mod diff;
 mod dump;
 mod inspect;
 mod large;
+#[path = "../common/process.rs"]
+mod process;
 mod python;
 #[path = "../common/sample.rs"]
 mod sample;

@@ -21,6 +21,7 @@ fn python(folder: &Folder, script: &str) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "the host's Python cannot start the emulated command")]
 fn json_and_msgpack_hold_the_same_data() {
     let folder = Folder::new();
     folder.save("sample.rly", |writer| {
@@ -45,6 +46,7 @@ assert repr(text) == repr(packed), (text, packed)
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "the host's Python cannot start the emulated command")]
 #[cfg(unix)]
 fn a_terminal_gets_progress_and_no_message_pack() {
     let script = r#"

@@ -69,7 +69,7 @@ impl Folder {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = crate::process::command(BINARY);
         command
             .current_dir(&self.0)
             .args(arguments)

@@ -1,5 +1,6 @@
 //! Builds `game/lib.rs` and `tour/lib.rs` as real dynamic libraries, and loads them.
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,22 +23,33 @@ const FEATURES: [(&str, bool, &str); 11] = [
     ("uuid-1", cfg!(feature = "uuid-1"), r#"uuid = { version = "1", default-features = false }"#),
 ];
 
+/// Each version of the game, named for its edits. An emulated test cannot run cargo, so for such a test
+/// `prebuild.py` builds these and the tour beforehand.
+const VERSIONS: &str = include_str!("builds.txt");
+
+fn folder() -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reload");
+    fs::create_dir_all(&folder).unwrap();
+    // Linux lists a loaded library by its canonical path. On Windows, cargo does not take such a path.
+    if cfg!(windows) { std::path::absolute(folder) } else { folder.canonicalize() }.unwrap()
+}
+
 /// The folder of this run's builds.
 pub struct Builds(PathBuf);
 
 impl Builds {
     pub fn new() -> Builds {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reload");
-        if folder.exists() {
-            fs::remove_dir_all(&folder).unwrap();
+        if !cfg!(emulated) {
+            fs::remove_dir_all(folder()).unwrap();
         }
-        fs::create_dir_all(&folder).unwrap();
-        Builds(folder.canonicalize().unwrap())
+        Builds(folder())
     }
 
     /// The game with these edits, built unless this run has done so already.
     pub fn get(&self, edits: &[&str]) -> PathBuf {
-        let path = self.0.join(format!("game-{}.so", edits.join("-")));
+        let name = format!("game-{}", edits.join("-"));
+        assert!(VERSIONS.lines().any(|listed| listed == name), "add {name} to tests/reload/builds.txt");
+        let path = self.0.join(name + DLL_SUFFIX);
         if !path.exists() {
             self.build("game", &[], "", edits.iter().map(|edit| edit.to_string()), &path);
         }
@@ -48,8 +60,16 @@ impl Builds {
     pub fn tour(&self) -> PathBuf {
         let enabled = FEATURES.iter().filter(|(_, is_enabled, _)| *is_enabled);
         let (features, crates): (Vec<_>, Vec<_>) = enabled.map(|&(feature, _, needs)| (feature, needs)).unzip();
-        let path = self.0.join("game-tour.so");
-        self.build("tour", &features, &crates.join("\n"), features.iter().map(|it| format!("feature={it:?}")), &path);
+        let path = self.0.join(format!("game-tour{DLL_SUFFIX}"));
+        if !path.exists() {
+            self.build(
+                "tour",
+                &features,
+                &crates.join("\n"),
+                features.iter().map(|it| format!("feature={it:?}")),
+                &path,
+            );
+        }
         path
     }
 
@@ -75,7 +95,7 @@ impl Builds {
         cargo.args(["--", "-Awarnings"]).args(cfgs.map(|cfg| format!("--cfg={cfg}")));
         let output = cargo.output().unwrap();
         assert!(output.status.success(), "{:.6000}", String::from_utf8_lossy(&output.stderr));
-        fs::copy(target.join(format!("debug/lib{name}.so")), to).unwrap();
+        fs::copy(target.join(format!("debug/{DLL_PREFIX}{name}{DLL_SUFFIX}")), to).unwrap();
     }
 }
 
@@ -95,6 +115,7 @@ pub fn load(host: &mut Host<Library>, path: &Path) -> relayout::Result<Summary> 
 
 /// The builds whose code is in this process. Other mappings do not count: printing a backtrace maps
 /// the library's file as data, for good.
+#[cfg(target_os = "linux")]
 pub fn mapped() -> Vec<PathBuf> {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let code = maps.lines().filter(|line| line.contains(" r-xp "));
@@ -103,4 +124,12 @@ pub fn mapped() -> Vec<PathBuf> {
         paths.filter(|path| path.file_name().unwrap().as_encoded_bytes().starts_with(b"game-")).collect();
     games.dedup();
     games
+}
+
+/// The builds that Windows has loaded into this process.
+#[cfg(windows)]
+pub fn mapped() -> Vec<PathBuf> {
+    let files = fs::read_dir(folder()).unwrap().map(|entry| entry.unwrap().path());
+    let libraries = files.filter(|path| path.extension().is_some_and(|extension| extension == "dll"));
+    libraries.filter(|path| libloading::os::windows::Library::open_already_loaded(path).is_ok()).collect()
 }

@@ -1,15 +1,16 @@
 //! Real dynamic libraries, built from successive versions of one game and reloaded in one process.
-#![cfg(target_os = "linux")]
+#![cfg(any(target_os = "linux", windows))]
 #![allow(unsafe_code)]
 
 mod builds;
 mod policy;
+#[path = "../common/process.rs"]
+mod process;
 mod thread_locals;
 
 use std::env;
 use std::ffi::{OsStr, c_void};
 use std::path::Path;
-use std::process::Command;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use builds::{Builds, load, mapped, open};
@@ -56,7 +57,7 @@ fn has(text: &impl ToString, part: &str) {
 
 /// Runs one test of this program in a new process, with these environment variables.
 fn run_alone(test: &str, variables: &[(&str, &OsStr)]) {
-    let mut alone = Command::new(env::current_exe().unwrap());
+    let mut alone = process::command(env::current_exe().unwrap());
     let output = alone.args(["--exact", "--nocapture", test]).envs(variables.iter().copied()).output().unwrap();
     let (printed, errors) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && printed.contains("1 passed"), "{}\n{errors}\n{printed:.2000}", output.status);
@@ -209,6 +210,7 @@ fn another_version_of_the_hand_over_is_refused() {
 }
 
 #[test]
+#[cfg_attr(any(windows, emulated), ignore = "it reads the resident memory of a native process from Linux's /proc")]
 fn a_thousand_reloads_leave_resident_memory_flat() {
     fn resident_kib() -> i64 {
         // Unlike `/proc/self/status`, this counts the pages exactly.

@@ -12,7 +12,12 @@ use relayout::reload::Host;
 use crate::builds::{load, mapped};
 use crate::{ask, builds, run_alone};
 
+/// More than a process has keys. On `windows-gnu` std itself takes a key for each of its thread-locals in each
+/// build, and never gives it back, so there the test stops well before they run out.
+const RELOADS: usize = if cfg!(all(windows, target_env = "gnu")) { 100 } else { 1100 };
+
 /// How many more keys for thread-specific data this process can create.
+#[cfg(unix)]
 fn free_keys() -> usize {
     let (mut keys, mut key) = (Vec::new(), 0);
     // SAFETY: the pointer is to a local, and the key has no destructor.
@@ -31,11 +36,13 @@ fn tour_on_this_thread(library: &Path) {
     assert!(parts.lines().any(|part| part == "files"), "{parts}");
 
     // Each part runs in a fresh library, so that a failure names it.
+    #[cfg(unix)]
     let keys_before = free_keys();
-    for part in parts.lines().cycle().take(1100) {
+    for part in parts.lines().cycle().take(RELOADS) {
         ask(&mut host, &format!("{part} {}", folder.path().display()));
         host.unload().unwrap();
         assert!(mapped().is_empty(), "`{part}` keeps the library loaded");
+        #[cfg(unix)]
         assert_eq!(free_keys(), keys_before, "`{part}` leaves a key for thread-specific data behind");
         load(&mut host, library).unwrap();
     }

@@ -1,11 +1,10 @@
-//! A saving process whose system calls are watched, made to fail, or cut off by a kill.
+//! A saving process whose system calls strace watches, makes fail, or cuts off by a kill.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::Path;
-use std::process::{self, Output, Stdio};
+use std::process::{self, Output};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use relayout::ErrorKind;
 
@@ -49,6 +48,7 @@ fn name(call: &str) -> &str {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
 fn a_save_writes_then_syncs_then_renames_then_syncs_the_folder() {
     if let Some(path) = child::argument() {
         save_in_child(&path);
@@ -70,6 +70,7 @@ fn a_save_writes_then_syncs_then_renames_then_syncs_the_folder() {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
 fn failing_or_dying_at_each_call_leaves_the_old_save_or_the_new() {
     if child::lacks("strace") {
         return;
@@ -99,36 +100,15 @@ fn failing_or_dying_at_each_call_leaves_the_old_save_or_the_new() {
 }
 
 #[test]
-fn two_hundred_kills_lose_no_finished_save() {
-    if let Some(path) = child::argument() {
-        // Ends by a kill, or by a panic once the parent is gone.
-        for next in generation(&path) + 1.. {
-            eprintln!("{next}");
-            save_generation(&path, next).unwrap();
-        }
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
+fn a_folder_that_cannot_be_synced_does_not_fail_the_save() {
+    if child::lacks("strace") {
+        return;
     }
-    let (_folder, path) = slot();
-    let start = Instant::now();
-    save_generation(&path, 0).unwrap();
-    let one_save = start.elapsed().min(Duration::from_millis(15));
-    let (mut random, mut midway) = (fastrand::Rng::with_seed(4), 0);
-    for _ in 0..200 {
-        let mut command = child::command(&[], "crashes::two_hundred_kills_lose_no_finished_save", &path);
-        let mut saver = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(saver.stderr.take().unwrap()).lines();
-        let mut begun = lines.map(|line| line.unwrap().parse::<u64>().unwrap());
-        let first = begun.next().unwrap();
-        thread::sleep(one_save.mul_f64(2.0 * random.f64()));
-        saver.kill().unwrap();
-        assert_eq!(saver.wait().unwrap().code(), None);
-
-        // The kill may have cut the last line short.
-        let last = begun.fold(first, u64::max);
-        assert!((last - 1..=last).contains(&generation(&path)));
-        for temporary in litter(&path) {
-            fs::remove_file(temporary).unwrap();
-            midway += 1;
-        }
+    for error in ["EOPNOTSUPP", "EINVAL"] {
+        let (_folder, path) = slot();
+        let (output, calls) = traced_save(&path, &["-e", &format!("inject=fsync:error={error}:when=2")]);
+        assert!(output.status.success() && calls.last().unwrap().contains(error), "{output:?}\n{calls:#?}");
+        assert_eq!(generation(&path), 2);
     }
-    assert!(midway > 0, "no kill came in the middle of a save");
 }

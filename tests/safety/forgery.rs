@@ -79,8 +79,8 @@ struct Grown {
 
 #[test]
 fn huge_claims_are_refused_within_a_gibibyte() {
-    #[cfg(target_os = "linux")]
-    if crate::support::child::argument().is_none() {
+    // Only Linux has the cap, and an emulator does not fit under it.
+    if cfg!(all(target_os = "linux", not(emulated))) && crate::support::child::argument().is_none() {
         use crate::support::child::{assert_passes, command};
         let capped = ["sh", "-c", "ulimit -v 1048576 && exec \"$@\"", "sh"];
         return assert_passes(&mut command(&capped, "forgery::huge_claims_are_refused_within_a_gibibyte", "capped"));

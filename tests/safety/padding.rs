@@ -50,6 +50,7 @@ fn save_padded_rows(path: &Path) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "Valgrind cannot run a program for another processor")]
 fn valgrind_finds_no_uninitialised_byte() {
     if let Some(path) = child::argument() {
         return save_padded_rows(&path);

@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use relayout::{Adapter, Archive, Context, Error, ErrorKind, Relayout, Result, Writer};
 
-use crate::support::{assert_fails, generation, litter, map, save_generation, slot};
+use crate::support::{assert_fails, child, generation, litter, map, save_generation, slot};
 
 const FAILS: u8 = 1;
 const PANICS: u8 = 2;
@@ -110,6 +110,7 @@ fn writers_to_one_path_leave_one_whole_archive() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows may refuse to replace a mapped file, so sharing.rs tests this there")]
 fn a_mapping_keeps_its_old_values() {
     let (_folder, path) = slot();
     save_generation(&path, 1).unwrap();
@@ -145,11 +146,8 @@ fn the_longest_file_name_works() {
     assert_eq!(generation(&path), 1);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_bare_name_works_even_if_the_current_folder_changes() {
-    use crate::support::child;
-
     if let Some(name) = child::argument() {
         let mut writer = Writer::create(name).unwrap();
         writer.add("root", &5u8).unwrap();

@@ -52,11 +52,9 @@ pub fn generation(path: &Path) -> u64 {
     generation
 }
 
-#[cfg(target_os = "linux")]
 pub mod child {
     use std::env;
     use std::ffi::OsStr;
-    use std::io::{self, Write};
     use std::path::PathBuf;
     use std::process::{Command, Stdio};
 
@@ -69,8 +67,8 @@ pub mod child {
 
     /// Runs the one test named `test` under the command `wrapper`.
     pub fn command(wrapper: &[&str], test: &str, argument: impl AsRef<OsStr>) -> Command {
-        let binary = env::current_exe().unwrap();
-        let mut words = wrapper.iter().map(OsStr::new).chain([binary.as_os_str()]);
+        let alone = crate::process::command(env::current_exe().unwrap());
+        let mut words = wrapper.iter().map(OsStr::new).chain([alone.get_program()]).chain(alone.get_args());
         let mut command = Command::new(words.next().unwrap());
         command.args(words).args([test, "--exact", "--nocapture"]).env(VARIABLE, argument).stdin(Stdio::null());
         command
@@ -85,13 +83,15 @@ pub mod child {
     }
 
     /// Whether a test that needs `tool` has to be skipped, which CI does not allow.
+    #[cfg(target_os = "linux")]
     pub fn lacks(tool: &str) -> bool {
         if Command::new(tool).arg("--version").output().is_ok() {
             return false;
         }
         assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "this test needs {tool}");
         // The harness would hide what `eprintln!` prints.
-        io::stderr().write_all(format!("\nSKIPPED: a test needs {tool}, which is not installed\n").as_bytes()).unwrap();
+        let notice = format!("\nSKIPPED: a test needs {tool}, which is not installed\n");
+        std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
         true
     }
 }

@@ -24,3 +24,8 @@ fn the_same_values_give_the_same_bytes() {
     }
     assert!(differing.is_empty(), "these differ from their golden archives: {differing:#?}");
 }
+
+#[test]
+fn the_bytes_do_not_depend_on_the_platform() {
+    crate::portable::check_bytes();
+}

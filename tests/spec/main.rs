@@ -1,7 +1,9 @@
 //! Holds `format-spec/`, the golden archives and the library to one another.
 
+mod exchange;
 mod golden_values;
 mod goldens;
+mod portable;
 mod reader;
 mod rkyv_layout;
 mod rules;

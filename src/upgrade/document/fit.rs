@@ -87,19 +87,14 @@ impl Fitter {
             Form::Option(inner) => self.option(tree, inner),
             Form::Array(element, len) => self.rows(exactly(len, tree)?.into_iter(), element),
             Form::Seq(seq, element) => self.collection(tree, seq, element()),
-            Form::Struct(..)
-                if shape.is_message_pack()
-                    && let Dialect::Adapter(encoding) = self.dialect =>
-            {
-                self.still_adapted(&tree, shape, encoding)
-            }
-            // The one element of this list would be read as MessagePack.
-            Form::Struct(..) if shape.is_message_pack() && !matches!(tree, Tree::Map(_)) => {
-                Err(tree.is_not("the `message_pack` that a dump shows for a field with the `Serde` adapter"))
-            }
-            Form::Struct(style, fields) => {
-                self.record(tree, &Destination { owner: shape, variant: Box::default(), style, fields })
-            }
+            Form::Struct(style, fields) => match self.dialect {
+                Dialect::Adapter(encoding) if shape.is_message_pack() => self.still_adapted(&tree, shape, encoding),
+                // The one element of this list would be read as MessagePack.
+                _ if shape.is_message_pack() && !matches!(tree, Tree::Map(_)) => {
+                    Err(tree.is_not("the `message_pack` that a dump shows for a field with the `Serde` adapter"))
+                }
+                _ => self.record(tree, &Destination { owner: shape, variant: Box::default(), style, fields }),
+            },
             Form::Enum(variants) => self.variant(tree, shape, variants()),
         }
     }

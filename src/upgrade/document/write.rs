@@ -109,13 +109,14 @@ impl Stored<'_> {
             Body::Array(..) => self.array(out),
             Body::Seq(seq, entry) if self.is_written_as_map(*seq, *entry) => self.map(out),
             Body::Seq(..) => self.list(out),
-            Body::Struct(_)
+            Body::Struct(record) => {
                 if *spelling == Spelling::Serde
-                    && let Some(bytes) = raw.message_pack() =>
-            {
-                Packed::parse(bytes).map_err(S::Error::custom)?.root.serialize(out)
+                    && let Some(bytes) = raw.message_pack()
+                {
+                    return Packed::parse(bytes).map_err(S::Error::custom)?.root.serialize(out);
+                }
+                Fields(self, record).serialize(out)
             }
-            Body::Struct(record) => Fields(self, record).serialize(out),
             Body::Enum(cases) => self.variant(raw.case(cases).1, out),
         }
     }

@@ -54,9 +54,10 @@ impl Tally {
         let Counts { counters, depth, saved } = &mut *self.counts.borrow_mut();
         let counter = &mut counters[id];
         if counter.saved_at != *depth {
-            std::hint::cold_path();
-            saved.push((id, *counter));
-            counter.saved_at = *depth;
+            rarely(|| {
+                saved.push((id, *counter));
+                counter.saved_at = *depth;
+            });
         }
         counter.count = counter.count.saturating_add(values);
     }
@@ -120,4 +121,10 @@ impl Tally {
         let parts = self.parts.borrow();
         parts.get(&whole).into_iter().flatten().map(|(path, &id)| (path.clone(), id)).collect()
     }
+}
+
+/// Runs `work`, and tells the optimiser that the calling branch is seldom taken.
+#[cold]
+fn rarely(work: impl FnOnce()) {
+    work();
 }

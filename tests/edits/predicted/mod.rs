@@ -55,6 +55,7 @@ fn generate(seed: u64) -> (Vec<String>, Vec<Case>) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it would only test programs that the host's cargo builds for the host")]
 fn random_edits_load_as_the_rules_say() {
     crate::seeds().for_each(check);
 }

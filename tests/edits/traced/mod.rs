@@ -53,6 +53,7 @@ fn generate(seed: u64) -> (Vec<String>, Vec<Case>) {
 }
 
 #[test]
+#[cfg_attr(emulated, ignore = "it would only test programs that the host's cargo builds for the host")]
 fn every_leaf_is_kept_in_its_place_or_reported_lost() {
     for seed in crate::seeds() {
         let (blocks, cases) = generate(seed);

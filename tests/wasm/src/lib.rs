@@ -2,6 +2,8 @@
 
 #[path = "../../spec/golden_values.rs"]
 mod golden_values;
+#[path = "../../spec/portable.rs"]
+mod portable;
 
 use std::fmt::Debug;
 use std::num::NonZero;
@@ -30,6 +32,9 @@ pub extern "C" fn check() {
         assert!(golden.is_compressed() || golden.write() == golden.bytes, "{} is written differently", golden.name);
         say(&format!("ok: golden archive {}", golden.name));
     }
+
+    portable::check_bytes();
+    say("ok: the same bytes as on other platforms");
 
     assert_eq!(reload::<usize>(&u64::from(u32::MAX)).unwrap(), usize::MAX);
     assert_eq!(reload::<isize>(&i64::from(i32::MIN)).unwrap(), isize::MIN);
