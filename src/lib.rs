@@ -112,6 +112,8 @@ pub mod archived {
     pub use crate::impls::ArchivedFlags;
     #[cfg(any(feature = "glam-0_33", feature = "glam-0_34", feature = "mint-0_5"))]
     pub use crate::impls::math::*;
+    #[cfg(feature = "slotmap-1")]
+    pub use crate::impls::slots::{ArchivedKeyData, ArchivedSecondaryMap, ArchivedSlotMap};
     pub use crate::impls::{
         ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedRange, ArchivedSet, ArchivedSystemTime, Key,
     };

@@ -7,6 +7,7 @@
 //! | [The derive](macro@crate::Relayout) | Every attribute; generics |
 //! | [Types](types) | What can be stored, and how it looks in a view |
 //! | [Coming from serde](from_serde) | serde's attributes and habits beside ours; converting bincode saves |
+//! | [Slot maps](slotmap) | The maps and keys of the crate `slotmap` |
 //! | [Testing](testing) | Round trips, old saves and layout snapshots in your own tests |
 //! | [Safety](safety) | Damage, forged files, crashes, limits and compression |
 //! | [Platforms](platforms) | What is tested where; Windows; cross-compiling |
@@ -51,6 +52,7 @@ pages! {
     platforms "docs/platforms.md" {}
     safety "docs/safety.md" {}
     serde "docs/serde.md" if "serde" {}
+    slotmap "docs/slotmap.md" if "slotmap-1" {}
     testing "docs/testing.md" {}
     types "docs/types.md" {}
     upgrading "docs/upgrading.md" {}

@@ -113,6 +113,25 @@ fn small_collections_and_shared_pointers_count_in_full() {
     counts_its_memory::<Vec<Rc<str>>>(&vec![String::from("a"); 100_000]);
 }
 
+#[cfg(feature = "slotmap-1")]
+#[test]
+fn slot_maps_count_in_full() {
+    use slotmap::{DefaultKey, DenseSlotMap, SecondaryMap, SlotMap, SparseSecondaryMap};
+    type Row = [u64; 15];
+    // With its first slot, the large map is one longer than the vector that slotmap has doubled.
+    for (len, copies) in [(1, 10_000), (4, 4000), (1 << 15, 1)] {
+        let mut map = SlotMap::new();
+        let keys = Vec::from_iter((0..len).map(|_| map.insert(Row::default())));
+        let marks = SecondaryMap::from_iter(keys.iter().map(|&key| (key, Row::default())));
+        let (maps, marks) = (vec![map; copies], vec![marks; copies]);
+        counts_its_memory::<Vec<SlotMap<DefaultKey, Row>>>(&maps);
+        counts_its_memory::<Vec<DenseSlotMap<DefaultKey, Row>>>(&maps);
+        counts_its_memory::<Vec<SlotMap<DefaultKey, [u128; 15]>>>(&maps);
+        counts_its_memory::<Vec<SecondaryMap<DefaultKey, Row>>>(&marks);
+        counts_its_memory::<Vec<SparseSecondaryMap<DefaultKey, Row>>>(&marks);
+    }
+}
+
 /// An archive of one byte under a valid schema, whose nodes are given as stored.
 fn with_schema(count: u32, nodes: &[u8]) -> Vec<u8> {
     let schema = [&count.to_le_bytes(), nodes].concat();

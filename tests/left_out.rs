@@ -17,8 +17,8 @@ suites! {
     cli_large: target_os = "linux", "this suite needs Linux's limit on the memory of a process";
     ecs_bevy: feature = "bevy-0_20", "this suite needs `--features bevy-0_20`";
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
-    fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde"),
-        "this suite needs `--features hecs-0_11,packet,serde`";
+    fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde", feature = "slotmap-1"),
+        "this suite needs `--features hecs-0_11,packet,serde,slotmap-1`";
     more_types_of_other_crates: all(
         feature = "arrayvec-0_7", feature = "bitflags-2", feature = "bitvec-1", feature = "enum-map-3",
         feature = "hashbrown-0_16", feature = "hashbrown-0_17", feature = "mint-0_5"
@@ -28,4 +28,5 @@ suites! {
     safety_crashes: target_os = "linux", "this suite needs strace, and so Linux";
     safety_padding: target_os = "linux", "this suite needs Valgrind, and so Linux";
     serde: feature = "serde", "this suite needs `--features serde`";
+    slots: feature = "slotmap-1", "this suite needs `--features slotmap-1`";
 }

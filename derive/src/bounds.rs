@@ -144,6 +144,7 @@ impl Visit<'_> for Finder {
             }
             "HashMap" | "IndexMap" => (Some(hashed), 2),
             "HashSet" | "IndexSet" => (Some(hashed), 1),
+            "SparseSecondaryMap" => (None, 2),
             "BTreeMap" | "BTreeSet" | "BinaryHeap" => (Some(ordered), usize::MAX),
             "Cell" => (Some(quote!(::core::marker::Copy)), usize::MAX),
             _ => (None, usize::MAX),

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::forge::{NAME, budget, limits, take_apart};
 use super::memory::{UPGRADE_OVERHEAD, within};
 use super::observe::{POLICIES, assert_policies_agree, kind, print};
+use super::slots::{self, Slots};
 
 /// What a `Deserialize` here may allocate for each stored byte, which the memory limit does not cover.
 /// serde buffers a value of one byte in 32, and the search for losses holds a second copy.
@@ -123,12 +124,13 @@ struct Stored {
     message_pack: Vec<u8>,
 }
 
-const CHECKS: [fn(&Archive<'_>); 5] = [
+const CHECKS: [fn(&Archive<'_>); 6] = [
     |archive| load::<Adapted<Vec<Unit>>>(archive).into_iter().for_each(|units| assert_survives_both_edits(&units)),
     |archive| load::<Adapted<Vec<Edited>>>(archive).into_iter().for_each(|edited| assert_comes_back(&edited)),
     |archive| drop(load::<Plain<Vec<Unit>>>(archive)),
     |archive| drop(load::<Plain<Vec<Moved>>>(archive)),
     |archive| drop(load::<EachAdapted>(archive)),
+    |archive| drop(load::<Plain<Slots<u64>>>(archive)),
 ];
 
 /// Checks one input.
@@ -213,6 +215,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let stored = |value| save(&Adapted { value })?.load::<Plain<Stored>>(NAME);
     let mut stored = Vec::from(samples().map(|units| stored(units).expect("no seed").value.message_pack));
     stored.push(b"\xc1\x02\x91\x82\xa2id\x01\xa6escort\xa810.0.0.1".into());
+    let slots = save(&Adapted { value: slots::sample() }).and_then(|archive| archive.load::<Plain<Stored>>(NAME));
+    stored.push(slots.expect("no seed").value.message_pack);
     let of = |choice| stored.iter().map(move |bytes| [&[choice], &bytes[..]].concat());
     (0..CHECKS.len() as u8).flat_map(of).collect()
 }

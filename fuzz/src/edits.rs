@@ -264,7 +264,13 @@ impl Edit for Hooked {
 macro_rules! for_each_edit {
     ($function:ident) => {{
         use super::edits::{Hooked, Order, Row, Values};
-        [$function::<Vec<Row>>, $function::<Values>, $function::<Order>, $function::<Hooked>]
+        [
+            $function::<Vec<Row>>,
+            $function::<Values>,
+            $function::<Order>,
+            $function::<Hooked>,
+            $function::<super::slots::Slots<u64>>,
+        ]
     }};
 }
 pub(super) use for_each_edit;

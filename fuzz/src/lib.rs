@@ -14,6 +14,7 @@ mod observe;
 mod path;
 mod receiver;
 mod round_trip;
+mod slots;
 mod standard;
 mod typed;
 mod upgrade;

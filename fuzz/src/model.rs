@@ -210,6 +210,7 @@ macro_rules! for_each_model {
             $function::<Adapted>,
             $function::<super::standard::Standard>,
             $function::<super::foreign::Foreign>,
+            $function::<super::slots::Slots<u8>>,
         ]
     }};
 }

@@ -25,6 +25,8 @@ mod record;
 mod scalar;
 #[cfg(feature = "serde")]
 mod serde;
+#[cfg(feature = "slotmap-1")]
+pub mod slots;
 mod sync;
 mod time;
 mod transparent;

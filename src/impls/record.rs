@@ -78,7 +78,13 @@ macro_rules! record {
         }
     };
 }
-#[cfg(any(feature = "bitflags-2", feature = "glam-0_33", feature = "glam-0_34", feature = "mint-0_5"))]
+#[cfg(any(
+    feature = "bitflags-2",
+    feature = "glam-0_33",
+    feature = "glam-0_34",
+    feature = "mint-0_5",
+    feature = "slotmap-1"
+))]
 pub(super) use record;
 
 /// Upgrades a field that is never taken from the type's default.

@@ -16,7 +16,7 @@ use super::Adapter;
 
 const MAX_BYTES: u64 = Limits::MAX_MANAGER_BYTES as u64;
 
-/// The adapter for any serde type, such as a slot map: `#[relayout(with = relayout::Serde)]`.
+/// The adapter for any serde type: `#[relayout(with = relayout::Serde)]`.
 ///
 /// The value is stored as MessagePack with named fields, so it evolves by serde's rules
 /// (`#[serde(default)]`, `#[serde(alias)]`), is no part of the digest, and is opaque in a view.

@@ -15,6 +15,7 @@ mod print;
 mod read;
 mod relayout;
 mod shape;
+mod slot_key;
 mod sweep;
 pub(crate) mod walk;
 mod write;
@@ -36,6 +37,8 @@ pub use read::Reader;
 pub use relayout::{Archived, Hook, Migrate, Relayout};
 pub(crate) use shape::Form;
 pub use shape::{Field, Shape, Variant};
+#[cfg(feature = "slotmap-1")]
+pub(crate) use slot_key::SLOT_KEY;
 pub(crate) use sweep::Sweep;
 pub use walk::LiveWalk;
 pub(crate) use walk::visit_with;

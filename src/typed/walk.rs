@@ -77,6 +77,12 @@ impl<'a, V: Visitor + ?Sized> LiveWalk<'a, V> {
         self.visitor.begin(group)
     }
 
+    /// Names the field that is walked next.
+    #[cfg(feature = "slotmap-1")]
+    pub(crate) fn name(&mut self, name: &str) -> Result<()> {
+        self.visitor.field(name)
+    }
+
     #[inline(always)]
     pub(crate) fn scalar(&mut self, value: Scalar<'_>) -> Result<()> {
         self.visitor.scalar(value)

@@ -69,6 +69,8 @@ pub const GOLDENS: &[Golden] = &[
         feature = "mint-0_5"
     ))]
     golden!("crates", crates, "38d295289116f1bbb9a504d831c07bba4c5301282f5faa37414810f6e2182194"),
+    #[cfg(feature = "slotmap-1")]
+    golden!("slots", slots, "23fc14e362bb8f0e3e0ef3a3279bb8cca7c62b4b5eb8586fe7ca24e6692ecf24"),
     #[cfg(feature = "lz4")]
     golden!(
         "lz4",
@@ -350,6 +352,32 @@ fn crates(pass: &mut Pass<'_>) {
     pass.manager("enum maps", maps);
     pass.manager("mint", (mint::Point2::from([1u8, 2]), mint::Quaternion::from([3u8, 4, 5, 6])));
     pass.manager("rows", mint::RowMatrix2x3::from([[1u8, 2, 3], [4, 5, 6]]));
+}
+
+#[cfg(feature = "slotmap-1")]
+fn slots(pass: &mut Pass<'_>) {
+    use slotmap::{DefaultKey, DenseSlotMap, Key, SecondaryMap, SlotMap, SparseSecondaryMap};
+    slotmap::new_key_type! { #[derive(Relayout)] struct Id; }
+
+    /// A slot map has no `PartialEq`. The comparison of the bytes pins its vacant slots.
+    #[derive(Relayout, Debug)]
+    struct Maps(SlotMap<Id, String>, DenseSlotMap<Id, u16>);
+    impl PartialEq for Maps {
+        fn eq(&self, other: &Maps) -> bool {
+            self.0.iter().eq(&other.0) && self.1.iter().eq(&other.1)
+        }
+    }
+
+    let mut maps = Maps(SlotMap::with_key(), DenseSlotMap::with_key());
+    let [first, second, third] = ["first", "second", "third"].map(|name| maps.0.insert(name.into()));
+    maps.0.remove(second);
+    maps.0.remove(first);
+    let reused = maps.0.insert("in a reused slot".into());
+    maps.1.insert(7);
+    pass.manager("maps", maps);
+    pass.manager("secondary", SecondaryMap::from_iter([(third, 3u8), (reused, 1)]));
+    pass.manager("sparse", SparseSecondaryMap::<_, _>::from_iter([(third, 3u64), (second, 2)]));
+    pass.manager("keys", (reused, reused.data(), DefaultKey::null()));
 }
 
 #[cfg(any(feature = "lz4", feature = "zstd"))]

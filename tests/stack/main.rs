@@ -6,6 +6,8 @@ mod deep;
 mod holders;
 mod large;
 mod panics;
+#[cfg(feature = "slotmap-1")]
+mod slots;
 
 use std::thread;
 

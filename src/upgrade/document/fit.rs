@@ -7,7 +7,7 @@ use super::drafts::{Drafts, FieldSet, Untyped};
 use super::leaf::leaf;
 use super::message_pack::{Encoding, encode};
 use super::tree::Tree;
-use super::{Allowance, Dialect};
+use super::{Allowance, Dialect, slots};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::too_deep;
 use crate::stored::{Leaf, MAX_HEIGHT, NodeId, Num, Number, Seq, Style};
@@ -82,6 +82,10 @@ impl Fitter {
     fn value(&mut self, tree: Tree, shape: &'static Shape) -> Result<Item> {
         match shape.form {
             Form::Leaf(kind) => leaf(tree, kind, self.dialect),
+            Form::Via(inner) if shape.is_slot_key() && self.is_adapter() => {
+                slots::check_key(&tree)?;
+                self.value(tree, inner)
+            }
             Form::Via(inner) => self.value(tree, inner),
             Form::Boxed(inner) => self.pointee(tree, inner()),
             Form::Option(inner) => self.option(tree, inner),
@@ -125,6 +129,9 @@ impl Fitter {
     fn collection(&mut self, tree: Tree, seq: Seq, element: &'static Shape) -> Result<Item> {
         let outer = self.deeper(element)?;
         let items = match tree.without_bytes() {
+            Tree::List(trees) if seq.is_map() && slots::are_slots(&trees, element) => {
+                self.rows(slots::entries(trees)?.into_iter(), element)
+            }
             Tree::List(trees) => self.rows(trees.into_iter(), element),
             Tree::Map(trees) if seq.is_map() => {
                 self.rows(pairs(trees).map(|(key, value)| Tree::List(vec![key, value])), element)

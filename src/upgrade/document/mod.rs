@@ -12,6 +12,7 @@ mod float;
 mod leaf;
 pub(crate) mod message_pack;
 mod sink;
+mod slots;
 mod tree;
 mod write;
 

@@ -22,6 +22,8 @@ impl Planner<'_> {
             // Only loading the parts shows whether `with = Vec<Serde>` is to split a stored list or
             // to wrap it, so that load is made a part of the step.
             (true, ..) if is_adapter_around_parts(shape) => {}
+            // Only the stored bytes show whether they hold a key.
+            (true, ..) if shape.is_slot_key() => {}
             _ if matches!(shape.form, Form::Via(_) | Form::Boxed(_)) => return Ok(None),
             // A type that names the stored field asks for the bytes themselves.
             (true, false, _) if !names_message_pack(shape) => {
