@@ -75,3 +75,11 @@ fn a_list_of_bools_is_refused_and_a_hook_converts_it() {
     assert_fails(upgrade::<Direct<BitVec>>(&old, Policy::Standard), "root.value", "");
     assert_eq!(kept::<Hooked>(&old).value, bits![1, 0]);
 }
+
+#[test]
+#[cfg(feature = "serde")]
+fn what_serde_stores_for_bits_is_refused() {
+    // The fields that bitvec's own `Serialize` writes.
+    let value = serde_json::json!({ "order": "bitvec::order::Lsb0", "head": { "width": 8, "index": 0 }, "bits": 2, "data": [1] });
+    assert_fails(upgrade::<Direct<BitVec>>(&ThroughSerde { value }, Policy::Standard), "root.value", "");
+}

@@ -89,6 +89,13 @@ fn the_digest_is_that_of_glam() {
 
 #[test]
 #[cfg(feature = "serde")]
-fn a_vector_loads_from_what_serde_stores_for_a_list() {
+fn a_list_that_serde_stored_loads_if_it_has_one_value_for_each_field() {
+    let (short, flat) = (ThroughSerde { value: [1u8, 2] }, ThroughSerde { value: [1u8, 2, 3, 4] });
+    assert_fails(upgrade::<Direct<Vector3<u8>>>(&short, Policy::Standard), "root.value", "fields of Vector3");
+    assert_fails(
+        upgrade::<Direct<ColumnMatrix2<u8>>>(&flat, Policy::Standard),
+        "root.value",
+        "fields of ColumnMatrix2",
+    );
     assert_eq!(after_serde::<Quaternion<f32>>([1.0f32, 2.0, 3.0, 4.0]).s, 4.0);
 }

@@ -121,6 +121,7 @@ impl<T> PartialEq for Counted<T> {
 impl<T> Eq for Counted<T> {}
 
 #[test]
+#[expect(clippy::mutable_key_type, reason = "such keys are what is tested")]
 fn a_key_that_another_thread_could_change_fails_the_save() {
     for len in 1..=2 {
         let set = BTreeSet::from_iter((0..len).map(|id| Counted(AtomicU8::new(0), id)));
