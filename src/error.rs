@@ -238,11 +238,20 @@ impl fmt::Debug for Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Remedy {
     None,
+    /// An element of a collection was refused. No default may replace the collection, but a hook may.
+    Hook,
     /// `Policy::Lenient` may use a default.
     LenientDefault,
     /// A stored `None` met a type that is not an `Option`. If the field has a `default` attribute,
     /// `Policy::Standard` may use that too.
     ExplicitDefault,
+}
+
+impl Remedy {
+    /// Whether `Policy::Lenient` may use a default.
+    pub fn allows_reset(self) -> bool {
+        matches!(self, Remedy::LenientDefault | Remedy::ExplicitDefault)
+    }
 }
 
 struct Details {

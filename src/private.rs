@@ -8,6 +8,11 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDequ
 use std::fmt;
 use std::marker::PhantomData;
 
+use crate::bytes::Bytes;
+use crate::context::Context;
+use crate::limits::Limits;
+use crate::typed::Relayout;
+
 pub use std::any::Any;
 pub use std::cmp::Ordering;
 pub use std::default::Default;
@@ -17,7 +22,7 @@ pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{str, u8, u16, u32, usize};
 pub use std::result::Result::{self, Err, Ok};
 
-pub use crate::impls::With;
+pub use crate::impls::{DirectWrite, With, WriteFn};
 pub use crate::stored::Style;
 pub use crate::typed::{
     Checked, Cursor, Field, Fill, Filled, Hook, Invalid, LiveWalk, Maker, Migrate, Reader, Serializer, Shape,
@@ -97,6 +102,59 @@ pub trait MayNotStartEmpty {
 }
 
 impl<T> MayNotStartEmpty for &Probe<T> {}
+
+/// Finds out in the same way whether a field of a remote type can be cloned.
+pub trait CanClone<T> {
+    /// The clone.
+    fn __relayout_clone(&self, value: &T) -> Option<T>;
+}
+
+impl<T: Clone> CanClone<T> for Probe<T> {
+    #[inline]
+    fn __relayout_clone(&self, value: &T) -> Option<T> {
+        Some(value.clone())
+    }
+}
+
+/// The answer for any other type.
+pub trait CannotClone<T> {
+    /// Nothing.
+    #[inline]
+    fn __relayout_clone(&self, _: &T) -> Option<T> {
+        None
+    }
+}
+
+impl<T> CannotClone<T> for &Probe<T> {}
+
+/// Copies a value that is not `Clone`, by saving it and loading it again.
+pub fn copy_stored<T: Relayout>(value: &T, context: &Context<'_>) -> crate::Result<T> {
+    let mut blob = Bytes::new();
+    let stored = Serializer::new(&mut blob, None, Limits::new(), context).into_archived(1, |_| value)?;
+    T::__read(&stored[0], &Reader::new(context, u64::MAX))
+}
+
+/// Names a type through a projection, which a `where` clause can bind to a parameter.
+pub trait Is {
+    /// The type itself.
+    type Type;
+}
+
+impl<T> Is for T {
+    type Type = T;
+}
+
+/// Gives a public name to the adapter of a type, which may be private.
+pub trait HasAdapter {
+    /// The adapter.
+    type Adapter;
+}
+
+/// Loads a type with `try_from`.
+#[inline]
+pub fn try_convert<S: TryInto<T, Error: fmt::Display>, T>(stored: S) -> crate::Result<T> {
+    stored.try_into().map_err(crate::Error::custom)
+}
 
 /// `Default`, with a message that fits.
 #[diagnostic::on_unimplemented(

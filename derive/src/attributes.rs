@@ -25,31 +25,54 @@ pub struct Set<T> {
 
 #[derive(Default)]
 pub struct Attributes {
+    pub after_load: Option<Set<Expr>>,
     pub aliases: Vec<LitStr>,
     pub bound: Option<Set<Vec<WherePredicate>>>,
     pub default: Option<Set<Option<Expr>>>,
+    pub from: Option<Set<Type>>,
     pub from_context: Option<Set<Expr>>,
     pub from_old: Option<Set<Expr>>,
+    pub into: Option<Set<Type>>,
     pub len_of: Option<Set<Member>>,
     pub library: Option<Set<Path>>,
     pub migrate: Option<Set<Expr>>,
     pub other: Option<Set<()>>,
+    pub remote: Option<Set<Type>>,
     pub removed: Vec<LitStr>,
     pub rename: Option<Set<LitStr>>,
     pub revision: Option<Set<u32>>,
+    pub serde: Option<Set<()>>,
     pub skip: Option<Set<()>>,
     pub step: Option<Set<Expr>>,
+    /// A bare `from_old` on a variant.
+    pub takes_old: Option<Set<()>>,
+    pub try_from: Option<Set<Type>>,
     pub with: Option<Set<Type>>,
 }
 
 impl Site {
     fn allowed(self) -> &'static [&'static str] {
         match self {
-            Site::Type => &["bound", "crate", "default", "from_old", "migrate", "removed", "revision", "with"],
+            Site::Type => &[
+                "after_load",
+                "bound",
+                "crate",
+                "default",
+                "from",
+                "from_old",
+                "into",
+                "migrate",
+                "remote",
+                "removed",
+                "revision",
+                "serde",
+                "try_from",
+                "with",
+            ],
             Site::Field => {
                 &["alias", "default", "from_context", "from_old", "len_of", "rename", "skip", "step", "with"]
             }
-            Site::Variant => &["alias", "other", "removed", "rename"],
+            Site::Variant => &["alias", "from_old", "other", "removed", "rename"],
         }
     }
 
@@ -92,6 +115,7 @@ impl Attributes {
             return Err(syn::Error::new_spanned(&meta.path, message));
         }
         match &*name {
+            "after_load" => set(&mut self.after_load, meta, function(meta)?),
             "alias" => value(meta, "alias = \"old name\"").map(|alias| self.aliases.push(alias)),
             "bound" => {
                 let text: LitStr = value(meta, "bound = \"T: Relayout\"")?;
@@ -105,6 +129,12 @@ impl Attributes {
             "default" if at_end(meta) => set(&mut self.default, meta, None),
             "default" => Err(meta.input.error("write this as `default`, or as `default = 1.0`")),
             "from_context" => set(&mut self.from_context, meta, function(meta)?),
+            "from" => set(&mut self.from, meta, other_type(meta)?),
+            "from_old" if site == Site::Variant => set(&mut self.takes_old, meta, flag(meta)?),
+            "into" => set(&mut self.into, meta, other_type(meta)?),
+            "remote" => set(&mut self.remote, meta, other_type(meta)?),
+            "serde" => set(&mut self.serde, meta, flag(meta)?),
+            "try_from" => set(&mut self.try_from, meta, other_type(meta)?),
             "from_old" => set(&mut self.from_old, meta, function(meta)?),
             "len_of" => set(&mut self.len_of, meta, value(meta, "len_of = sibling")?),
             "migrate" => set(&mut self.migrate, meta, function(meta)?),
@@ -116,6 +146,17 @@ impl Attributes {
             "step" => set(&mut self.step, meta, value(meta, "step = 0.01")?),
             _ => set(&mut self.with, meta, value(meta, "with = Adapter")?),
         }
+    }
+
+    /// The type that `into`, `from` or `try_from` says that this one is stored as.
+    pub fn stored_as(&self) -> Option<&Type> {
+        [&self.into, &self.from, &self.try_from].into_iter().flatten().map(|set| &set.value).next()
+    }
+
+    /// The type's adapter: the one that `with` names, or the one that is generated for a conversion.
+    pub fn adapter(&self) -> Option<Type> {
+        let named = self.with.as_ref().map(|adapter| adapter.value.clone());
+        named.or_else(|| self.stored_as().map(|_| syn::parse_quote!(__Conversion)))
     }
 
     /// The attributes that only make sense on a field that is stored.
@@ -147,6 +188,12 @@ fn function(meta: &ParseNestedMeta<'_>) -> syn::Result<Expr> {
         Expr::Lit(literal) => Err(syn::Error::new_spanned(literal, "name the function without quotes")),
         function => Ok(function),
     }
+}
+
+/// Reads a type, which may be in quotes as it is in serde's attribute of the same name.
+fn other_type(meta: &ParseNestedMeta<'_>) -> syn::Result<Type> {
+    let example = format!("{} = path::to::Type", meta.path.to_token_stream());
+    if meta.input.peek2(LitStr) { value::<LitStr>(meta, &example)?.parse() } else { value(meta, &example) }
 }
 
 fn revision(meta: &ParseNestedMeta<'_>) -> syn::Result<u32> {

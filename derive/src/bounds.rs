@@ -44,6 +44,7 @@ pub fn generics(item: &Item) -> Generics {
         (Some(bounds), _) => finder.bounds.extend(bounds.value.iter().cloned()),
         (_, Some(adapter)) => finder.adapter(ty, &adapter.value),
         _ if finder.parameters.is_empty() => {}
+        _ if item.attributes.stored_as().is_some() => finder.conversion(item),
         _ => finder.fields(item),
     }
     let mut seen = BTreeSet::new();
@@ -93,6 +94,16 @@ impl Finder {
                 None => self.visit_type(ty),
             }
         }
+    }
+
+    fn conversion(&mut self, item: &Item) {
+        let (ty, Some(stored)) = (&item.ty, item.attributes.stored_as()) else { return };
+        self.visit_type(stored);
+        self.require(ty, quote!(::core::clone::Clone + ::core::convert::Into<#stored>));
+        self.bounds.push(match item.attributes.try_from {
+            Some(_) => parse_quote!(#stored: ::core::convert::TryInto<#ty, Error: ::core::fmt::Display>),
+            None => parse_quote!(#stored: ::core::convert::Into<#ty>),
+        });
     }
 
     fn adapter(&mut self, ty: &Type, adapter: &Type) {

@@ -18,7 +18,8 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
     if let Some(expression) = attributes.default.as_ref().and_then(|default| default.value.as_ref()) {
         errors.at(expression, "on a type, write just `default`, and implement `Default`");
     }
-    if attributes.with.is_some() {
+    conversions(item, errors);
+    if attributes.adapter().is_some() {
         for name in
             [name(&attributes.revision), name(&attributes.migrate), name(&attributes.from_old)].into_iter().flatten()
         {
@@ -47,9 +48,6 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
             errors.at(word, "a packed struct cannot be stored; remove `packed`, or use `#[relayout(with = Adapter)]`");
         }
     }
-    if let (Some(_), Some(second)) = (&attributes.migrate, &attributes.from_old) {
-        errors.at(&second.name, "`from_old` replaces matching and `migrate` follows it; keep one");
-    }
     if attributes.revision.as_ref().is_none_or(|revision| revision.value == 0) {
         for hook in name(&attributes.migrate).into_iter().chain(name(&attributes.from_old)) {
             errors.at(hook, "this hook runs on data of a lower revision; add `revision = 1` or higher");
@@ -71,10 +69,38 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
     }
 }
 
+/// A type is stored in one way: by its fields, through an adapter, or as the type that it converts to.
+fn conversions(item: &Item, errors: &mut Errors) {
+    let attributes = &item.attributes;
+    if let (Some(_), Some(second)) = (&attributes.from, &attributes.try_from) {
+        errors.at(&second.name, "`from` and `try_from` both say how the type is loaded; keep one");
+    }
+    if let Some(with) = attributes.with.as_ref().filter(|_| attributes.stored_as().is_some()) {
+        errors
+            .at(&with.name, "this type is stored as the one that it converts to; keep either `with` or the conversion");
+    }
+    match &attributes.remote {
+        Some(remote) if attributes.adapter().is_some() => {
+            errors.at(&remote.name, "`remote` stores the other type's fields; to convert it, implement `Adapter`");
+        }
+        Some(remote) if !matches!(remote.value, Type::Path(_)) || item.bodies.is_empty() => {
+            errors.at(
+                &remote.value,
+                "`remote` must name a struct or an enum with the same fields or variants as this one",
+            );
+        }
+        _ => {}
+    }
+}
+
 /// Checks that no removed name is still in use. A stored field of that name could otherwise be either kept or
 /// dropped.
 fn removed(names: &[LitStr], body: &Body, errors: &mut Errors) {
     let mut seen = BTreeSet::new();
+    let may_be_added = |field: &Field| field.attributes.default.is_some() || field.attributes.from_context.is_some();
+    if let Some(name) = names.first().filter(|_| body.syntax == Syntax::Unnamed && body.stored().any(may_be_added)) {
+        errors.at(name, "unnamed fields cannot be both removed and added, since positions could not tell old data from new; name the fields, and give each its old position as an `alias`");
+    }
     for name in names {
         let text = name.value();
         let has_alias = |field: &Field| field.attributes.aliases.iter().any(|alias| alias.value() == text);
@@ -87,6 +113,14 @@ fn removed(names: &[LitStr], body: &Body, errors: &mut Errors) {
 }
 
 fn variants(item: &Item, errors: &mut Errors) {
+    let takers = item.bodies.iter().filter_map(|body| Some((body, name(&body.attributes.takes_old)?)));
+    for (position, (body, name)) in takers.enumerate() {
+        if position > 0 {
+            errors.at(name, "only one variant can be `from_old`; to choose among several, write a hook on the enum");
+        } else if body.stored().next().is_none() {
+            errors.at(name, "`from_old` goes on a variant with a field that the old value can go into");
+        }
+    }
     let (mut names, mut aliases, mut others) = (BTreeSet::new(), BTreeSet::new(), 0);
     for body in item.bodies.iter().filter(|body| body.variant.is_some()) {
         let at =

@@ -3,12 +3,14 @@
 //! The macro parses the type, checks it, and then generates code. That code only describes the type and calls the
 //! library, so that the logic is compiled once and not for every type.
 
+mod adapters;
 mod archived;
 mod attributes;
 mod bounds;
 mod check;
 mod methods;
 mod model;
+mod serde;
 mod shape;
 
 use proc_macro2::TokenStream;
@@ -49,9 +51,9 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
     let generics = bounds::generics(item);
     let (parameters, _, bounds) = generics.split_for_impl();
     let (ty, library) = (&item.ty, &item.library);
-    let (archived_item, body) = match &item.attributes.with {
+    let (items, body) = match &item.attributes.adapter() {
         _ if refused => (None, methods::refused()),
-        Some(adapter) => (None, methods::adapted(item, &adapter.value)),
+        Some(adapter) => (Some(adapters::of_type(item, adapter, &generics)), methods::adapted(item, adapter)),
         None => {
             let (archived_item, archived) = archived::generate(item, &generics);
             let (shape, methods) = (shape::generate(item), methods::generate(item));
@@ -65,13 +67,18 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
             (Some(archived_item), body)
         }
     };
+    let remote = match item.attributes.remote.as_ref().map(|remote| &remote.value) {
+        Some(syn::Type::Path(remote)) if !refused => Some(adapters::for_remote(item, &remote.path, &generics)),
+        _ => None,
+    };
     quote! {
-        #[allow(deprecated, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+        #[allow(deprecated, private_bounds, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
             use #library as __r;
             use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, StartsEmpty as _};
 
-            #archived_item
+            #items
+            #remote
 
             #[automatically_derived]
             unsafe impl #parameters __r::Relayout for #ty #bounds {

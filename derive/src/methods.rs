@@ -8,6 +8,7 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use crate::model::{Body, Field, Item, with};
+use crate::shape;
 
 /// The body of each method.
 struct Bodies {
@@ -22,29 +23,32 @@ struct Bodies {
 
 pub fn generate(item: &Item) -> TokenStream {
     let old = old();
-    declare(if item.bodies.is_empty() {
-        Bodies {
-            write: quote!(match *__this {}),
-            check: quote!(__p::Err(__p::Invalid)),
-            read: quote!(::core::unreachable!("validation accepts no value of an enum with no variants")),
-            read_into: None,
-            compare: quote!(__p::Ordering::Equal),
-            upgrade: quote!(__p::Err(__p::Old::unplanned(&#old))),
-            visit: quote!(match *__this {}),
-        }
-    } else {
-        let named = name_types(item);
-        let after_naming = |body| quote!(#named #body);
-        Bodies {
-            write: after_naming(write(item)),
-            check: check(item),
-            read: after_naming(read(item)),
-            read_into: read_into(item),
-            compare: compare(item),
-            upgrade: after_naming(upgrade(item)),
-            visit: after_naming(visit(item)),
-        }
-    })
+    declare(
+        item,
+        if item.bodies.is_empty() {
+            Bodies {
+                write: quote!(match *__this {}),
+                check: quote!(__p::Err(__p::Invalid)),
+                read: quote!(::core::unreachable!("validation accepts no value of an enum with no variants")),
+                read_into: None,
+                compare: quote!(__p::Ordering::Equal),
+                upgrade: quote!(__p::Err(__p::Old::unplanned(&#old))),
+                visit: quote!(match *__this {}),
+            }
+        } else {
+            let named = name_types(item);
+            let after_naming = |body| quote!(#named #body);
+            Bodies {
+                write: after_naming(write(item, &quote!(Self))),
+                check: check(item),
+                read: after_naming(read(item)),
+                read_into: read_into(item),
+                compare: compare(item),
+                upgrade: after_naming(upgrade(item)),
+                visit: after_naming(visit(item)),
+            }
+        },
+    )
 }
 
 /// Generates the impl's items for a type that is stored through an adapter.
@@ -52,18 +56,22 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
     let old = old();
     let with = with(&item.ty, adapter);
     let inner = quote!(<#with as __r::Relayout>);
-    let methods = declare(Bodies {
-        write: quote!(unsafe { #inner::__write(<#with>::from_ref(__this), __slot, __out) }),
-        check: quote!(unsafe { #inner::__check(__at, __validator) }),
-        read: quote!(__p::Ok(#inner::__read(__stored, __reader)?.0)),
-        read_into: None,
-        compare: quote!(#inner::__compare(__a, __b)),
-        upgrade: quote!(__p::Ok(unsafe { __p::Old::inner::<#with>(&#old) }?.0)),
-        visit: quote!(#inner::__visit(<#with>::from_ref(__this), __walk)),
-    });
+    let methods = declare(
+        item,
+        Bodies {
+            write: quote!(unsafe { #inner::__write(<#with>::from_ref(__this), __slot, __out) }),
+            check: quote!(unsafe { #inner::__check(__at, __validator) }),
+            read: quote!(__p::Ok(#inner::__read(__stored, __reader)?.0)),
+            read_into: None,
+            compare: quote!(#inner::__compare(__a, __b)),
+            upgrade: quote!(__p::Ok(unsafe { __p::Old::inner::<#with>(&#old) }?.0)),
+            visit: quote!(#inner::__visit(<#with>::from_ref(__this), __walk)),
+        },
+    );
+    let shape = shape::finish(item, quote!(__p::Shape::via::<Self>(#inner::SHAPE)));
     quote! {
-        type Archived = #inner::Archived;
-        const SHAPE: &'static __p::Shape = &__p::Shape::via::<Self>(#inner::SHAPE);
+        type Archived = <__p::With<Self, <Self as __p::HasAdapter>::Adapter> as __r::Relayout>::Archived;
+        const SHAPE: &'static __p::Shape = &#shape;
         #methods
     }
 }
@@ -72,7 +80,7 @@ pub fn adapted(item: &Item, adapter: &syn::Type) -> TokenStream {
 /// mistake from being reported again wherever the type is used.
 pub fn refused() -> TokenStream {
     let never = || quote!(::core::unreachable!());
-    let methods = declare(Bodies {
+    let methods = signatures(Bodies {
         write: never(),
         check: never(),
         read: never(),
@@ -88,11 +96,25 @@ pub fn refused() -> TokenStream {
     }
 }
 
+/// Declares the methods, and adds the type's `after_load` hook to its reading.
+fn declare(item: &Item, bodies: Bodies) -> TokenStream {
+    let Some(hook) = &item.attributes.after_load else { return signatures(bodies) };
+    let hook = shape::typed(&hook.value, quote!(fn(&mut Self, &__r::Context<'_>) -> __r::Result<()>));
+    let read = bodies.read;
+    let read = quote!(__p::Reader::finish::<Self>(__reader, { #read }));
+    let methods = signatures(Bodies { read, read_into: None, ..bodies });
+    quote! {
+        #methods
+        #[inline]
+        fn __after_load(__this: &mut Self, __context: &__r::Context<'_>) -> __r::Result<()> { #hook(__this, __context) }
+    }
+}
+
 /// Declares the methods. All are `#[inline]`, so that none is compiled unless it is used.
 ///
 /// `__upgrade` evaluates the user's defaults for skipped fields. The body of an `unsafe fn` may call
 /// unsafe code with no `unsafe` block, so the lint against that is made an error there.
-fn declare(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bodies) -> TokenStream {
+fn signatures(Bodies { write, check, read, read_into, compare, upgrade, visit }: Bodies) -> TokenStream {
     let old = old();
     let archived = quote!(<Self as __r::Relayout>::Archived);
     let read_into = read_into.into_iter();
@@ -142,10 +164,11 @@ fn in_turn(calls: impl Iterator<Item = TokenStream>) -> TokenStream {
     quote!(#(if let __error @ __p::Err(_) = #calls { return __error; })* __p::Ok(()))
 }
 
-fn write(item: &Item) -> TokenStream {
+/// Writes `__this`, whose type is `owner`: the type itself, or a remote one with the same fields.
+pub fn write(item: &Item, owner: &TokenStream) -> TokenStream {
     let (tag, tag_size) = item.tag();
     let arms = numbered(item).map(|(index, body)| {
-        let pattern = body.pattern(quote!(Self), 'a');
+        let pattern = body.pattern(owner, 'a');
         let write_tag = item.is_enum.then(|| quote!(::core::ptr::write_unaligned(__slot as *mut __p::#tag, #index);));
         let fields = in_turn(body.stored().map(|field| {
             let (handled, value, label) = (field.handled(), field.wrap_ref(field.variable('a')), body.label(field));

@@ -7,8 +7,8 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Data, DeriveInput, Generics, Ident, LitStr, Member, Path, Type, Visibility, parse_quote};
 
-use crate::Errors;
 use crate::attributes::{Attributes, Site};
+use crate::{Errors, serde};
 
 pub struct Item {
     pub ident: Ident,
@@ -56,12 +56,25 @@ impl Item {
     pub fn parse(input: &DeriveInput, errors: &mut Errors) -> Item {
         let (ident, (_, arguments, _)) = (&input.ident, input.generics.split_for_impl());
         let ty: Type = parse_quote!(#ident #arguments);
-        let attributes = Attributes::parse(&input.attrs, Site::Type, errors);
+        let mut attributes = Attributes::parse(&input.attrs, Site::Type, errors);
+        let serde = attributes.serde.is_some().then(|| serde::on_type(&input.attrs, &mut attributes, errors));
+        // The fields of a type with an adapter are not stored, so serde's attributes on them do not matter.
+        let serde = serde.filter(|_| attributes.adapter().is_none());
         let bodies = match &input.data {
-            Data::Struct(data) => vec![Body::parse(None, ident, Attributes::default(), &data.fields, &ty, errors)],
+            Data::Struct(data) => {
+                vec![Body::parse(None, ident, (Attributes::default(), serde), &data.fields, &ty, errors)]
+            }
             Data::Enum(data) => Vec::from_iter(data.variants.iter().map(|variant| {
-                let attributes = Attributes::parse(&variant.attrs, Site::Variant, errors);
-                Body::parse(Some(variant.ident.clone()), &variant.ident, attributes, &variant.fields, &ty, errors)
+                let mut attributes = Attributes::parse(&variant.attrs, Site::Variant, errors);
+                let serde = serde.as_ref().map(|owner| serde::on_variant(variant, owner, &mut attributes, errors));
+                Body::parse(
+                    Some(variant.ident.clone()),
+                    &variant.ident,
+                    (attributes, serde),
+                    &variant.fields,
+                    &ty,
+                    errors,
+                )
             })),
             Data::Union(_) => Vec::new(),
         };
@@ -109,14 +122,17 @@ impl Body {
     fn parse(
         variant: Option<Ident>,
         ident: &Ident,
-        attributes: Attributes,
+        (attributes, serde): (Attributes, Option<serde::Inherited>),
         fields: &syn::Fields,
         this: &Type,
         errors: &mut Errors,
     ) -> Body {
         let mut stored = 0;
         let parsed = fields.iter().zip(fields.members()).enumerate().map(|(index, (field, member))| {
-            let attributes = Attributes::parse(&field.attrs, Site::Field, errors);
+            let mut attributes = Attributes::parse(&field.attrs, Site::Field, errors);
+            if let Some(owner) = &serde {
+                serde::on_field(field, &member, owner, &mut attributes, errors);
+            }
             let name = field.ident.as_ref().map_or_else(|| stored.to_string(), |ident| stored_name(ident, &attributes));
             stored += usize::from(attributes.skip.is_none());
             let mut field =

@@ -38,7 +38,12 @@ pub fn generate(item: &Item) -> TokenStream {
         }));
         shape = quote!(__p::Shape::revised(#shape, #revision, #migrate, #from_old));
     }
-    shape
+    finish(item, shape)
+}
+
+/// Adds what a type's shape says whether or not the type has an adapter.
+pub fn finish(item: &Item, shape: TokenStream) -> TokenStream {
+    if item.attributes.after_load.is_some() { quote!(__p::Shape::after_load(#shape)) } else { shape }
 }
 
 /// The constant that lists the variants of an enum.
@@ -47,6 +52,10 @@ pub fn variants(item: &Item) -> TokenStream {
         let (name, style, fields) = (&body.name, body.style(), fields(body));
         let (aliases, other) = (&body.attributes.aliases, body.attributes.other.is_some());
         let variant = quote!(__p::Variant::new(#name, #style, #fields, &[#(#aliases),*], #other));
+        let variant = match body.attributes.takes_old {
+            Some(_) => quote!(__p::Variant::taking_old(#variant)),
+            None => variant,
+        };
         match item.removed(body) {
             [] => variant,
             removed => quote!(__p::Variant::removed(#variant, &[#(#removed),*])),
@@ -71,7 +80,8 @@ fn field(body: &Body, field: &Field) -> TokenStream {
 
     if !attributes.aliases.is_empty() {
         let aliases = &attributes.aliases;
-        tokens = quote!(__p::Field::aliases(#tokens, &[#(#aliases),*]));
+        let has_path = aliases.iter().any(|alias| alias.value().contains('.'));
+        tokens = quote!(__p::Field::aliases(#tokens, &[#(#aliases),*], #has_path));
     }
     if let Some(sibling) = sibling(body, field) {
         let element = quote!(<#ty as ::core::iter::IntoIterator>::Item);
@@ -111,7 +121,7 @@ fn field(body: &Body, field: &Field) -> TokenStream {
 }
 
 /// A hook as a function pointer, so that a wrong signature is reported at the hook's name.
-fn typed(hook: &syn::Expr, signature: TokenStream) -> TokenStream {
+pub fn typed(hook: &syn::Expr, signature: TokenStream) -> TokenStream {
     quote!(({ let __hook: #signature = #hook; __hook }))
 }
 

@@ -51,11 +51,31 @@ pub trait Adapter<T>: 'static {
     /// What is stored in place of a `T`.
     type Stored: Relayout;
 
+    /// Saves a value without making a `Stored` of it first. The derive sets this for `remote`.
+    #[doc(hidden)]
+    const __WRITE: Option<DirectWrite<T, Self::Stored>> = None;
+
     /// Converts a value for saving. For a key of a set or map it runs twice, and must agree.
     fn store(value: &T, context: &Context<'_>) -> Result<Self::Stored>;
 
     /// Converts a loaded value back.
     fn load(stored: Self::Stored, context: &Context<'_>) -> Result<T>;
+}
+
+/// A function that writes a `T` in the stored form of an `S`.
+pub struct DirectWrite<T, S>(WriteFn<T>, PhantomData<fn(S) -> S>);
+
+/// The signature of [`Relayout::__write`].
+pub type WriteFn<T> = unsafe fn(&T, *mut u8, &mut Serializer<'_>) -> Result<()>;
+
+impl<T, S> DirectWrite<T, S> {
+    /// Wraps the function.
+    ///
+    /// # Safety
+    /// `write` must ask no more of its caller than `S::__write` does, and must uphold all that it does.
+    pub const unsafe fn new(write: WriteFn<T>) -> Self {
+        DirectWrite(write, PhantomData)
+    }
 }
 
 /// The adapter that changes nothing, for the parts of a nested adapter that need none.
@@ -242,6 +262,11 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
 
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+        if let Some(DirectWrite(write, _)) = A::__WRITE {
+            // SAFETY: whoever made the `DirectWrite` promised that it acts as `A::Stored::__write`, and the caller
+            // provides a slot for that type's stored form.
+            return unsafe { write(&this.0, slot, out) };
+        }
         let stored = A::store(&this.0, out.context()).map_err(Error::in_user_code)?;
         // SAFETY: `A::Stored` has the same archived type and layout as `Self`, so the caller's slot suits it too.
         unsafe { A::Stored::__write(&stored, slot, out) }

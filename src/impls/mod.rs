@@ -34,7 +34,7 @@ mod transparent;
 use std::cmp::Ordering;
 
 pub use adapted::Adapted;
-pub use adapter::{Adapter, AsIs, With};
+pub use adapter::{Adapter, AsIs, DirectWrite, With, WriteFn};
 #[cfg(feature = "bitvec-1")]
 pub use bitvec::ArchivedBits;
 #[cfg(feature = "bitflags-2")]

@@ -59,6 +59,7 @@ macro_rules! record {
             unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
                 // SAFETY: the caller promises a step that was planned for `Self`, whose shape has these field types
                 // at these indices.
+                #[allow(clippy::unused_unit, reason = "a record may have no fields")]
                 let ($($var,)*) = unsafe { ($($fetch::<Self, $field>(old, $index, |$this| Ok($get))?,)*) };
                 Ok($build)
             }

@@ -6,13 +6,16 @@
 //! that are made for each type at compile time. When the count runs out, the pass goes on in a
 //! *segment*: a larger stack that the library maps, on the same thread. Ordinary data never needs one.
 
-#[cfg(any(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")), all(windows, target_arch = "x86_64")))]
+#[cfg(all(
+    not(miri),
+    any(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")), all(windows, target_arch = "x86_64"))
+))]
 mod segment;
 
-/// Other targets cannot switch stacks, so the work runs where it is.
-#[cfg(not(any(
-    all(unix, any(target_arch = "x86_64", target_arch = "aarch64")),
-    all(windows, target_arch = "x86_64")
+/// Other targets, and Miri, cannot switch stacks, so the work runs where it is.
+#[cfg(not(all(
+    not(miri),
+    any(all(unix, any(target_arch = "x86_64", target_arch = "aarch64")), all(windows, target_arch = "x86_64"))
 )))]
 mod segment {
     pub(crate) fn free_spare_segments() {}

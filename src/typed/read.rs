@@ -63,6 +63,14 @@ impl<'a> Reader<'a> {
         self.context
     }
 
+    /// Runs the `after_load` hook on a value that has just been loaded.
+    #[inline]
+    pub fn finish<T: Relayout>(&self, loaded: Result<T>) -> Result<T> {
+        let mut value = loaded?;
+        T::__after_load(&mut value, self.context).map_err(crate::error::Error::in_user_code)?;
+        Ok(value)
+    }
+
     /// Reads a field, and adds its name to the path of any error.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field<T: Relayout>(&self, stored: &T::Archived, name: &str) -> Result<T> {

@@ -98,6 +98,13 @@ pub unsafe trait Relayout: Sized + 'static {
     #[doc(hidden)]
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
 
+    /// The type's `after_load` hook. `__read` calls it itself, and an upgrade calls it after `__upgrade`.
+    #[doc(hidden)]
+    #[inline]
+    fn __after_load(_this: &mut Self, _context: &crate::context::Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns the function that makes the type's default, if it has one.
     #[doc(hidden)]
     #[inline]

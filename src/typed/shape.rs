@@ -53,6 +53,9 @@ pub struct Shape {
     pub(crate) keeps_length: bool,
     /// What to advise when a stored variant is gone, if the variants cannot be given attributes.
     pub(crate) removed_variant_advice: Option<&'static str>,
+    /// Whether a field of this struct, or of a struct that it holds by value, has an alias that is a path.
+    pub(crate) has_paths: bool,
+    pub(crate) has_after_load: bool,
     pub(crate) migrate: Option<Migrate>,
     pub(crate) from_old: Option<Hook>,
 }
@@ -85,6 +88,8 @@ pub struct Field {
     /// The offset of the field in memory. It has a meaning only if the struct is [`whole`](Shape::whole).
     pub(crate) native_offset: usize,
     pub(crate) aliases: &'static [&'static str],
+    /// Whether one of the aliases has a dot.
+    has_path: bool,
     pub(crate) default: Option<Maker>,
     pub(crate) type_default: TypeDefault,
     /// For a field with an adapter, whether its type's default is `None` or an empty collection.
@@ -104,6 +109,8 @@ pub struct Variant {
     pub(crate) aliases: &'static [&'static str],
     pub(crate) removed: &'static [&'static str],
     pub(crate) other: bool,
+    /// Whether a value that was stored before the enum existed becomes this variant.
+    pub(crate) takes_old: bool,
 }
 
 pub(crate) fn shape_of<T: Relayout>() -> &'static Shape {
@@ -144,6 +151,8 @@ impl Shape {
             is_table: false,
             keeps_length: false,
             removed_variant_advice: None,
+            has_paths: false,
+            has_after_load: false,
             migrate: None,
             from_old: None,
         }
@@ -218,6 +227,7 @@ impl Shape {
         Shape {
             name,
             whole,
+            has_paths: Field::have_paths(fields),
             plain,
             exact: plain && exact && size_of::<T>() == stored.size,
             dense: plain && dense && payload == stored.size,
@@ -255,6 +265,12 @@ impl Shape {
     /// Marks a type whose reading runs the user's fallible code.
     pub const fn fallible(self) -> Shape {
         Shape { fallible: true, ..self }
+    }
+
+    /// Marks a type with an `after_load` hook. Each of its values must pass through the hook, so none may be
+    /// copied as plain bytes.
+    pub const fn after_load(self) -> Shape {
+        Shape { has_after_load: true, fallible: true, whole: false, plain: false, exact: false, dense: false, ..self }
     }
 
     /// Lets added fields come from the struct's own `Default`.
@@ -317,6 +333,17 @@ impl Shape {
 }
 
 impl Field {
+    /// Whether any of the fields, or a field of a struct that they hold by value, has an alias that is a path.
+    pub(crate) const fn have_paths(mut fields: &[Field]) -> bool {
+        while let [field, rest @ ..] = fields {
+            if field.has_path || field.shape.has_paths {
+                return true;
+            }
+            fields = rest;
+        }
+        false
+    }
+
     /// A field with no attributes.
     pub const fn new(name: &'static str, shape: &'static Shape, native_offset: usize) -> Field {
         Field {
@@ -324,6 +351,7 @@ impl Field {
             shape,
             native_offset,
             aliases: &[],
+            has_path: false,
             default: None,
             type_default: shape.default,
             default_is_empty: None,
@@ -334,8 +362,8 @@ impl Field {
     }
 
     /// Sets the names that `#[relayout(alias)]` gives.
-    pub const fn aliases(self, aliases: &'static [&'static str]) -> Field {
-        Field { aliases, ..self }
+    pub const fn aliases(self, aliases: &'static [&'static str], has_path: bool) -> Field {
+        Field { aliases, has_path, ..self }
     }
 
     /// Sets the default that `#[relayout(default)]` or `#[relayout(from_context)]` gives.
@@ -373,7 +401,12 @@ impl Variant {
         aliases: &'static [&'static str],
         other: bool,
     ) -> Variant {
-        Variant { name, style, fields, aliases, removed: &[], other }
+        Variant { name, style, fields, aliases, removed: &[], other, takes_old: false }
+    }
+
+    /// `#[relayout(from_old)]`
+    pub const fn taking_old(self) -> Variant {
+        Variant { takes_old: true, ..self }
     }
 
     /// Sets the names that `#[relayout(removed)]` gives.

@@ -22,6 +22,8 @@ pub(crate) struct Plan {
     pub cost: u64,
     /// Whether some step loads a value through the `Serde` adapter.
     pub has_serde_adapter: bool,
+    /// Whether it is for a value that its type's `from_old` hook has handed back to be matched.
+    pub is_handed_back: bool,
 }
 
 /// Makes a value of `shape` from a stored value of the type `node`.
@@ -34,7 +36,7 @@ pub(crate) struct Step {
     /// What may happen to some values and not to others.
     pub caveat: Option<Caveat>,
     /// The hook that runs on the finished value, the stored revision, and the note for that.
-    pub migrate: Option<(Migrate, u32, NoteId)>,
+    pub migrate: Option<(Migrate, u32, Option<NoteId>)>,
     /// Where the step was first needed.
     pub place: Place,
 }
@@ -149,6 +151,8 @@ pub(crate) enum Elements {
 pub(crate) struct FieldsOp {
     /// The name of the variant, or nothing for a struct.
     pub variant: &'static str,
+    /// The position of the variant, where a stored value that is no enum becomes one.
+    pub position: usize,
     /// There is one for each field of the type.
     pub fields: Vec<FieldOp>,
     pub dropped: Vec<Dropped>,
@@ -173,11 +177,29 @@ pub(crate) struct FieldOp {
     pub reset: Option<NoteId>,
     /// This is set if a stored `None` may be answered with the default.
     pub none_replaced: Option<NoteId>,
+    /// This is set if the field is stored, and has a hook that may answer a refusal.
+    pub rescue: Option<Box<Rescue>>,
+}
+
+/// The `from_old` hook of a stored field. It makes the values that the rules refuse.
+pub(crate) struct Rescue {
+    pub hook: Hook,
+    /// The note for the values that it makes.
+    pub hooked: NoteId,
+    /// The note for what it does not take of them.
+    pub left: NoteId,
+    /// The stored field.
+    pub dropped: Dropped,
 }
 
 /// Where a field's value comes from.
 pub(crate) enum Source {
-    Stored { offset: usize, step: StepId },
+    /// The offset counts from the stored struct. It wraps around for a field that lies before that struct, in
+    /// one that holds it.
+    Stored {
+        offset: usize,
+        step: StepId,
+    },
     Default(Fallback),
     Hook(Hook),
     Refuse(String),

@@ -102,7 +102,7 @@ impl Compiler<'_> {
             self.program.notes.extend(note);
             let (shape, offset) = (field.shape, to + field.native_offset);
             match *source {
-                Source::Stored { offset: stored, step } => self.add(step, from + stored, offset)?,
+                Source::Stored { offset: stored, step } => self.add(step, from.wrapping_add(stored), offset)?,
                 Source::Default(Fallback::Struct) => {}
                 Source::Default(Fallback::Type(_)) if shape.plain && defaults_to_zero(shape) => {
                     self.program.copier.add_zero(offset, shape.native_size)?;

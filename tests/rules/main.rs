@@ -4,9 +4,12 @@
 mod harness;
 
 mod adapters;
+mod advice;
 mod enums;
 mod fields;
 mod hooks;
+mod loading;
+mod moves;
 mod names;
 mod numbers;
 mod reading;

@@ -102,3 +102,10 @@ fn rule_05_a_rename_that_is_not_refused_gets_a_hint() {
     assert_eq!(hints::<Widened>(), hints::<Defaulted>());
     assert_eq!((hints::<Unrelated>(), hints::<Declared>()), (vec![], vec![]));
 }
+
+#[test]
+fn rule_09_a_tuple_from_between_two_removals_is_refused() {
+    types! { #[relayout(removed = "1", removed = "3")] struct Third(u8, u8); }
+    assert_eq!(upgrade::<Third>(&(1u8, 2u8, 3u8, 4u8), Policy::Strict).unwrap().0, Third(1, 3));
+    refuses::<Third>((1u8, 3u8, 4u8), "", "cannot be matched by position");
+}

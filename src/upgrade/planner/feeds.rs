@@ -49,6 +49,17 @@ impl NativeFields {
         self.style.is_named() && record.names().any(is_known)
     }
 
+    /// Whether a stored field is declared as removed, or is a part of one that is.
+    pub fn declares_removed(self, path: &str) -> bool {
+        let rests = self.removed.iter().filter_map(|removed| path.strip_prefix(removed));
+        rests.into_iter().any(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Whether any of the fields may have moved, or hold one that may have.
+    pub fn has_paths(self) -> bool {
+        self.style.is_named() && Field::have_paths(self.fields)
+    }
+
     pub fn has_hook(self) -> bool {
         self.fields.iter().any(|field| field.from_old.is_some())
     }
@@ -70,8 +81,31 @@ impl NativeFields {
         let is_current = !record.style.is_named() && stored == native;
         let kept = record.names().enumerate().filter(|(_, name)| is_current || !self.removed.contains(name));
         let kept = Vec::from_iter(kept.map(|(position, _)| position));
-        let is_extended = !record.style.is_named() && !self.style.is_named() && self.are_explicit_from(kept.len());
+        // After several removals in turn, only the first layout has its fields at the declared positions.
+        let positions = self.removed_positions();
+        if !record.style.is_named() && !is_current && stored - kept.len() < positions {
+            return None;
+        }
+        let is_extended =
+            !record.style.is_named() && !self.style.is_named() && positions == 0 && self.are_explicit_from(kept.len());
         (kept.len() == native || is_extended).then_some(kept)
+    }
+
+    /// How many unnamed fields are declared as removed.
+    fn removed_positions(self) -> usize {
+        self.removed.iter().filter(|name| name.parse::<usize>().is_ok()).count()
+    }
+
+    /// Whether these named fields can be the unnamed stored ones in turn, followed by new ones with defaults. A
+    /// hook may have been written to pair them in another way, so there must be none.
+    pub fn extend_tuple(self, record: &Record) -> bool {
+        let len = record.members.len();
+        !record.style.is_named()
+            && self.style.is_named()
+            && len > 0
+            && self.removed_positions() == 0
+            && !self.has_hook()
+            && self.are_explicit_from(len)
     }
 
     /// What feeds each native field. `has_migrate` says that the type's hook will see the stored value.
@@ -81,7 +115,8 @@ impl NativeFields {
             return Err(Unpaired::RangeEnd);
         }
         if !self.shares_name(record) {
-            if !both_named && let Some(kept) = self.by_position(record) {
+            let extended = || (!has_migrate && self.extend_tuple(record)).then(|| (0..record.members.len()).collect());
+            if !both_named && let Some(kept) = self.by_position(record).or_else(extended) {
                 let feed = |index: usize| kept.get(index).map_or(Feed::Nothing, |&at| Feed::Member(at));
                 return Ok((0..self.fields.len()).map(feed).collect());
             }
@@ -92,7 +127,7 @@ impl NativeFields {
         Ok(self.by_name(record, naming))
     }
 
-    fn by_name(self, record: &Record, naming: Naming) -> Vec<Feed> {
+    pub fn by_name(self, record: &Record, naming: Naming) -> Vec<Feed> {
         let fields = self.fields;
         let names = fields.iter().map(|field| Names { name: field.name, aliases: field.aliases });
         let mut feeds =

@@ -1,6 +1,7 @@
 //! The rules for the fields of a struct or variant: what is kept, added, dropped and hooked.
 
 use super::feeds::{Feed, NativeFields, Unpaired};
+use super::moves::{Arrival, Moves, receiving_struct};
 use super::names::Naming;
 use super::state::{Edge, Hookable, Layouts, Planner, Role, Suspect};
 use crate::error::{Result, name_list};
@@ -30,7 +31,9 @@ impl Planner<'_> {
         let by_position;
         let record = match self.schema.node(node).body {
             Body::Struct(ref record) => record,
-            Body::Array(node, len) if len == native.fields.len() => {
+            Body::Array(node, len)
+                if len == native.fields.len() || (len > 0 && native.are_explicit_from(len) && !native.has_hook()) =>
+            {
                 let size = self.schema.node(node).measure.size;
                 let members =
                     (0..len).map(|index| Member { name: index.to_string().into(), node, offset: index * size });
@@ -57,6 +60,13 @@ impl Planner<'_> {
         arms.collect::<Result<_>>().map(Op::Variants)
     }
 
+    /// The step for a struct that is not stored, but that stored fields have moved into.
+    pub fn new_struct(&mut self, step: StepId, native: NativeFields) -> Result<Op> {
+        let record = &Record { style: Style::Named, members: Vec::new().into() };
+        let pair = Pair { step, arm: 0, place: Place::at(step), record, native };
+        Ok(self.fields(pair)?.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op))))
+    }
+
     /// The step from a stored value to a native one-field struct around it.
     pub fn wrapper(&mut self, step: StepId, field: &'static Field) -> Result<Op> {
         let inner = self.peeled(step, self.plan.steps[step].node, field.shape, true)?;
@@ -69,6 +79,7 @@ impl Planner<'_> {
             default: None,
             reset: None,
             none_replaced: None,
+            rescue: None,
         };
         Ok(Op::Fields(Box::new(FieldsOp { fields: vec![only], ..FieldsOp::default() })))
     }
@@ -84,40 +95,71 @@ impl Planner<'_> {
             (false, true) => Naming::DocumentFields,
             (false, false) => Naming::Fields,
         };
-        let feeds = match native.feeds(record, naming, self.plan.steps[pair.step].migrate.is_some()) {
+        let mut moves = self.moves.remove(&pair.step).unwrap_or_default();
+        if record.style.is_named() {
+            self.find_moves(record, native, &mut moves)?;
+        }
+        let mut feeds = match native.feeds(record, naming, self.plan.steps[pair.step].migrate.is_some()) {
             Ok(feeds) => feeds,
+            Err(_) if !moves.is_empty() => native.by_name(record, naming),
             Err(unpaired) => return Ok(Err(self.unpaired(pair, unpaired))),
         };
+        for (index, feed) in feeds.iter_mut().enumerate().filter(|_| !moves.is_empty()) {
+            // A stored field that moves does not also feed a new field of its name, nor one that others move into.
+            let member = if let Feed::Member(at) = *feed { Some(&record.members[at]) } else { None };
+            let is_displaced = member.is_some_and(|member| {
+                let cannot_receive = self.named_struct(member.node).is_none();
+                moves.take(&self.bytes_of(member)) || (cannot_receive && !moves.inside(index, None).is_empty())
+            });
+            if is_displaced || moves.to(index).is_some() {
+                *feed = Feed::Nothing;
+            }
+        }
         let unused = record.members.iter().enumerate().filter(|(index, _)| !feeds.contains(&Feed::Member(*index)));
-        let unused: Vec<&Member> = unused.map(|(_, member)| member).collect();
+        let (mut unused, mut remainders) = (Vec::from_iter(unused.map(|(_, member)| member)), Vec::new());
+        if !moves.leaving.is_empty() {
+            for &Member { ref name, node, offset } in unused.drain(..) {
+                self.remainder(Member { name: name.clone(), node, offset }, &moves, &mut remainders)?;
+            }
+        }
+        unused.extend(&remainders);
         let used = feeds.iter().filter_map(|feed| if let Feed::Member(index) = feed { Some(index) } else { None });
         let notes = Vec::from_iter((!used.is_sorted()).then(|| self.note(place, Action::Reordered, false)));
 
-        let ops = (0..native.fields.len()).map(|index| self.field(pair, index, &feeds, &unused));
+        let ops = (0..native.fields.len()).map(|index| self.field(pair, index, &feeds, &unused, &moves));
         let ops = ops.collect::<Result<Vec<_>>>()?;
         // Such a struct fails anyway. Its refusal says more than the loss that `Strict` would meet first.
         let is_refused = !self.lenient && ops.iter().any(|op| matches!(op.source, Source::Refuse(_)));
         let dropped = unused
             .iter()
             .filter(|_| !is_refused)
-            .map(|member| self.dropped(place, member, native.removed.contains(&&*member.name)));
+            .map(|member| self.dropped(place, member, native.declares_removed(&member.name)));
         let dropped = dropped.collect::<Result<Vec<_>>>()?;
         self.suspect_renames(&ops, &dropped);
         let hooked = ops.iter().any(|op| matches!(op.source, Source::Hook(_)));
-        Ok(Ok(FieldsOp { variant: place.variant, fields: ops, dropped, notes, hooked }))
+        Ok(Ok(FieldsOp { variant: place.variant, position: 0, fields: ops, dropped, notes, hooked }))
     }
 
     fn unpaired(&mut self, Pair { step, record, native, .. }: Pair<'_>, unpaired: Unpaired) -> String {
         let Step { node, shape, .. } = self.plan.steps[step];
         let (from, to) = (self.schema.type_name(node), shape.type_name());
         self.keep(match unpaired {
-            Unpaired::RangeEnd => format!("the stored {from} cannot become {to}, since only one includes its end"),
+            Unpaired::RangeEnd => format!(
+                "the stored {from} cannot become {to}, since only one includes its end; convert it in a \
+                 `from_old` hook"
+            ),
             Unpaired::NoSharedName => format!(
                 "the stored {from} (fields {}) shares no field with {to} (fields {}), so it is probably the wrong \
                  type; if fields were renamed, write `#[relayout(alias = \"old name\")]`, and if they were \
                  replaced, write `#[relayout(removed = \"old name\")]` on the struct or variant",
                 name_list(record.names()),
                 name_list(native.fields.iter().map(|field| field.name))
+            ),
+            Unpaired::OtherCount if record.members.len() > native.fields.len() => format!(
+                "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; name each \
+                 field that is gone in a `#[relayout(removed = \"…\")]`, or write a `from_old` hook",
+                record.members.len(),
+                native.fields.len()
             ),
             Unpaired::OtherCount => format!(
                 "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; give each \
@@ -128,7 +170,14 @@ impl Planner<'_> {
         })
     }
 
-    fn field(&mut self, pair: Pair<'_>, index: usize, feeds: &[Feed], unused: &[&Member]) -> Result<FieldOp> {
+    fn field(
+        &mut self,
+        pair: Pair<'_>,
+        index: usize,
+        feeds: &[Feed],
+        unused: &[&Member],
+        moves: &Moves,
+    ) -> Result<FieldOp> {
         let field = &pair.native.fields[index];
         let (label, role) = match (self.edges[pair.step].role, index) {
             (Role::Pair, 0) if feeds.len() == 2 => ("key", Role::Key),
@@ -139,10 +188,19 @@ impl Planner<'_> {
         let place = pair.place.part(label);
         let default = self.fallback(pair, index, feeds);
         let reset = self.reset_note(place, role, default.is_some());
-        let (mut note, mut none_replaced) = (None, None);
-        let source = match (&feeds[index], field.from_old) {
-            (&Feed::Member(at), hook) => {
-                let member = &pair.record.members[at];
+        let (mut note, mut none_replaced, mut rescue) = (None, None, None);
+        let moved =
+            moves.to(index).map(|&Arrival { alias, node, offset, .. }| Member { name: alias.into(), node, offset });
+        let member = if let Feed::Member(at) = feeds[index] { Some(&pair.record.members[at]) } else { moved.as_ref() };
+        let inside = match member {
+            _ if moves.is_empty() || moved.is_some() || receiving_struct(field).is_none() => None,
+            Some(member) => self.named_struct(member.node).map(|_| moves.inside(index, Some(self.bytes_of(member)))),
+            None => Some(moves.inside(index, None)),
+        };
+        let inside = inside.filter(|inside| !inside.is_empty());
+        let is_unique = inside.is_some();
+        let source = match (member, &feeds[index], field.from_old) {
+            (Some(member), _, hook) => {
                 if *member.name != *field.name && field.aliases.contains(&&*member.name) {
                     let from = self.keep(member.name.to_string());
                     note = Some(self.note(place, Action::Renamed { from }, false));
@@ -154,17 +212,26 @@ impl Planner<'_> {
                     let hooked = self.note(place, Action::Hooked, false);
                     let dropped = self.dropped(pair.place, member, false)?;
                     let (step, arm) = (pair.step, pair.arm);
-                    self.hookable.push(Hookable { step, arm, field: index, hook, hooked, dropped });
+                    self.hookable.push(Hookable { step, arm, field: index });
+                    let left = self.note(place, Action::Removed, true);
+                    rescue = Some(Box::new(Rescue { hook, hooked, left, dropped }));
                 }
-                let step = self.child(place, member.node, field.shape, Edge::part(role))?;
+                let step = self.child(place, member.node, field.shape, Edge { is_unique, ..Edge::part(role) })?;
+                self.moves.extend(inside.map(|inside| (step, inside)));
                 Source::Stored { offset: member.offset, step }
             }
-            (_, Some(hook)) => {
+            (None, ..) if is_unique => {
+                let around = self.plan.steps[pair.step].node;
+                let step = self.child(place, around, field.shape, Edge { is_unique, ..Edge::part(role) })?;
+                self.moves.extend(inside.map(|inside| (step, inside)));
+                Source::Stored { offset: 0, step }
+            }
+            (None, _, Some(hook)) => {
                 note = Some(self.note(place, Action::Hooked, false));
                 Source::Hook(hook)
             }
-            (Feed::Ambiguous(reason), None) => Source::Refuse(self.keep(reason.clone())),
-            (Feed::Nothing, None) => match self.added(pair, field, default, unused)? {
+            (None, Feed::Ambiguous(reason), None) => Source::Refuse(self.keep(reason.clone())),
+            (None, _, None) => match self.added(pair, field, default, unused)? {
                 Ok(fallback) => {
                     note = Some(self.added_note(pair, field, place, fallback));
                     Source::Default(fallback)
@@ -176,13 +243,15 @@ impl Planner<'_> {
         let reset = reset.filter(|_| !(matches!(source, Source::Refuse(_)) && is_column(pair, field, feeds)));
         let unchanged = match feeds[index] {
             Feed::Member(at)
-                if note.is_none() && self.layouts(pair.record.members[at].node, field.shape)? == Layouts::Same =>
+                if note.is_none()
+                    && !is_unique
+                    && self.layouts(pair.record.members[at].node, field.shape)? == Layouts::Same =>
             {
                 Some(pair.record.members[at].offset)
             }
             _ => None,
         };
-        Ok(FieldOp { field, label, source, unchanged, note, default, reset, none_replaced })
+        Ok(FieldOp { field, label, source, unchanged, note, default, reset, none_replaced, rescue })
     }
 
     /// The first default that a field has.
@@ -212,7 +281,7 @@ impl Planner<'_> {
         default: Option<Fallback>,
         unused: &[&Member],
     ) -> Result<Result<Fallback, String>> {
-        let undeclared = unused.iter().filter(|member| !pair.native.removed.contains(&&*member.name));
+        let undeclared = unused.iter().filter(|member| !pair.native.declares_removed(&member.name));
         let may_be_renamed = field.default.is_none() && !self.plan.steps[pair.step].shape.is_table;
         for member in undeclared.filter(|_| may_be_renamed) {
             if self.same(member.node, field.shape)? {
@@ -294,7 +363,7 @@ impl Planner<'_> {
             return;
         }
         let refuses = self.plan.refusals();
-        for Hookable { step, arm, field, hook, hooked, dropped } in self.hookable.drain(..) {
+        for Hookable { step, arm, field } in self.hookable.drain(..) {
             let op = match &mut self.plan.steps[step].op {
                 Op::Fields(op) => &mut **op,
                 Op::Variants(arms) => match &mut arms[arm] {
@@ -303,7 +372,10 @@ impl Planner<'_> {
                 },
                 _ => continue,
             };
-            if matches!(op.fields[field].source, Source::Stored { step, .. } if refuses[step]) {
+            if matches!(op.fields[field].source, Source::Stored { step, .. } if refuses[step])
+                && let Some(rescue) = op.fields[field].rescue.take()
+            {
+                let Rescue { hook, hooked, dropped, .. } = *rescue;
                 (op.fields[field].source, op.fields[field].note) = (Source::Hook(hook), Some(hooked));
                 op.dropped.push(dropped);
                 op.hooked = true;

@@ -9,12 +9,14 @@ mod document;
 mod elements;
 mod feeds;
 mod fields;
+mod moves;
 mod names;
 mod peel;
 mod state;
 mod variants;
 
 use feeds::NativeFields;
+use moves::Moves;
 use peel::{Peel, stored_chain};
 use state::{Edge, Layouts, Planner, Role, Suspect};
 
@@ -37,22 +39,41 @@ impl Plan {
         policy: Policy,
         budget: u64,
     ) -> Result<Plan> {
+        Planner::new(schema, policy, budget).finish(node, shape)
+    }
+
+    /// The plan for a value that its type's `from_old` hook has handed back. It matches the value as if the type
+    /// had no such hook.
+    pub(crate) fn for_handed_back(
+        schema: &Schema,
+        node: NodeId,
+        shape: &'static Shape,
+        policy: Policy,
+        budget: u64,
+    ) -> Result<Plan> {
         let mut planner = Planner::new(schema, policy, budget);
-        planner.run(node, shape, Planner::op)?;
-        planner.apply_hooks();
-        planner.hint_at_renames();
-        Ok(planner.plan)
+        planner.plan.is_handed_back = true;
+        planner.finish(node, shape)
     }
 }
 
 impl<'a> Planner<'a> {
+    fn finish(mut self, node: NodeId, shape: &'static Shape) -> Result<Plan> {
+        self.run(node, shape, Planner::op)?;
+        self.apply_hooks();
+        self.hint_at_renames();
+        Ok(self.plan)
+    }
+
     /// Queues the root, and works through the queue.
     fn run(&mut self, node: NodeId, shape: &'static Shape, rule: Rule<'a>) -> Result<()> {
-        self.child(Place::ROOT, node, shape, Edge::part(Role::Free))?;
+        let edge = Edge { is_unique: self.plan.is_handed_back, ..Edge::part(Role::Free) };
+        self.child(Place::ROOT, node, shape, edge)?;
         let mut id = 0;
         while let Some(&Step { node, shape, .. }) = self.plan.steps.get(id) {
             if matches!(self.plan.steps[id].op, Op::Same) {
-                let layouts = self.layouts(node, shape)?;
+                let layouts =
+                    if self.moves.contains_key(&id) { Layouts::Different } else { self.layouts(node, shape)? };
                 if layouts != Layouts::Same {
                     self.is_unchanged = layouts == Layouts::SameAroundAdapter;
                     self.plan.steps[id].op = rule(self, id, node, shape)?;
@@ -79,10 +100,14 @@ impl<'a> Planner<'a> {
 
     /// Chooses the rule for a stored type and a native one whose layouts differ.
     fn op(&mut self, id: StepId, node: NodeId, shape: &'static Shape) -> Result<Op> {
+        if let Some(native) = NativeFields::of(shape).filter(|_| self.moves.get(&id).is_some_and(|moves| moves.is_new))
+        {
+            return self.new_struct(id, native);
+        }
         if let Some(op) = self.adapter_change(id)? {
             return Ok(op);
         }
-        let (here, edge, stored) = (Place::at(id), self.edges[id], self.schema.node(node));
+        let (here, edge, stored) = (Place::at(id), Edge { is_unique: false, ..self.edges[id] }, self.schema.node(node));
         match (&stored.body, shape.form) {
             (_, Form::Via(_)) if shape.is_handle && !self.holds_same(node, shape)? => {
                 return Ok(self.not_a_handle(node, shape));
@@ -96,7 +121,13 @@ impl<'a> Planner<'a> {
             (_, Form::Boxed(inner)) => return self.peeled(id, node, inner(), true).map(Op::Wrap),
             _ => {}
         }
-        let peel = if self.is_unchanged { Peel::Neither } else { self.peel(node, shape)? };
+        if let Some((position, variant)) = self.variant_for_old(node, shape)? {
+            return match self.revise(id, Peel::Native { related: true }) {
+                Some(op) => Ok(op),
+                None => self.wrap_in_variant(id, position, variant),
+            };
+        }
+        let peel = if self.is_unchanged || self.has_moves(id)? { Peel::Neither } else { self.peel(node, shape)? };
         if let Some(op) = self.revise(id, peel) {
             return Ok(op);
         }
@@ -120,6 +151,16 @@ impl<'a> Planner<'a> {
             (_, _, Form::Seq(_, element)) => self.elements(id, element())?,
             _ => self.mismatch(node, shape),
         })
+    }
+
+    /// Whether fields move into or out of the step's struct, which shows that it is the stored struct.
+    fn has_moves(&mut self, id: StepId) -> Result<bool> {
+        let Step { node, shape, .. } = self.plan.steps[id];
+        let mut own = Moves::default();
+        if let Some((record, native)) = self.named_struct(node).zip(NativeFields::of(shape)) {
+            self.find_moves(record, native, &mut own)?;
+        }
+        Ok(self.moves.contains_key(&id) || !own.is_empty())
     }
 
     /// Whether the stored type is the native one, perhaps inside wrappers. A document has no types,
@@ -167,7 +208,9 @@ impl<'a> Planner<'a> {
         let revised_inside =
             peel == Peel::Stored && stored_chain(schema, node).any(|node| schema.node(node).revision > 0);
         let action = Action::Migrated { from, to };
-        match (shape.from_old, shape.migrate) {
+        // The plan that ran the hook has counted the migration of a value that is handed back.
+        let is_handed_back = id == 0 && self.plan.is_handed_back;
+        match (shape.from_old.filter(|_| !is_handed_back), shape.migrate) {
             (Some(hook), _) if from < to && (from > 0 || !revised_inside) => {
                 self.plan.steps[id].note = Some(self.note(here, action, false));
                 let left = self.note(here, Action::Removed, true);
@@ -176,7 +219,8 @@ impl<'a> Planner<'a> {
             // Unwrapping would forget the stored revision, and the hook would run from 0 again.
             _ if peel == Peel::Stored && from > 0 => return Some(self.mismatch(node, shape)),
             (_, Some(hook)) if from < to && peel != Peel::Stored => {
-                self.plan.steps[id].migrate = Some((hook, from, self.note(here, action, false)));
+                let note = (!is_handed_back).then(|| self.note(here, action, false));
+                self.plan.steps[id].migrate = Some((hook, from, note));
             }
             _ => {}
         }

@@ -78,9 +78,9 @@ pub(super) fn owners(
         }
     }
     // Names that were swapped are all there both before and after the swap.
-    for index in 0..all.len() {
-        if naming != Naming::DocumentFields && owners[index] == Owner::Namesake && claims_itself(&claims, index) {
-            owners[index] = unclear(&all, index);
+    for (index, owner) in owners.iter_mut().enumerate() {
+        if naming != Naming::DocumentFields && *owner == Owner::Namesake && claims_itself(&claims, index) {
+            *owner = unclear(&all, index);
         }
     }
     owners

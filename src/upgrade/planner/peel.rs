@@ -87,6 +87,14 @@ impl Planner<'_> {
                 Peel::Neither
             }
             (Body::Array(_, 1), Form::Struct(_, [_])) if native_lists(shape) == 0 => Peel::Neither,
+            // A newtype that gained fields. If it holds a struct or an array, the fields may be those inside.
+            (Body::Struct(record), Form::Struct(_, [_, _, ..]))
+                if records.is_some_and(|(_, native)| native.extend_tuple(record))
+                    && shape.migrate.is_none()
+                    && !stored_chain(schema, node).skip(1).any(|inner| has_parts(schema, inner)) =>
+            {
+                Peel::Neither
+            }
             (Body::Struct(record), _) if record.members.len() == 1 => Peel::Stored,
             (_, Form::Struct(_, [_])) => Peel::Native { related: false },
             (Body::Option(_), Form::Seq(Seq::List, _)) if stored_lists(schema, node) < native_lists(shape) => {
@@ -171,6 +179,13 @@ impl Planner<'_> {
 /// A stored type, and what is inside its one-field structs and options.
 pub(super) fn stored_chain(schema: &Schema, node: NodeId) -> impl Iterator<Item = NodeId> {
     std::iter::successors(Some(node), |&node| stored_inner(schema, node)).take(REACH)
+}
+
+fn has_parts(schema: &Schema, node: NodeId) -> bool {
+    match &schema.node(node).body {
+        Body::Struct(record) => record.members.len() != 1 || record.style.is_named(),
+        body => matches!(body, Body::Array(..)),
+    }
 }
 
 fn stored_inner(schema: &Schema, node: NodeId) -> Option<NodeId> {

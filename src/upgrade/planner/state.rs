@@ -3,10 +3,11 @@
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::moves::Moves;
 use crate::error::{Error, Result};
 use crate::limits::{FREE_OVERHEAD, over_budget};
 use crate::stored::{Body, NodeId, Record, Schema, Style};
-use crate::typed::{Field, Form, Hook, Shape};
+use crate::typed::{Field, Form, Shape};
 use crate::upgrade::plan::*;
 use crate::upgrade::policy::Policy;
 use crate::upgrade::report::Action;
@@ -53,12 +54,14 @@ pub(super) struct Edge {
     pub idle: bool,
     /// Its parent's note already names the whole conversion.
     pub quiet: bool,
+    /// Whether the step suits this one place only, and so must not be shared.
+    pub is_unique: bool,
 }
 
 impl Edge {
     /// The edge to a part of the parent's stored value.
     pub fn part(role: Role) -> Edge {
-        Edge { role, idle: false, quiet: false }
+        Edge { role, idle: false, quiet: false, is_unique: false }
     }
 }
 
@@ -68,9 +71,6 @@ pub(super) struct Hookable {
     pub step: StepId,
     pub arm: usize,
     pub field: usize,
-    pub hook: Hook,
-    pub hooked: NoteId,
-    pub dropped: Dropped,
 }
 
 /// An added field, and a dropped one beside it that it may have been renamed from.
@@ -93,6 +93,8 @@ pub(super) struct Planner<'a> {
     pub edges: Vec<Edge>,
     pub hookable: Vec<Hookable>,
     pub suspects: Vec<Suspect>,
+    /// For a step that is yet to be planned, the fields that move into or out of its struct.
+    pub moves: BTreeMap<StepId, Moves>,
     /// The first step for a pair of types since counting began, and how many steps the pair has had.
     places: BTreeMap<(NodeId, TypeId, Role), (StepId, usize)>,
     pub work: usize,
@@ -113,10 +115,12 @@ impl<'a> Planner<'a> {
                 held: 0,
                 cost: 0,
                 has_serde_adapter: false,
+                is_handed_back: false,
             },
             edges: Vec::with_capacity(8),
             hookable: Vec::new(),
             suspects: Vec::new(),
+            moves: BTreeMap::new(),
             places: BTreeMap::new(),
             work: 0,
             budget,
@@ -156,7 +160,7 @@ impl<'a> Planner<'a> {
     pub fn child(&mut self, place: Place, node: NodeId, shape: &'static Shape, edge: Edge) -> Result<StepId> {
         let mut op = Op::Same;
         // A step above for the same pair of types means that they are recursive.
-        let (mut above, mut idle, mut walked) = (place.step, edge.idle, 0);
+        let (mut above, mut idle, mut walked) = (place.step.filter(|_| !edge.is_unique), edge.idle, 0);
         while let Some(id) = above {
             let step = &self.plan.steps[id];
             if (step.node, step.shape.id) == (node, shape.id) {
@@ -164,7 +168,7 @@ impl<'a> Planner<'a> {
                     // The native type would wrap the same stored value for ever.
                     op = self.mismatch(node, shape);
                     break;
-                } else if !edge.idle && self.edges[id].role == edge.role {
+                } else if !edge.idle && self.edges[id].role == edge.role && !self.edges[id].is_unique {
                     return self.spend(walked / 16).map(|()| id);
                 }
             }
@@ -173,7 +177,7 @@ impl<'a> Planner<'a> {
         self.spend(4 + walked / 16)?;
         // An idle edge always gets a step of its own, so every cycle of steps consumes stored data.
         let id = self.plan.steps.len();
-        if self.work > WORK_WITH_ANY_PLACES && !edge.idle {
+        if self.work > WORK_WITH_ANY_PLACES && !edge.idle && !edge.is_unique {
             let (first, count) = self.places.entry((node, shape.id, edge.role)).or_insert((id, 0));
             if *count >= if self.work > WORK_WITHOUT_SHARING { 1 } else { MAX_PLACES } {
                 return Ok(*first);
@@ -262,8 +266,12 @@ impl<'a> Planner<'a> {
 
     /// The step for two types that no rule converts.
     pub fn mismatch(&mut self, node: NodeId, shape: &'static Shape) -> Op {
+        let or_variant = match shape.form {
+            Form::Enum(_) => ", or mark the variant that holds such a value `#[relayout(from_old)]`",
+            _ => "",
+        };
         Op::Refuse(self.keep(format!(
-            "the stored {} cannot become {}; convert it in a `from_old` hook",
+            "the stored {} cannot become {}; convert it in a `from_old` hook{or_variant}",
             self.schema.type_name(node),
             shape.type_name()
         )))
@@ -281,6 +289,6 @@ impl<'a> Planner<'a> {
     /// The step that goes on after a wrapper was peeled from one side.
     pub fn peeled(&mut self, id: StepId, node: NodeId, shape: &'static Shape, idle: bool) -> Result<StepId> {
         self.converted(id);
-        self.child(Place::at(id), node, shape, Edge { idle, quiet: true, ..self.edges[id] })
+        self.child(Place::at(id), node, shape, Edge { idle, quiet: true, is_unique: false, ..self.edges[id] })
     }
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use super::feeds::NativeFields;
 use super::fields::Pair;
 use super::names::{Names, Naming, Owner, owners};
+use super::peel::stored_chain;
 use super::state::Planner;
 use crate::error::Result;
-use crate::stored::Case;
-use crate::typed::Variant;
+use crate::stored::{Body, Case, NodeId};
+use crate::typed::{Form, Shape, Variant};
 use crate::upgrade::plan::*;
 use crate::upgrade::report::Action;
 
@@ -49,6 +50,49 @@ impl Planner<'_> {
             self.spend(0)?;
         }
         Ok(Op::Variants(arms))
+    }
+
+    /// The variant with `from_old` and its position, if the stored type is from before the native enum existed.
+    pub fn variant_for_old(&mut self, node: NodeId, shape: &Shape) -> Result<Option<(usize, &'static Variant)>> {
+        let (Form::Enum(variants), false) = (shape.form, self.is_unchanged) else { return Ok(None) };
+        let Some((position, taker)) = variants().iter().enumerate().find(|(_, variant)| variant.takes_old) else {
+            return Ok(None);
+        };
+        for inner in stored_chain(self.schema, node) {
+            let Body::Enum(cases) = &self.schema.node(inner).body else { continue };
+            self.spend(cases.len() * variants().len() / 16)?;
+            let is_stored = |variant: &Variant| {
+                cases.iter().any(|case| *case.name == *variant.name || variant.aliases.contains(&&*case.name))
+            };
+            // An enum that shares a name with this one is an older form of it, unless the variant holds just that enum.
+            let is_held = matches!(taker.fields, [field] if self.same(inner, field.shape)?);
+            if is_stored(taker) || (variants().iter().any(is_stored) && !is_held) {
+                return Ok(None);
+            }
+        }
+        // Several fields are matched with those of a struct, so any wrapper around that struct goes first.
+        let is_struct = matches!(&self.schema.node(node).body, Body::Struct(record)
+            if record.members.len() > 1 || record.style.is_named());
+        Ok((taker.fields.len() == 1 || is_struct).then_some((position, taker)))
+    }
+
+    /// The step from a stored value to the variant that takes it.
+    pub fn wrap_in_variant(&mut self, step: StepId, position: usize, variant: &'static Variant) -> Result<Op> {
+        let Variant { name, style, fields, removed, .. } = *variant;
+        let native = NativeFields { style, fields, removed };
+        let mut op = match &self.schema.node(self.plan.steps[step].node).body {
+            Body::Struct(record) if fields.len() > 1 || native.shares_name(record) => {
+                self.converted(step);
+                let place = Place { variant: name, ..Place::at(step) };
+                let op = self.fields(Pair { step, arm: 0, place, record, native })?;
+                op.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op)))
+            }
+            _ => self.wrapper(step, &fields[0])?,
+        };
+        if let Op::Fields(op) = &mut op {
+            op.position = position;
+        }
+        Ok(op)
     }
 
     fn kept_variant(

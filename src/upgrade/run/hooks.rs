@@ -25,15 +25,16 @@ impl Run<'_> {
 
     fn migrate(&self, old: Old<'_>, value: &mut dyn Any) -> Result<()> {
         let Some((hook, revision, note)) = old.step.migrate else { return Ok(()) };
-        self.count(Some(note), 1)?;
-        self.session.hook(Some(note), old.raw(), || hook(value, Value::new(old.raw(), self.origin), revision))
+        self.count(note, 1)?;
+        self.session.hook(note, old.raw(), || hook(value, Value::new(old.raw(), self.origin), revision))
     }
 
     /// Has the type's `from_old` hook make the value.
     #[inline(never)]
     pub(super) fn replaced<T: Relayout>(&self, old: Old<'_>, op: &ReplaceOp) -> Result<T> {
         self.session.scope(|| {
-            let value = self.call(op.hook, old.step.note, old, op.revision)?;
+            let value =
+                self.session.replacing(old.raw(), T::SHAPE, || self.call(op.hook, old.step.note, old, op.revision))?;
             self.count_unreplaced(old, op).map(|()| value)
         })
     }
@@ -76,6 +77,20 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Has a field's hook make the value that the rules refused, and counts what it leaves of the stored field.
+    pub(super) fn rescued<T: Relayout>(&self, old: Old<'_>, rescue: &Rescue) -> Result<T> {
+        let Rescue { hook, hooked, left, dropped } = rescue;
+        let attempt = self.session.tally.begin();
+        let rescued = self.session.scope(|| {
+            let value = self.call(*hook, Some(*hooked), old, 0)?;
+            let field = old.raw().part(dropped.node, dropped.offset);
+            self.count_left(*left, self.session.taken.left(field, &|_| false, self.session.reader.room())?)?;
+            self.count(Some(*hooked), 1).map(|()| value)
+        });
+        self.session.tally.end(attempt, rescued.is_ok());
+        rescued
     }
 
     fn count_left(&self, note: NoteId, left: Left) -> Result<()> {

@@ -34,7 +34,7 @@ pub(super) unsafe fn run_plan<T: Relayout>(
     Ok((loaded, session.report(&active, name)?))
 }
 
-impl Value<'_> {
+impl<'a> Value<'a> {
     /// Loads the value as a `T`, by the rules of an upgrade and under the policy of the read that
     /// gave it. In a hook, its changes join the report of that read. Elsewhere each loss is logged.
     ///
@@ -45,7 +45,41 @@ impl Value<'_> {
             report.log_losses();
             return Ok(loaded);
         };
-        let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE)?, None);
+        self.load_in(session, false)
+    }
+
+    /// In the `from_old` hook of `T`, hands the hook's value back: it is loaded by the ordinary rules, as if `T`
+    /// had no such hook, and `T`'s `migrate` hook then runs on it. There, [`load`](Value::load) would call the
+    /// hook again. Anywhere else the two are the same.
+    ///
+    /// ```
+    /// use relayout::{Kind, Relayout, Result, Value};
+    ///
+    /// #[derive(Relayout, PartialEq, Debug)]
+    /// #[relayout(revision = 2, from_old = from_number)]
+    /// enum Lives { Endless, Left(u8) }
+    ///
+    /// fn from_number(old: Value<'_>, _revision: u32) -> Result<Lives> {
+    ///     if old.kind() == Kind::Enum {
+    ///         return old.load_matched();
+    ///     }
+    ///     Ok(match old.load::<i8>()? { ..0 => Lives::Endless, left => Lives::Left(left as u8) })
+    /// }
+    ///
+    /// assert_eq!(relayout::from_bytes::<Lives>(&relayout::to_bytes(&-1i8)?)?, Lives::Endless);
+    /// # Ok::<(), relayout::Error>(())
+    /// ```
+    pub fn load_matched<T: Relayout>(&self) -> Result<T> {
+        match self.origin.session {
+            Some(session) => self.load_in(session, session.is_replacing(self.raw, T::SHAPE)),
+            None => self.load(),
+        }
+    }
+
+    /// Loads the value for a hook, in the session that this value carries.
+    #[inline]
+    fn load_in<T: Relayout>(&self, session: &'a Session<'a>, is_handed_back: bool) -> Result<T> {
+        let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE, is_handed_back)?, None);
         session.load_for_hook(self.raw, &mut || {
             session.reader.building_for_hook::<T, _>(|| {
                 // SAFETY: the session keeps each plan under the stored type and the native type that it was made

@@ -55,7 +55,13 @@ impl<'a> Run<'a> {
         let run = Run { active, plan: &active.plan, session, root: root.raw, origin, strict };
         // SAFETY: step 0 is the root's, which the caller promises was planned for `T` and for the stored type of
         // `root`. Every `Value` has been validated.
-        unsafe { run.build(0, root.raw.at) }
+        unsafe {
+            if const { T::SHAPE.from_old.is_some() } && active.plan.is_handed_back {
+                run.changed(0, root.raw.at, false)
+            } else {
+                run.build(0, root.raw.at)
+            }
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -75,7 +81,7 @@ impl<'a> Run<'a> {
         unsafe {
             match self.plan.steps[step].op {
                 Op::Same => self.read(at),
-                _ => self.changed(step, at),
+                _ => self.changed(step, at, true),
             }
         }
     }
@@ -102,18 +108,36 @@ impl<'a> Run<'a> {
         unsafe { std::slice::from_raw_parts(self.root.bytes.as_ptr().add(at).cast(), len) }
     }
 
+    /// Makes a value whose layout has changed.
+    ///
+    /// Unless the value `is_final`, it goes to its type's `from_old` hook, and its `after_load` hook runs later.
+    ///
     /// # Safety
     /// The contract is that of [`build`](Run::build).
-    unsafe fn changed<T: Relayout>(&self, step: StepId, at: usize) -> Result<T> {
+    unsafe fn changed<T: Relayout>(&self, step: StepId, at: usize, is_final: bool) -> Result<T> {
         let old = self.enter(step, at)?;
-        // SAFETY: `enter` passes only wrappers on the stored side. So the step of `old` was still planned for `T`,
-        // which is what `hooked` and `__upgrade` need. `old.at` is the validated value inside those wrappers, and
-        // with `Op::Same` it has the layout of `T`, which is what `read` needs.
+        // SAFETY: `enter` peels only the stored side, so the step of `old` is still one for `T`, and
+        // its position is that of the validated value inside the wrappers.
         unsafe {
             match old.step.op {
                 Op::Same => self.read(old.at),
                 #[cfg(feature = "serde")]
                 Op::Document { .. } => self.through_document(old),
+                _ if const { T::SHAPE.has_after_load } && is_final => self.session.reader.finish(self.rebuilt(old)),
+                _ => self.rebuilt(old),
+            }
+        }
+    }
+
+    /// Makes a value from its parts, or has its hook make it.
+    ///
+    /// # Safety
+    /// The step of `old` was planned for `T`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn rebuilt<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
+        // SAFETY: both calls require just what the caller promises.
+        unsafe {
+            match old.step.op {
                 Op::Replace(ref op) if const { T::SHAPE.from_old.is_some() } => self.replaced(old, op),
                 _ if const { Shape::has_hooks::<T>() }
                     && (old.step.migrate.is_some() || old.fields.is_some_and(|op| op.hooked)) =>
@@ -136,7 +160,7 @@ impl<'a> Run<'a> {
             self.count(step.note, 1)?;
             let raw = self.raw(step.node, at);
             let (variant, fields) = match step.op {
-                Op::Fields(ref op) => (0, Some(&**op)),
+                Op::Fields(ref op) => (op.position, Some(&**op)),
                 Op::Variants(ref arms) => match &arms[raw.tag(arms.len())] {
                     Arm::To(variant, op) => (*variant, Some(op)),
                     Arm::Refuse(reason) => return Err(Error::refusal(reason)),
@@ -205,7 +229,8 @@ fn inside(step: &Step, raw: Raw<'_>, inner: NodeId) -> Result<usize> {
     match step.op {
         Op::Unbox(_) => Ok(raw.target(inner).at),
         Op::Unoption(_) => raw.payload(inner).map(|payload| payload.at).ok_or_else(|| {
-            let message = "a stored `None` has no place in a type that is not an `Option`; give the field a \
+            let message = "a stored `None` has no place in a type that is not an `Option`; convert it in a `from_old` \
+                           hook, or, if the whole field was the `Option`, give the field a \
                            `#[relayout(default = …)]` to take its place";
             Error::refusal(message).with_remedy(Remedy::ExplicitDefault)
         }),

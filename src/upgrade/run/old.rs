@@ -5,9 +5,9 @@
 
 use super::Run;
 use crate::context::Context;
-use crate::error::{Error, Remedy, Result};
+use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::{Outcome, Raw};
-use crate::typed::{Fill, Maker, MakerInput, Reader, Relayout};
+use crate::typed::{Maker, MakerInput, Reader, Relayout};
 use crate::upgrade::plan::*;
 
 /// A stored value, and the step that turns it into a native one.
@@ -78,16 +78,16 @@ impl<'a> Old<'a> {
         let value = match op.source {
             Source::Stored { offset, step } => {
                 let tally = &self.run.session.tally;
-                let attempt = op.reset.map(|_| tally.begin());
+                let attempt = (op.reset.is_some() || op.rescue.is_some()).then(|| tally.begin());
                 // SAFETY: the step was planned for the field's type, which the caller promises is `T`, and for the
                 // stored field at `offset`. That field is part of the validated value at `at`.
-                let built = unsafe { self.run.build(step, self.at + offset) };
+                let built = unsafe { self.run.build(step, self.at.wrapping_add(offset)) };
                 if let Some(attempt) = attempt {
                     tally.end(attempt, built.as_ref().err().is_none_or(|refusal| replaces_none(op, refusal)));
                 }
                 match built {
                     Ok(value) => return self.run.count(op.note, 1).map(|()| Some(value)),
-                    Err(refusal) => self.made_up(op, Some(refusal)),
+                    Err(refusal) => self.after_refusal(op, refusal),
                 }
             }
             Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) if const { T::SHAPE.boxed_size == 0 } =>
@@ -98,6 +98,25 @@ impl<'a> Old<'a> {
             _ => self.made_up(op, None),
         };
         value.map_err(|error| self.in_field(op, error))
+    }
+
+    /// Answers the refusal of a stored field: with its hook if it has one, and otherwise perhaps with its default.
+    #[cold]
+    #[inline(never)]
+    fn after_refusal<T: Relayout>(&self, op: &FieldOp, refusal: Error) -> Result<Option<T>> {
+        match &op.rescue {
+            Some(rescue) if refusal.remedy() != Remedy::None && !replaces_none(op, &refusal) => {
+                // The hook may have been written for another old layout, so its failure does not rule out a default.
+                self.run.rescued(*self, rescue).map(Some).or_else(|failure| match failure.kind() {
+                    ErrorKind::Incompatible => self.made_up(op, Some(refusal)).map_err(|refusal| {
+                        let message = format_args!("{}; the field's hook failed too: {failure}", refusal.message());
+                        Error::custom(message).in_path(refusal.path()).with_remedy(refusal.remedy())
+                    }),
+                    _ => Err(failure),
+                })
+            }
+            _ => self.made_up(op, Some(refusal)),
+        }
     }
 
     /// Makes a field that is not stored, or whose stored value was refused, from a hook or a default.
@@ -142,7 +161,7 @@ impl<'a> Old<'a> {
     fn answer(&self, op: &FieldOp, refusal: Error) -> Result<Fallback> {
         match (op.default, op.reset) {
             (Some(default), _) if replaces_none(op, &refusal) => self.run.count(op.none_replaced, 1).map(|()| default),
-            (Some(default), Some(note)) if refusal.remedy() != Remedy::None => {
+            (Some(default), Some(note)) if refusal.remedy().allows_reset() => {
                 self.run.count_reset(note, &refusal).map(|()| default)
             }
             _ => Err(refusal),
@@ -208,7 +227,7 @@ impl<'a> Old<'a> {
             (Outcome::Exact(bits @ (0 | 1)), Domain::Bool) => Ok(bits),
             (Outcome::Rounded(bits), _) => self.run.count(rounded, 1).map(|()| bits),
             _ => Err(Error::refusal(format_args!(
-                "{number} does not fit in {}; use a type that holds it, or convert it in a hook",
+                "{number} does not fit in {}; use a type that holds it, or convert it in a `from_old` hook",
                 self.step.shape.type_name()
             ))),
         }
@@ -252,7 +271,9 @@ impl<'a> Old<'a> {
                     Ok(element) => list.push(element),
                     // The refusal is made final, because a default for the whole collection would change its
                     // length.
-                    Err(error) if rows.is_some() => return Err(error.with_remedy(Remedy::None)),
+                    Err(error) if rows.is_some() && error.remedy().allows_reset() => {
+                        return Err(error.with_remedy(Remedy::Hook));
+                    }
                     Err(error) => return Err(error),
                 }
             }
@@ -355,7 +376,7 @@ impl OldElements<'_> {
     #[cold]
     fn reset<T: Relayout>(&self, refusal: Error) -> Result<T> {
         match self.op.reset {
-            Some(note) if refusal.remedy() != Remedy::None => {
+            Some(note) if refusal.remedy().allows_reset() => {
                 self.run.count_reset(note, &refusal).and_then(|()| self.default())
             }
             _ => Err(refusal),
@@ -364,6 +385,12 @@ impl OldElements<'_> {
 
     fn default<T: Relayout>(&self) -> Result<T> {
         self.run.session.reader.charge(T::SHAPE.boxed_size)?;
-        Fill::default_of(T::__default())
+        T::__default().map(|make| make()).ok_or_else(|| {
+            Error::refusal(format_args!(
+                "the array is longer than the stored one, and {} has no default; implement `Default` for it, or \
+                 make the array in a `from_old` hook",
+                T::SHAPE.type_name()
+            ))
+        })
     }
 }

@@ -48,7 +48,8 @@ pub(super) struct ActivePlan {
 }
 
 /// Identifies a load by a hook: the note of the outermost hook, the stored type, and the native type.
-type HookLoad = (Option<NoteId>, NodeId, TypeId);
+/// The flag says that the load is of a value that was handed back.
+type HookLoad = (Option<NoteId>, NodeId, TypeId, bool);
 
 pub(crate) struct Session<'a> {
     pub(super) policy: Policy,
@@ -63,6 +64,8 @@ pub(crate) struct Session<'a> {
     open_scopes: Cell<u32>,
     /// The position and type of the stored value that the running hook was given.
     subject: Cell<Option<(usize, NodeId)>>,
+    /// The same for the innermost `from_old` hook of a type that is running, and that type.
+    replacing: Cell<Option<(usize, NodeId, TypeId)>>,
     /// The bytes of the subject that the hook's current load has no place for.
     passed_over: RefCell<Vec<Range<usize>>>,
     /// How many loads are running inside hooks, in this session and in the sessions around it.
@@ -95,6 +98,7 @@ impl<'a> Session<'a> {
             site: Cell::new(None),
             open_scopes: Cell::new(0),
             subject: Cell::new(None),
+            replacing: Cell::new(None),
             passed_over: RefCell::default(),
             nested_loads: Cell::new(0),
             outer_loads,
@@ -142,12 +146,18 @@ impl<'a> Session<'a> {
     }
 
     /// Returns the plan for a value that the running hook loads.
-    pub(super) fn plan_for_hook(&self, raw: Raw<'_>, shape: &'static Shape) -> Result<Rc<ActivePlan>> {
-        let key = (self.site.get(), raw.node, shape.id);
+    pub(super) fn plan_for_hook(
+        &self,
+        raw: Raw<'_>,
+        shape: &'static Shape,
+        is_handed_back: bool,
+    ) -> Result<Rc<ActivePlan>> {
+        let key = (self.site.get(), raw.node, shape.id, is_handed_back);
         if let Some(plan) = self.plans.borrow().get(&key) {
             return Ok(Rc::clone(plan));
         }
-        let plan = Plan::new(raw.schema, raw.node, shape, self.policy, self.reader.left())?;
+        let plan = if is_handed_back { Plan::for_handed_back } else { Plan::new };
+        let plan = plan(raw.schema, raw.node, shape, self.policy, self.reader.left())?;
         // One plan may be small enough not to be charged, but a forged schema can call for many.
         self.hold(plan.held.saturating_sub(plan.cost) as usize)?;
         let plan = Rc::new(self.activate(plan)?);
@@ -208,6 +218,19 @@ impl<'a> Session<'a> {
         let result = hook();
         self.subject.set(outer);
         result.map_err(Error::in_user_code)
+    }
+
+    /// Runs the `from_old` hook that makes a `shape` of the stored value `raw`.
+    pub(super) fn replacing<R>(&self, raw: Raw<'_>, shape: &Shape, hook: impl FnOnce() -> R) -> R {
+        let outer = self.replacing.replace(Some((raw.at, raw.node, shape.id)));
+        let result = hook();
+        self.replacing.set(outer);
+        result
+    }
+
+    /// Whether the `from_old` hook of `shape` is running on this stored value.
+    pub(super) fn is_replacing(&self, raw: Raw<'_>, shape: &Shape) -> bool {
+        self.replacing.get() == Some((raw.at, raw.node, shape.id))
     }
 
     /// Runs `load`, which loads `raw` for a hook. If it succeeds, the hook has taken what it loaded.

@@ -1,0 +1,123 @@
+//! Edits that change how values nest: fields that move, a value that becomes a variant, and a tuple that grows.
+
+use relayout::Policy;
+
+use crate::harness::*;
+
+types! {
+    struct Stats { health: u16, mana: u16 }
+    struct Nested { id: u8, stats: Stats }
+    struct Flat { id: u8, health: u16, mana: u16 }
+}
+const NESTED: Nested = Nested { id: 1, stats: Stats { health: 2, mana: 3 } };
+const FLAT: Flat = Flat { id: 1, health: 2, mana: 3 };
+
+#[test]
+fn rule_25_a_field_moves_out_of_a_struct() {
+    types! {
+        struct Magic { mana: u16 }
+        struct Kept { id: u8, stats: Magic, #[relayout(alias = "stats.health")] life: u32 }
+        struct Dissolved { #[relayout(alias = "stats.mana")] mana: u16, #[relayout(alias = "stats.health")] health: u16, id: u8 }
+        struct Partly { id: u8, #[relayout(alias = "stats.health")] health: u16 }
+        #[relayout(removed = "stats.mana")] struct Meant { id: u8, #[relayout(alias = "stats.health")] health: u16 }
+    }
+    let kept = Kept { id: 1, stats: Magic { mana: 3 }, life: 2 };
+    keeps(NESTED, kept, &[".life: renamed from `stats.health`", ".life: converted"]);
+    keeps(NESTED, Dissolved { mana: 3, health: 2, id: 1 }, &[".mana: renamed", ".health: renamed"]);
+    let partly = Partly { id: 1, health: 2 };
+    loses(NESTED, partly, &[".health: renamed", "LOSS .stats.mana: removed"], ".stats.mana", "removed");
+    keeps(NESTED, Meant { id: 1, health: 2 }, &[".health: renamed", ".stats.mana: removed"]);
+    // Data from after the move has the field under its own name.
+    keeps(FLAT, Dissolved { mana: 3, health: 2, id: 1 }, &[": reordered"]);
+}
+
+#[test]
+fn rule_25_fields_move_into_a_new_struct() {
+    types! {
+        struct Pool { #[relayout(alias = "super.super.mana")] left: u16, #[relayout(default = 9)] most: u16 }
+        struct Body { #[relayout(alias = "super.health")] health: u16, pool: Pool }
+        struct New { id: u8, body: Body }
+    }
+    let new = New { id: 1, body: Body { health: 2, pool: Pool { left: 3, most: 9 } } };
+    keeps(FLAT, new, &[".body.health: renamed", ".body.pool.left: renamed", ".body.pool.most: added"]);
+}
+
+#[test]
+fn rule_25_a_field_moves_into_a_stored_struct_and_between_two() {
+    types! {
+        struct Label { name: String, rank: u8 }
+        struct Old { id: u8, label: Label, stats: Stats }
+        struct Rank { rank: u8 }
+        struct More { health: u16, mana: u16, #[relayout(alias = "super.id")] id: u8, #[relayout(alias = "super.label.name")] name: String }
+        struct New { label: Rank, stats: More }
+    }
+    let old = Old { id: 1, label: Label { name: "a name that is long".into(), rank: 4 }, stats: NESTED.stats };
+    let new = New { label: Rank { rank: 4 }, stats: More { health: 2, mana: 3, id: 1, name: old.label.name.clone() } };
+    keeps(old, new, &[".stats.id: renamed from `super.id`", ".stats.name: renamed"]);
+}
+
+#[test]
+fn rule_25_the_old_name_of_a_moved_field_may_be_in_use_again() {
+    types! {
+        struct Reused { #[relayout(default = 7)] health: u16, mana: u16 }
+        struct New { id: u8, stats: Reused, #[relayout(alias = "stats.health")] life: u16 }
+    }
+    let new = New { id: 1, stats: Reused { health: 7, mana: 3 }, life: 2 };
+    keeps(NESTED, new, &[".life: renamed", ".stats.health: added"]);
+}
+
+#[test]
+fn rule_25_a_path_does_not_lead_out_of_a_list() {
+    types! {
+        struct Part { #[relayout(alias = "super.id", default)] id: u8, parts: Vec<Part> }
+        struct New { part: Part }
+        struct OldPart { parts: Vec<OldPart> }
+        struct Old { id: u8, part: OldPart }
+    }
+    let old = Old { id: 5, part: OldPart { parts: vec![OldPart { parts: vec![] }] } };
+    let new = New { part: Part { id: 5, parts: vec![Part { id: 0, parts: vec![] }] } };
+    keeps(old, new, &[".part.id: renamed", ".part.parts[].id: added"]);
+}
+
+#[test]
+fn rule_25_a_path_through_a_box_is_not_followed_and_the_loss_is_reported() {
+    types! {
+        struct Old { id: u8, stats: Box<Stats> }
+        struct New { id: u8, #[relayout(alias = "stats.health", default)] health: u16 }
+    }
+    let changes = [".health: added", "LOSS .stats: removed"];
+    loses(Old { id: 1, stats: Box::new(NESTED.stats) }, New { id: 1, health: 0 }, &changes, ".stats", "removed");
+}
+
+#[test]
+fn rule_26_a_value_becomes_a_variant() {
+    types! {
+        enum Price { Free, #[relayout(from_old)] Fixed(u64) }
+        enum Unit { Dead, #[relayout(from_old)] Alive { mana: u16, health: u16, #[relayout(default)] shield: u8 } }
+        enum Kind { None, Ore }
+        enum Slot { None, #[relayout(from_old)] Item { kind: Kind } }
+        enum Older { Free, Gone }
+    }
+    keeps(7u32, Price::Fixed(7), &[": converted from u32 to Price"]);
+    keeps(Box::new(7u64), Price::Fixed(7), &[": converted"]);
+    let alive = Unit::Alive { mana: 3, health: 2, shield: 0 };
+    keeps(NESTED.stats, alive, &[": converted", ".Alive: reordered", ".Alive.shield: added"]);
+    keeps(Kind::None, Slot::Item { kind: Kind::None }, &[": converted"]);
+    // An older form of the enum itself is matched by name, as always.
+    keeps(Older::Free, Price::Free, &[]);
+    refuses::<Price>(String::from("seven"), "", "cannot become u64");
+}
+
+#[test]
+fn rule_09_a_tuple_grows_into_a_struct() {
+    types! {
+        struct Point { x: u8, y: u8, #[relayout(default = 9)] z: u8 }
+        struct Meters(f32);
+        struct Length { value: f32, #[relayout(default)] is_exact: bool }
+        struct Undecided { x: u8, y: u8, z: u8 }
+    }
+    keeps((1u8, 2u8), Point { x: 1, y: 2, z: 9 }, &[": converted", ".z: added"]);
+    keeps([1u8, 2], Point { x: 1, y: 2, z: 9 }, &[": converted", ".z: added"]);
+    keeps(Meters(2.5), Length { value: 2.5, is_exact: false }, &[": converted", ".is_exact: added"]);
+    assert!(upgrade::<Undecided>(&(1u8, 2u8), Policy::Standard).is_err());
+}
