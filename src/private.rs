@@ -127,6 +127,36 @@ pub trait CannotClone<T> {
 
 impl<T> CannotClone<T> for &Probe<T> {}
 
+impl<T: Relayout> Probe<T> {
+    /// Whether `T` is `Relayout`. This constant hides that of [`NotStorable`] wherever its bound holds.
+    pub const __RELAYOUT_IS_STORABLE: bool = true;
+}
+
+/// The answer for any other type.
+pub trait NotStorable {
+    /// No.
+    const __RELAYOUT_IS_STORABLE: bool = false;
+}
+
+impl<T> NotStorable for Probe<T> {}
+
+/// Chooses between the two impls of [`ArchivedOf`].
+pub struct IfStorable<const IS_STORABLE: bool>;
+
+/// Names the stored form of a type that may have none.
+pub trait ArchivedOf<T> {
+    /// The stored form, or `()` in a program that does not compile anyway.
+    type Archived;
+}
+
+impl<T: Relayout> ArchivedOf<T> for IfStorable<true> {
+    type Archived = T::Archived;
+}
+
+impl<T> ArchivedOf<T> for IfStorable<false> {
+    type Archived = ();
+}
+
 /// Copies a value that is not `Clone`, by saving it and loading it again.
 pub fn copy_stored<T: Relayout>(value: &T, context: &Context<'_>) -> crate::Result<T> {
     let mut blob = Bytes::new();

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Generics;
 
-use crate::model::{Body, Item, Syntax};
+use crate::model::{Body, Field, Item, Syntax};
 
 /// Returns the items that declare the archived type, and the tokens that name that type.
 pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) {
@@ -16,12 +16,12 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
     let declaration = if item.is_enum {
         let (tag, _) = item.tag();
         let variants = item.bodies.iter().map(|body| {
-            let (variant, fields) = (&body.variant, fields(body));
+            let (variant, fields) = (&body.variant, fields(item, body));
             quote!(#variant #fields)
         });
         quote!(#[repr(#tag)] #visibility enum #ident #parameters #bounds { #(#variants),* })
     } else {
-        let (body, fields) = (&item.bodies[0], fields(&item.bodies[0]));
+        let (body, fields) = (&item.bodies[0], fields(item, &item.bodies[0]));
         match body.syntax {
             Syntax::Named => quote!(#[repr(C)] #visibility struct #ident #parameters #bounds #fields),
             _ => quote!(#[repr(C)] #visibility struct #ident #parameters #fields #bounds;),
@@ -38,6 +38,7 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
         let values = body.stored().map(|field| field.variable('a'));
         quote!(#pattern => __p::debug(__f, #name, &[#(#names),*], &[#(#values),*]))
     });
+    let named = name_types(item);
     let items = quote! {
         #[doc(hidden)]
         #[allow(dead_code, non_snake_case, non_camel_case_types, private_interfaces, unreachable_pub)]
@@ -48,6 +49,7 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
         impl #parameters ::core::fmt::Debug for #ident #arguments #bounds {
             #[inline]
             fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                #named
                 match self { #(#arms,)* }
             }
         }
@@ -56,10 +58,14 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
 }
 
 /// Declares the fields of an archived struct or variant, with their brackets.
-fn fields(body: &Body) -> TokenStream {
+fn fields(item: &Item, body: &Body) -> TokenStream {
     let fields = body.fields.iter().map(|field| {
         let (visibility, ty) = (&field.visibility, &field.ty);
-        let ty = if field.is_skipped() { quote!(__p::Skipped<#ty>) } else { field.archived() };
+        let ty = match field.is_skipped() {
+            true => quote!(__p::Skipped<#ty>),
+            false if is_guarded_tail(item, field) => tail(field),
+            false => field.archived(),
+        };
         match &field.member {
             syn::Member::Named(name) => quote!(#visibility #name: #ty),
             syn::Member::Unnamed(_) => quote!(#visibility #ty),
@@ -70,4 +76,40 @@ fn fields(body: &Body) -> TokenStream {
         Syntax::Unnamed => quote!((#(#fields),*)),
         Syntax::Unit => TokenStream::new(),
     }
+}
+
+/// The stored type of a struct's last field, or `()` if the field's type is not `Relayout`.
+///
+/// The compiler looks at the last field whenever it checks that a struct is `Sized`. So it would report a
+/// missing derive again for this struct, and for each one that holds it. The methods report it once.
+fn tail(field: &Field) -> TokenStream {
+    let handled = field.handled();
+    quote!(<__p::IfStorable<{ <__p::Probe<#handled>>::__RELAYOUT_IS_STORABLE }> as __p::ArchivedOf<#handled>>::Archived)
+}
+
+/// Whether the field's stored type is declared by [`tail`]. That takes a constant, which cannot use a type
+/// parameter, and which is not worth its compile time for the commonest types.
+fn is_guarded_tail(item: &Item, field: &Field) -> bool {
+    const BUILT_IN: [&str; 13] =
+        ["bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String"];
+    let is_last = item.fields().last().is_some_and(|last| last.member == field.member);
+    !item.is_enum && is_last && item.generics.params.is_empty() && !BUILT_IN.contains(&&*field.handled().to_string())
+}
+
+/// The variable that a pattern over the archived type has bound a field to, as a reference to its stored type.
+pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
+    let (variable, archived) = (field.variable(prefix), field.archived());
+    if !is_guarded_tail(item, field) {
+        return quote!(#variable);
+    }
+    // In any program that compiles, the cast is from a type to itself. In any other, it prevents a second error.
+    quote!({ let __tail = ::core::ptr::from_ref(#variable) as *const #archived; unsafe { &*__tail } })
+}
+
+/// Generates a statement that names the stored type of each field. Within a function, rustc reports only the first
+/// use of a type that is not `Relayout`, and it merges equal reports from different functions. So starting each
+/// method with these statements gives the user one error instead of several.
+pub fn name_types(item: &Item) -> TokenStream {
+    let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
+    quote!(#(let _: #types;)*)
 }

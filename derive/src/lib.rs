@@ -75,7 +75,7 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
         #[allow(deprecated, private_bounds, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
             use #library as __r;
-            use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, StartsEmpty as _};
+            use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, NotStorable as _, StartsEmpty as _};
 
             #items
             #remote

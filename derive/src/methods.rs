@@ -7,6 +7,7 @@
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
+use crate::archived::{bound, name_types};
 use crate::model::{Body, Field, Item, with};
 use crate::shape;
 
@@ -42,8 +43,8 @@ pub fn generate(item: &Item) -> TokenStream {
                 write: after_naming(write(item, &quote!(Self))),
                 check: check(item),
                 read: after_naming(read(item)),
-                read_into: read_into(item),
-                compare: compare(item),
+                read_into: read_into(item).map(after_naming),
+                compare: after_naming(compare(item)),
                 upgrade: after_naming(upgrade(item)),
                 visit: after_naming(visit(item)),
             }
@@ -137,14 +138,6 @@ fn signatures(Bodies { write, check, read, read_into, compare, upgrade, visit }:
     }
 }
 
-/// Generates a statement that names the stored type of each field. Within a function, rustc reports only the first
-/// use of a type that is not `Relayout`, and it merges equal reports from different functions. So starting each
-/// method with these statements gives the user one error instead of several.
-fn name_types(item: &Item) -> TokenStream {
-    let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
-    quote!(#(let _: #types;)*)
-}
-
 /// The name of the upgrade's argument, which the user's expressions cannot refer to.
 fn old() -> syn::Ident {
     syn::Ident::new("__old", proc_macro2::Span::mixed_site())
@@ -213,9 +206,8 @@ fn read(item: &Item) -> TokenStream {
     let arms = item.bodies.iter().map(|body| {
         let pattern = body.pattern(item.archived_ident(), 'a');
         let fields = body.stored().map(|field| {
-            let (handled, stored, label) = (field.handled(), field.variable('a'), body.label(field));
-            let (variable, value) =
-                (field.variable('f'), attempt(quote!(__p::Reader::field::<#handled>(__reader, #stored, #label))));
+            let (read, stored, label) = (field.reader(), bound(item, field, 'a'), body.label(field));
+            let (variable, value) = (field.variable('f'), attempt(quote!(#read(__reader, #stored, #label))));
             quote!(let #variable = #value;)
         });
         let value = assemble(body, &quote!(__p::Reader::context(__reader)), false);
@@ -244,8 +236,8 @@ fn read_into(item: &Item) -> Option<TokenStream> {
         });
         let skipped = body.fields.iter().filter(|field| field.is_skipped() && !is_lent(body, field)).map(|field| reset(body, field));
         let fields = in_turn(body.stored().map(|field| {
-            let (relayout, value, stored) = (field.as_relayout(), field.variable('f'), field.variable('a'));
-            quote!(#relayout::__read_into(#value, #stored, __reader))
+            let (read_into, value, stored) = (field.method("__read_into"), field.variable('f'), bound(item, field, 'a'));
+            quote!(#read_into(#value, #stored, __reader))
         }));
         quote!((#path { #(#members: #variables),* }, #stored) => { #lent #(#skipped)* #fields })
     });
@@ -265,8 +257,8 @@ fn compare(item: &Item) -> TokenStream {
     let arms = item.bodies.iter().filter(|body| !item.is_enum || body.stored().next().is_some()).map(|body| {
         let (a, b) = (body.pattern(item.archived_ident(), 'a'), body.pattern(item.archived_ident(), 'b'));
         let fields = body.stored().map(|field| {
-            let (relayout, a, b) = (field.as_relayout(), field.variable('a'), field.variable('b'));
-            quote!(match #relayout::__compare(#a, #b) { __p::Ordering::Equal => {} __order => return __order })
+            let (compare, a, b) = (field.method("__compare"), bound(item, field, 'a'), bound(item, field, 'b'));
+            quote!(match #compare(#a, #b) { __p::Ordering::Equal => {} __order => return __order })
         });
         quote!((#a, #b) => { #(#fields)* __p::Ordering::Equal })
     });

@@ -215,6 +215,22 @@ impl Field {
         quote_spanned!(ends(self.handled()).1=> #relayout::Archived)
     }
 
+    /// The path of one of the field type's methods. Like [`archived`](Field::archived), it covers the same tokens as
+    /// the type, so that the compiler reports a missing derive only once.
+    pub fn method(&self, name: &str) -> TokenStream {
+        let (relayout, last) = (self.as_relayout(), ends(self.handled()).1);
+        let name = Ident::new(name, last);
+        quote_spanned!(last=> #relayout::#name)
+    }
+
+    /// The path of the function that reads the field, which covers those tokens too.
+    pub fn reader(&self) -> TokenStream {
+        let (handled, reader) = (self.handled(), quote!(__p::Reader));
+        let (first, last) = ends(&handled);
+        let open = quote_spanned!(first=> <#reader>::field::<#handled);
+        quote_spanned!(last=> #open>)
+    }
+
     /// Converts a value of the field's type to the [`handled`](Field::handled) type.
     pub fn wrap(&self, value: TokenStream) -> TokenStream {
         let handled = self.handled();

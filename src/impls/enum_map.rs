@@ -32,7 +32,7 @@ impl<K: Enum + Relayout, T: Relayout> Layout<K, T> {
         while index < N && index < K::__VARIANTS.len() {
             let Variant { name, aliases, fields: held, .. } = K::__VARIANTS[index];
             assert!(held.is_empty(), "relayout: the variants of an `EnumMap`'s key must have no fields");
-            fields[index] = Field::new(name, T::SHAPE, index * size_of::<T>()).aliases(aliases);
+            fields[index] = Field::new(name, T::SHAPE, index * size_of::<T>()).aliases(aliases, false);
             index += 1;
         }
         fields

@@ -79,4 +79,20 @@ enum RemovesVariant {
     Kept,
 }
 
+#[derive(Relayout)]
+#[relayout(removed = "1")]
+struct Shifted(u8, #[relayout(default)] u8);
+
+#[derive(Relayout)]
+enum TakesOld {
+    #[relayout(from_old)]
+    Empty,
+    #[relayout(from_old)]
+    Second(u8),
+}
+
+#[derive(Relayout)]
+#[relayout(with = Adapter, from = u8, try_from = u8, remote = other::Type)]
+struct EveryWay;
+
 fn main() {}

@@ -49,4 +49,7 @@ struct WrongAdapter {
     sockets: Vec<Socket>,
 }
 
+#[derive(Relayout)]
+struct HoldsOneThatIsNotStorable(NotStorable);
+
 fn main() {}
