@@ -13,8 +13,9 @@ use crate::builds::{load, mapped};
 use crate::{ask, builds, run_alone};
 
 /// More than a process has keys. On `windows-gnu` std itself takes a key for each of its thread-locals in each
-/// build, and never gives it back, so there the test stops well before they run out.
-const RELOADS: usize = if cfg!(all(windows, target_env = "gnu")) { 100 } else { 1100 };
+/// build, and never gives it back, so there the test stops well before they run out. It stops as early
+/// under qemu, which translates the library again at each load.
+const RELOADS: usize = if cfg!(any(emulated, all(windows, target_env = "gnu"))) { 100 } else { 1100 };
 
 /// How many more keys for thread-specific data this process can create.
 #[cfg(unix)]
