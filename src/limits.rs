@@ -120,7 +120,10 @@ pub(crate) fn too_big(limit: usize) -> Error {
 
 #[cold]
 pub(crate) fn too_deep(limit: u32) -> Error {
-    Error::limit(format_args!("nested more than {limit} levels deep; see `Limits::depth`"))
+    Error::limit(format_args!(
+        "with each large node counted as several levels, the value is nested more than {limit} levels deep; see \
+         `Limits::depth`"
+    ))
 }
 
 #[cold]

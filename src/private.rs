@@ -4,6 +4,9 @@
 //! in the user's scope. The probes are the exception, as they work by method resolution. Their names
 //! have a prefix, and whatever answered in their place could give only safe values.
 
+#[path = "private/unstored.rs"]
+mod unstored;
+
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::fmt;
 use std::marker::PhantomData;
@@ -29,6 +32,7 @@ pub use crate::typed::{
     Validator, Variant,
 };
 pub use crate::upgrade::Old;
+pub use unstored::{HasPart, HasShape, IsOpaque};
 
 /// Finds out by method resolution whether `T` has a `Default`: `(&Probe::<T>::NEW).__relayout_default_fn()`.
 /// The impl on `Probe<T>` needs no autoref, so it wins wherever its bound is known to hold.

@@ -76,6 +76,7 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
         const _: () = {
             use #library as __r;
             use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, NotStorable as _, StartsEmpty as _};
+            use __p::{HasPart as _, HasShape as _, IsOpaque as _};
 
             #items
             #remote

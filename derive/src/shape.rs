@@ -26,6 +26,9 @@ pub fn generate(item: &Item) -> TokenStream {
     if item.fields().any(|field| field.is_skipped() && field.attributes.from_context.is_some()) {
         shape = quote!(__p::Shape::fallible(#shape));
     }
+    if item.fields().any(Field::is_skipped) {
+        shape = holding(&quote!(&#shape), item.fields().filter(|field| field.is_skipped()));
+    }
     if let Some(revision) = &item.attributes.revision {
         let revision = revision.value;
         let migrate = optional(item.attributes.migrate.as_ref().map(|hook| {
@@ -73,7 +76,12 @@ fn field(body: &Body, field: &Field) -> TokenStream {
     let Field { name, member, ty, attributes, .. } = field;
     let relayout = field.as_relayout();
     let offset = if body.variant.is_some() { quote!(0) } else { quote!(__p::offset_of!(Self, #member)) };
-    let mut tokens = quote!(__p::Field::new(#name, #relayout::SHAPE, #offset));
+    let mut shape = quote!(#relayout::SHAPE);
+    if attributes.with.is_some() {
+        let holding = holding(&shape, [field].into_iter());
+        shape = quote!(const { &#holding });
+    }
+    let mut tokens = quote!(__p::Field::new(#name, #shape, #offset));
     let value = field.wrap(quote!(__value));
     let default = field.explicit_default(&quote!(__context));
     let probe = |ty: &TokenStream| quote!((&__p::Probe::<#ty>::NEW).__relayout_default_fn());
@@ -118,6 +126,15 @@ fn field(body: &Body, field: &Field) -> TokenStream {
         tokens = quote!(__p::Field::step(#tokens, #step));
     }
     tokens
+}
+
+/// Adds the types of fields that are not stored as themselves to a shape, each with its parts three levels down.
+fn holding<'a>(shape: &TokenStream, fields: impl Iterator<Item = &'a Field>) -> TokenStream {
+    let part = quote!(let __probe = (&__probe).__relayout_part(); __each((&__probe).__relayout_unstored()););
+    let types = fields.map(|field| &field.ty);
+    quote!(__p::Shape::holding(#shape, |__each| {
+        #(let __probe = __p::Probe::<#types>::NEW; __each((&__probe).__relayout_unstored()); #part #part #part)*
+    }))
 }
 
 /// A hook as a function pointer, so that a wrong signature is reported at the hook's name.

@@ -240,11 +240,10 @@ impl<'a> Archive<'a> {
             manager.briefly(|manager| {
                 if own.loads_directly(manager.digest()) {
                     manager.loadable::<T>(&own).and_then(|(found, reader)| {
-                        if found.fallible {
-                            *value = T::__read(found.root, &reader)?;
-                        } else {
-                            T::__read_into(value, found.root, &reader)?;
-                        }
+                        reader.reserving::<T, _>(own.reserve.reading, || match found.fallible {
+                            true => T::__read(found.root, &reader).map(|loaded| *value = loaded),
+                            false => T::__read_into(value, found.root, &reader),
+                        })?;
                         Ok(Report::default())
                     })
                 } else {
@@ -298,9 +297,9 @@ impl<'a> Archive<'a> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
             if own.loads_directly(manager.digest()) {
-                manager
-                    .loadable::<T>(&own)
-                    .and_then(|(found, reader)| Ok((T::__read(found.root, &reader)?, Report::default())))
+                let (found, reader) = manager.loadable::<T>(&own)?;
+                let value = reader.reserving::<T, _>(own.reserve.reading, || T::__read(found.root, &reader))?;
+                Ok((value, Report::default()))
             } else {
                 self.upgrade(manager, policy)
             }

@@ -9,7 +9,8 @@ use crate::upgrade::{Report, Settings, upgrade};
 
 /// The rows of a manager that loads as a `Vec<T>`.
 pub(crate) enum RowReader<'a, T: Relayout> {
-    InPlace(&'a [T::Archived], Reader<'a>),
+    /// The number is the stack to keep free for the user's code.
+    InPlace(&'a [T::Archived], Reader<'a>, usize),
     Upgraded(Vec<Option<T>>),
 }
 
@@ -38,14 +39,14 @@ impl<'a> Manager<'a> {
             return Ok((RowReader::Upgraded(rows.into_iter().map(Some).collect()), report));
         }
         let (found, reader) = self.loadable::<Vec<T>>(&own)?;
-        Ok((RowReader::InPlace(found.root, reader), Report::default()))
+        Ok((RowReader::InPlace(found.root, reader, own.reserve.reading), Report::default()))
     }
 }
 
 impl<T: Relayout> RowReader<'_, T> {
     pub fn len(&self) -> usize {
         match self {
-            RowReader::InPlace(rows, _) => rows.len(),
+            RowReader::InPlace(rows, ..) => rows.len(),
             RowReader::Upgraded(rows) => rows.len(),
         }
     }
@@ -54,11 +55,12 @@ impl<T: Relayout> RowReader<'_, T> {
     #[inline]
     pub fn take(&mut self, range: Range<usize>, mut receive: impl FnMut(T)) -> Result<()> {
         match self {
-            RowReader::InPlace(rows, reader) => {
+            RowReader::InPlace(rows, reader, reserve) => reader.reserving::<T, _>(*reserve, || {
                 for (stored, index) in rows[range.clone()].iter().zip(range) {
                     receive(T::__read(stored, reader).map_err(|error| error.in_row(index))?);
                 }
-            }
+                Ok(())
+            })?,
             RowReader::Upgraded(rows) => rows[range].iter_mut().filter_map(Option::take).for_each(receive),
         }
         Ok(())

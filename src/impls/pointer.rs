@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rkyv::boxed::ArchivedBox;
 
 use super::prelude::*;
-use crate::typed::{COUNTS_COST, with_room_for};
+use crate::stack::SMALL;
+use crate::typed::{COUNTS_COST, stack_to_build, with_room_for_default};
 
 /// Implements `Relayout` for a pointer. `$unique` gives a mutable reference to the value, if nothing shares it.
 /// `$extra` is the memory that the pointer allocates beyond the value.
@@ -71,8 +72,17 @@ macro_rules! pointer {
 
 /// Like `Box::new`, it does not return if memory runs out.
 fn boxed_default<T: Relayout>() -> Box<T> {
-    let made = with_room_for::<T, _>(|| Box::new(default_of::<T>()));
+    if const { stack_to_build::<T>() <= SMALL } {
+        return small_boxed_default();
+    }
+    let made = with_room_for_default::<T, _>(|| Box::new(default_of::<T>()));
     made.unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<T>()))
+}
+
+/// This is a function of its own so that the frame of its caller never holds a large value.
+#[inline]
+fn small_boxed_default<T: Relayout>() -> Box<T> {
+    Box::new(default_of())
 }
 
 fn always<T>(value: &mut T) -> Option<&mut T> {

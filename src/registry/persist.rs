@@ -7,7 +7,7 @@ use crate::archive::{Archive, Writer};
 use crate::context::Context;
 use crate::error::Result;
 use crate::stored::Visitor;
-use crate::typed::{Relayout, Shape, visit_with, with_room_for};
+use crate::typed::{Relayout, Shape, visit_with, with_room_for_default};
 use crate::upgrade::Report;
 
 /// A manager that can be saved, restored and visited through a trait object.
@@ -73,11 +73,11 @@ impl<T: Relayout + Default> sealed::Sealed for T {
     }
 
     fn __new(&self) -> Result<Box<dyn Any>> {
-        with_room_for::<T, Box<dyn Any>>(|| Box::<T>::default())
+        with_room_for_default::<T, Box<dyn Any>>(|| Box::<T>::default())
     }
 
     fn __load(&self, archive: &Archive<'_>, name: &str) -> Result<(Box<dyn Any>, Report)> {
-        let mut value = with_room_for::<T, _>(Box::<T>::default)?;
+        let mut value = with_room_for_default::<T, _>(Box::<T>::default)?;
         let report = archive.load_into(name, &mut *value)?;
         Ok((value, report))
     }

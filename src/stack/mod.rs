@@ -5,6 +5,9 @@
 //! a thread has. Each pass therefore keeps count of the stack that it may be using, from estimates
 //! that are made for each type at compile time. When the count runs out, the pass goes on in a
 //! *segment*: a larger stack that the library maps, on the same thread. Ordinary data never needs one.
+//!
+//! A load whose types hold a large value anywhere starts in a segment, since the user's defaults and hooks
+//! may build such a value at any point. `typed/reserve.rs` works out how much stack to keep for them.
 
 #[cfg(all(
     not(miri),
@@ -44,20 +47,39 @@ const SPARE: usize = 4 << 20;
 /// What is left uncounted at the end of each segment, for hooks, adapters and destructors.
 const MARGIN: usize = 2 << 20;
 
-/// The bytes of stack that a pass may still count on.
-pub(crate) struct Room(Cell<usize>);
+/// The stack that a pass has.
+pub(crate) struct Room {
+    /// The bytes that it may still count on.
+    left: Cell<usize>,
+    /// The bytes beyond those that are kept free for the user's code, here and in each further segment.
+    reserve: Cell<usize>,
+}
 
 impl Room {
     /// The room of a pass that has just been called.
     #[inline]
     pub const fn new() -> Room {
-        Room(Cell::new(BORROWED))
+        Room { left: Cell::new(BORROWED), reserve: Cell::new(0) }
     }
 
     /// The room of a pass that runs inside this one.
     #[inline]
     pub fn nested(&self) -> Room {
-        Room(self.0.clone())
+        Room { left: self.left.clone(), reserve: self.reserve.clone() }
+    }
+
+    #[inline(always)]
+    pub fn has_reserve(&self, reserve: usize) -> bool {
+        reserve <= self.reserve.get()
+    }
+
+    /// Runs `work`, which needs `bytes` of stack itself, in a segment that has `reserve` more for the user's code.
+    #[cold]
+    pub fn reserving<R>(mut self: &Self, reserve: usize, bytes: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let restore = Restore::new(&mut self);
+        restore.pass.left.set(0);
+        restore.pass.reserve.set(reserve);
+        descend_far(restore.pass, bytes.max(1), |_| work())
     }
 }
 
@@ -74,13 +96,13 @@ pub(crate) trait Pass: Sized {
         bytes: usize,
         work: impl FnOnce(&mut Self) -> Result<R, E>,
     ) -> Result<R, E> {
-        let before = self.room().0.get();
+        let before = self.room().left.get();
         if bytes > SMALL || bytes > before {
             return descend_far(self, bytes, work);
         }
-        self.room().0.set(before - bytes);
+        self.room().left.set(before - bytes);
         let result = work(self);
-        self.room().0.set(before);
+        self.room().left.set(before);
         result
     }
 }
@@ -98,12 +120,12 @@ fn descend_far<P: Pass, R, E: From<Error>>(
     bytes: usize,
     work: impl FnOnce(&mut P) -> Result<R, E>,
 ) -> Result<R, E> {
-    let before = pass.room().0.get();
-    let left = before.checked_sub(bytes);
-    pass.room().0.set(left.unwrap_or(SPARE));
-    let restore = Restore { pass, before };
+    let restore = Restore::new(pass);
+    let left = restore.before.left.get().checked_sub(bytes);
+    let segment_for = left.is_none().then(|| bytes.saturating_add(restore.before.reserve.get()));
+    restore.pass.room().left.set(left.unwrap_or(SPARE));
     let (mut work, mut result) = (Some(work), None);
-    call(left.is_none().then_some(bytes), &mut || result = work.take().map(|work| work(restore.pass)))?;
+    call(segment_for, &mut || result = work.take().map(|work| work(restore.pass)))?;
     result.expect("the work has run")
 }
 
@@ -111,12 +133,19 @@ fn descend_far<P: Pass, R, E: From<Error>>(
 /// the pass must not then count on the room of a segment that it has left.
 struct Restore<'a, P: Pass> {
     pass: &'a mut P,
-    before: usize,
+    before: Room,
+}
+
+impl<'a, P: Pass> Restore<'a, P> {
+    fn new(pass: &'a mut P) -> Self {
+        Restore { before: pass.room().nested(), pass }
+    }
 }
 
 impl<P: Pass> Drop for Restore<'_, P> {
     fn drop(&mut self) {
-        self.pass.room().0.set(self.before);
+        self.pass.room().left.set(self.before.left.get());
+        self.pass.room().reserve.set(self.before.reserve.get());
     }
 }
 

@@ -2,6 +2,7 @@
 //! with these functions, so that what was saved under some limits loads under them.
 
 use super::relayout::Relayout;
+use super::shape::{Form, Shape};
 use crate::limits::EMPTY_VALUE_COST;
 
 /// What `len` values cost against the memory limit for their parts of no size, which take time but no memory.
@@ -14,6 +15,30 @@ pub(super) fn work_of<T: Relayout>(len: usize) -> u64 {
 #[inline(always)]
 pub(super) fn memory_of<T>(len: usize) -> u64 {
     (size_of::<T>() as u64).saturating_mul(len as u64)
+}
+
+/// How many boxes deep [`Shape::default_cost`] looks. A type that always boxes itself has no value, but it compiles.
+const MAX_NESTED_BOXES: u32 = 16;
+
+impl Shape {
+    /// What a default of this type costs: the content of each box that every value has.
+    #[inline]
+    pub(crate) fn default_cost(&self) -> u64 {
+        if self.boxed_size == 0 { 0 } else { self.cost_of_boxes(MAX_NESTED_BOXES) }
+    }
+
+    fn cost_of_boxes(&self, depth: u32) -> u64 {
+        match self.form {
+            _ if self.boxed_size == 0 || depth == 0 => 0,
+            Form::Boxed(inner) => self.boxed_size.saturating_add(inner().cost_of_boxes(depth - 1)),
+            Form::Via(inner) => inner.cost_of_boxes(depth),
+            Form::Array(element, len) => element.cost_of_boxes(depth).saturating_mul(len as u64),
+            Form::Struct(_, fields) => {
+                fields.iter().map(|field| field.shape.cost_of_boxes(depth)).fold(0, u64::saturating_add)
+            }
+            _ => self.boxed_size,
+        }
+    }
 }
 
 /// The two counts that an `Rc` or an `Arc` allocates in front of its value, and the padding after it.

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use super::reserve::Reserve;
 use super::shape::{Field, Form, Shape};
 use crate::stored::{Body, Case, Digest, Node, NodeId, Record, Style, encode};
 
@@ -14,6 +15,7 @@ pub(crate) struct Described {
     pub digest: Digest,
     /// Whether some part of the type has the `Serde` adapter.
     holds_message_pack: bool,
+    pub reserve: Reserve,
     /// The digest of the archive that holds this type alone, under the name "root".
     pub lone_digest: OnceLock<Digest>,
 }
@@ -50,6 +52,7 @@ pub(super) fn describe(root: &'static Shape) -> Described {
         bytes,
         digest,
         holds_message_pack: root.holds_message_pack(),
+        reserve: Reserve::of(root),
         lone_digest: OnceLock::new(),
     }
 }

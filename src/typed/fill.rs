@@ -3,10 +3,12 @@
 use std::any::TypeId;
 use std::mem::MaybeUninit;
 
+use super::frames::stack_to_move;
 use super::read::Reader;
 use super::relayout::Relayout;
 use crate::context::Context;
 use crate::error::{Error, Result};
+use crate::stack::Pass;
 
 /// A function that writes values of one type, such as copies of its default.
 pub type Maker = fn(Fill<'_>) -> Result<Filled>;
@@ -116,11 +118,13 @@ impl<'a> Fill<'a> {
     ) -> Result<Filled> {
         let MakerInput { reader, rows, .. } = self.input;
         self.with(|context| {
-            let mut column = reader.allocate(rows)?;
-            for _ in 0..rows {
-                column.push(element(context)?);
-            }
-            Ok(wrap(C::from_iter(column)))
+            reader.room().descend(const { stack_to_move(size_of::<C::Item>()) }, |_| {
+                let mut column = reader.allocate(rows)?;
+                for _ in 0..rows {
+                    column.push(element(context)?);
+                }
+                Ok(wrap(C::from_iter(column)))
+            })
         })
     }
 

@@ -39,8 +39,25 @@ impl<'a> Reader<'a> {
     /// Does what [`building`](Self::building) does, for a load that a hook starts. The stack is always counted,
     /// because hooks can recurse without following any pointer.
     #[inline(always)]
-    pub(crate) fn building_for_hook<T: Relayout, R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        (&self.room).descend(const { stack_to_build::<T>().saturating_add(SMALL / 2) }, |_| work())
+    pub(crate) fn building_for_hook<T: Relayout, R>(
+        &self,
+        reserve: usize,
+        work: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        let bytes = const { stack_to_build::<T>().saturating_add(SMALL / 2) };
+        if !self.room.has_reserve(reserve) {
+            return self.room.reserving(reserve, bytes, work);
+        }
+        (&self.room).descend(bytes, |_| work())
+    }
+
+    /// Runs `work`, which is a whole load of values of `T`, with `reserve` bytes of stack free for the user's code.
+    #[inline(always)]
+    pub(crate) fn reserving<T: Relayout, R>(&self, reserve: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        if self.room.has_reserve(reserve) {
+            return work();
+        }
+        self.room.reserving(reserve, const { stack_to_build::<T>() }, work)
     }
 
     /// Prepares the reader for a load that runs inside the load of `outer`, and so shares its stack.

@@ -5,6 +5,7 @@ use std::any::TypeId;
 use super::fill::{Maker, drop_at, fill_default, fill_stored};
 use super::frames::Frames;
 use super::relayout::{Hook, Migrate, Relayout};
+use super::reserve::ListUnstored;
 use crate::stored::{Leaf, MAX_HEIGHT, Measure, Num, Seq, Style, tag_size};
 
 /// Gives the shape behind a pointer. It is a function so that a type may point to itself.
@@ -20,6 +21,8 @@ pub struct Shape {
     /// The size of the contents of the boxes that every value has. Even a default allocates this much.
     pub(crate) boxed_size: u64,
     pub(crate) frames: Frames,
+    /// The types of its skipped fields. In the shape of a field with an adapter, it is the field's own type.
+    pub(crate) unstored: Option<ListUnstored>,
     pub(crate) revision: u32,
     /// A hash of everything that the schema takes from this type, apart from the types behind its pointers.
     pub(crate) stamp: u64,
@@ -134,6 +137,7 @@ impl Shape {
             native_size: size_of::<T>(),
             boxed_size: 0,
             frames: parts.inside(size_of::<T>()),
+            unstored: None,
             revision: 0,
             stamp,
             whole: false,
@@ -271,6 +275,11 @@ impl Shape {
     /// copied as plain bytes.
     pub const fn after_load(self) -> Shape {
         Shape { has_after_load: true, fallible: true, whole: false, plain: false, exact: false, dense: false, ..self }
+    }
+
+    /// Sets the types that the user's code makes in a load, and that no stored field has.
+    pub const fn holding(&self, unstored: ListUnstored) -> Shape {
+        Shape { unstored: Some(unstored), ..*self }
     }
 
     /// Lets added fields come from the struct's own `Default`.

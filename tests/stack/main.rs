@@ -8,6 +8,7 @@ mod large;
 mod panics;
 #[cfg(feature = "slotmap-1")]
 mod slots;
+mod user_code;
 
 use std::thread;
 

@@ -27,6 +27,8 @@ pub struct Receiver<T> {
     core: ReceiverCore,
     /// Whether the messages need the upgrade pass to become values of `T`.
     upgrades: bool,
+    /// The stack to keep free for the user's code when messages are read without an upgrade.
+    reserve: usize,
     report: Report,
     message: PhantomData<fn() -> T>,
 }
@@ -78,10 +80,11 @@ impl<T: Relayout> Receiver<T> {
 
     fn with(protocol: Protocol, config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
         config.check()?;
-        let upgrades = !described(Vec::<T>::SHAPE).loads_directly(protocol.schema.digest());
+        let own = described(Vec::<T>::SHAPE);
+        let (upgrades, reserve) = (!own.loads_directly(protocol.schema.digest()), own.reserve.reading);
         let decoder = Decoder::new(&protocol.program, allowance)?;
         let core = ReceiverCore { protocol, config, decoder, reassembly: Reassembly::default() };
-        Ok(Receiver { core, upgrades, report: Report::default(), message: PhantomData })
+        Ok(Receiver { core, upgrades, reserve, report: Report::default(), message: PhantomData })
     }
 
     /// The channels and messages that a packet holds or completes, in the order they were packed.
@@ -109,7 +112,8 @@ impl<T: Relayout> Receiver<T> {
             } else {
                 let reason = |_| validated().err().unwrap_or_else(|| fault("a message is not of its type"));
                 let accessed = access::<Vec<T>>(blob, DEPTH, budget).map_err(reason)?;
-                Relayout::__read(accessed.root, &Reader::new(&settings.context, accessed.budget))?
+                let reader = Reader::new(&settings.context, accessed.budget);
+                reader.reserving::<Vec<T>, _>(self.reserve, || Relayout::__read(accessed.root, &reader))?
             };
             append_pairs(&mut messages, channels, batch);
             Ok(())

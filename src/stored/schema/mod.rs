@@ -32,6 +32,8 @@ pub struct Schema {
     digest: Digest,
     /// What it costs against the memory limit of each read that uses it.
     pub(crate) cost: u64,
+    /// The stored size of its largest type.
+    pub(crate) largest: usize,
 }
 
 /// The position of a node in its schema.

@@ -58,7 +58,8 @@ impl Schema {
         for index in 0..nodes.len() {
             nodes[index].check = check(&nodes, &nodes[index]);
         }
-        Ok(Schema { nodes, digest, cost: 0 })
+        let largest = nodes.iter().map(|node| node.measure.size).max().unwrap_or(0);
+        Ok(Schema { nodes, digest, cost: 0, largest })
     }
 }
 

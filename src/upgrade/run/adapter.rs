@@ -53,7 +53,7 @@ impl Run<'_> {
     pub(super) fn through_document<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
         let mut built = None;
         self.convert(old, T::SHAPE, &mut |active, root, session| {
-            session.reader.building_for_hook::<T, _>(|| {
+            session.reader.building_for_hook::<T, _>(active.reserve, || {
                 // SAFETY: `run_document` made the plan for the schema and the type of this root, which it
                 // validated, and for the shape that `convert` was given, which is that of `T`.
                 built = Some(unsafe { Run::start(active, root, session)? });

@@ -4,7 +4,7 @@ use super::Run;
 use super::session::{ActivePlan, Session};
 use super::value::Value;
 use crate::error::Result;
-use crate::typed::{Relayout, with_room_for};
+use crate::typed::{Relayout, reserve_for, with_room_for};
 use crate::upgrade::plan::Plan;
 use crate::upgrade::policy::Policy;
 use crate::upgrade::report::{Action, Report};
@@ -27,10 +27,13 @@ pub(super) unsafe fn run_plan<T: Relayout>(
     name: &str,
 ) -> Result<(T, Report)> {
     let session = Session::new(value.origin, policy)?;
-    let active: ActivePlan = session.activate(plan)?;
+    let mut active: ActivePlan = session.activate(plan)?;
+    // A hook may load any stored value onto its own stack.
+    active.reserve = active.reserve.max(reserve_for(value.raw.schema.largest));
     session.reader.charge(size_of::<T>() as u64)?;
     // SAFETY: `active` holds the plan, which the caller promises was made for `value` and for `T`.
-    let loaded = unsafe { Run::start(&active, value, &session)? };
+    let start = || unsafe { Run::start(&active, value, &session) };
+    let loaded = session.reader.reserving::<T, _>(active.reserve, start)?;
     Ok((loaded, session.report(&active, name)?))
 }
 
@@ -81,7 +84,7 @@ impl<'a> Value<'a> {
     fn load_in<T: Relayout>(&self, session: &'a Session<'a>, is_handed_back: bool) -> Result<T> {
         let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE, is_handed_back)?, None);
         session.load_for_hook(self.raw, &mut || {
-            session.reader.building_for_hook::<T, _>(|| {
+            session.reader.building_for_hook::<T, _>(active.reserve, || {
                 // SAFETY: the session keeps each plan under the stored type and the native type that it was made
                 // for, so this one is for the type of this value and for `T`. It is for the same schema too,
                 // because a value carries only the session that loads its own blob.
@@ -100,7 +103,7 @@ impl<'a> Value<'a> {
         let Some(session) = self.origin.session else {
             return with_room_for::<T, _>(|| upgrade(*self, policy, ""))?;
         };
-        let (loaded, report) = session.reader.building_for_hook::<T, _>(|| upgrade(*self, policy, ""))?;
+        let (loaded, report) = session.reader.building_for_hook::<T, _>(0, || upgrade(*self, policy, ""))?;
         self.take_unless_lost(session, &report);
         Ok((loaded, report))
     }

@@ -7,7 +7,7 @@ use super::Run;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::{Outcome, Raw};
-use crate::typed::{Maker, MakerInput, Reader, Relayout};
+use crate::typed::{Form, Maker, MakerInput, Reader, Relayout};
 use crate::upgrade::plan::*;
 
 /// A stored value, and the step that turns it into a native one.
@@ -127,7 +127,7 @@ impl<'a> Old<'a> {
             return self.run.call(hook, op.note, *self, 0).map(Some);
         }
         let fallback = self.fallback(op, refusal)?;
-        self.run.session.reader.charge(T::SHAPE.boxed_size)?;
+        self.run.session.reader.charge(T::SHAPE.default_cost())?;
         fallback.map(|(input, maker)| input.make(maker)).transpose()
     }
 
@@ -152,6 +152,9 @@ impl<'a> Old<'a> {
                 let sibling = self.raw().part(node, offset).unboxed().rows();
                 let rows =
                     sibling.ok_or_else(|| Error::refusal("the field that `len_of` names is not stored as a list"))?;
+                if let Form::Seq(_, element) = op.field.shape.resolved().form {
+                    input.reader.charge(element().default_cost().saturating_mul(rows.len as u64))?;
+                }
                 Some((MakerInput { rows: rows.len, ..input }, maker))
             }
         })
@@ -384,7 +387,7 @@ impl OldElements<'_> {
     }
 
     fn default<T: Relayout>(&self) -> Result<T> {
-        self.run.session.reader.charge(T::SHAPE.boxed_size)?;
+        self.run.session.reader.charge(T::SHAPE.default_cost())?;
         T::__default().map(|make| make()).ok_or_else(|| {
             Error::refusal(format_args!(
                 "the array is longer than the stored one, and {} has no default; implement `Default` for it, or \

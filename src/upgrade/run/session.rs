@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{FREE_OVERHEAD, Limits, too_deep};
 use crate::stored::{NodeId, Raw};
-use crate::typed::{Reader, Shape};
+use crate::typed::{Reader, Shape, described};
 use crate::upgrade::plan::{NoteId, Plan, extend_path};
 use crate::upgrade::policy::Policy;
 use crate::upgrade::program::RowProgram;
@@ -41,6 +41,8 @@ pub(super) struct ActivePlan {
     pub plan: Plan,
     /// The counter of the plan's first note. Those of the others follow it.
     pub first_counter: CounterId,
+    /// The stack to keep free for defaults and hooks while it runs.
+    pub reserve: usize,
     /// For each step, its program for rows, which is made when it is first needed.
     pub programs: Vec<OnceCell<Option<Box<RowProgram>>>>,
     #[cfg(feature = "serde")]
@@ -131,6 +133,7 @@ impl<'a> Session<'a> {
         let programs = plan.steps.iter().map(|_| OnceCell::new()).collect();
         Ok(ActivePlan {
             first_counter: self.tally.extend(plan.notes.len()),
+            reserve: described(plan.steps[0].shape).reserve.upgrading,
             programs,
             plan,
             #[cfg(feature = "serde")]
