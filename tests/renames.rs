@@ -169,3 +169,44 @@ fn declaring_a_manager_added_or_removed_satisfies_strict() {
     assert_eq!((&*report.changes()[0].path, &report.changes()[0].action), ("coins", &Action::Removed));
     assert_eq!((report.has_loss(), &*contents(&registry)), (false, "gold=0"));
 }
+
+#[test]
+fn two_stored_aliases_are_refused_until_one_is_declared_removed() {
+    let archive = archive_of(&[("units", &1u8), ("troops", &2u8)]).policy(Policy::Lenient);
+    for aliases in [["units", "troops"], ["troops", "units"]] {
+        let alias = |registry: &mut Registry| aliases.map(|old_name| _ = registry.alias("army", old_name).unwrap());
+        let mut registry = registry_of(&["army"]);
+        alias(&mut registry);
+        let error = registry.restore(&archive).unwrap_err();
+        assert_eq!((error.kind(), error.path(), &*contents(&registry)), (ErrorKind::Incompatible, "army", "army=99"));
+        registry.removed("units").restore(&archive).unwrap();
+        assert_eq!(contents(&registry), "army=2");
+
+        // The same holds for a manager that is inserted later, whenever its aliases are declared.
+        for is_early in [true, false] {
+            let mut registry = registry_of(&[]);
+            is_early.then(|| alias(&mut registry));
+            registry.restore(&archive).unwrap();
+            alias(&mut registry);
+            assert_eq!(registry.insert("army", Box::new(0u8)).unwrap_err().kind(), ErrorKind::Incompatible);
+            assert_eq!(Archive::from_owned(registry.snapshot().unwrap()).unwrap().managers().len(), 2);
+            registry.removed("units").insert("army", Box::new(0u8)).unwrap();
+            assert_eq!(contents(&registry), "army=2");
+        }
+    }
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_type_behind_the_serde_adapter_is_not_mistaken_for_a_plain_one() {
+    #[derive(Relayout, Default)]
+    struct Slots(#[relayout(with = relayout::Serde)] Vec<u8>);
+    #[derive(Relayout, Default)]
+    struct Named {
+        #[relayout(with = relayout::Serde)]
+        slots: Vec<u8>,
+    }
+    assert!(!is_suspected::<Slots>(&Unit::default()) && !is_suspected::<Named>(&7u32));
+    assert!(!is_suspected::<Vec<Slots>>(&vec![Unit::default()]) && !is_suspected::<Unit>(&Slots::default()));
+    assert!(is_suspected::<Slots>(&Slots::default()) && is_suspected::<Named>(&Slots::default()));
+}

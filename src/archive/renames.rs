@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::writer::check_name;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::upgrade::{Action, Change, Report};
 
 /// The declarations of one registry.
@@ -75,33 +75,51 @@ impl Renames {
         self.new_names.get(old_name).map(String::as_str)
     }
 
-    /// Finds the old name under which the data of `name` is stored.
+    /// Finds the old name under which the data of `name` is stored. Fails if it may be either of two.
     ///
     /// The aliases of an old name count too, unless that name is registered again. If several old
-    /// names are stored, one that is no longer registered wins, and then the first that was declared.
-    pub fn find_old_name(&self, name: &str, is_stored: HasName<'_>, is_registered: HasName<'_>) -> Option<&str> {
+    /// names are stored, those that are registered again or declared as removed give way to the others.
+    pub fn find_old_name(
+        &self,
+        name: &str,
+        is_stored: HasName<'_>,
+        is_registered: HasName<'_>,
+    ) -> Result<Option<&str>> {
+        only_one(name, &self.stored_old_names(name, is_stored, is_registered))
+    }
+
+    fn stored_old_names(&self, name: &str, is_stored: HasName<'_>, is_registered: HasName<'_>) -> Vec<&str> {
         let old_names = |name: &str| self.old_names.get(name).into_iter().flatten().rev().map(String::as_str);
-        let (mut pending, mut reused) = (Vec::from_iter(old_names(name)), None);
+        let (mut pending, mut found) = (Vec::from_iter(old_names(name)), Vec::new());
         while let Some(old) = pending.pop() {
             match (is_stored(old), is_registered(old)) {
-                (true, false) => return Some(old),
-                (true, true) => reused = reused.or(Some(old)),
+                (true, _) => found.push(old),
                 (false, false) => pending.extend(old_names(old)),
                 (false, true) => {}
             }
         }
-        reused
+        let rank = |old: &str| (is_registered(old), self.is_removed(old));
+        let best = found.iter().map(|old| rank(old)).min();
+        found.retain(|old| Some(rank(old)) == best);
+        found
     }
 
     /// Returns today's name for each stored name that an alias applies to.
     ///
     /// An alias applies only if its new name is not stored. The archive is then from before the
     /// rename, so the old name has its old meaning even if it is registered again today.
-    pub fn resolve(&self, is_stored: HasName<'_>, is_registered: HasName<'_>) -> BTreeMap<&str, &str> {
+    ///
+    /// Fails if two old names of a registered name are stored. Those of any other name keep their names.
+    pub fn resolve(&self, is_stored: HasName<'_>, is_registered: HasName<'_>) -> Result<BTreeMap<&str, &str>> {
         let mut renamed = BTreeMap::new();
         let is_current = |name: &str| is_registered(name) || self.new_name(name).is_none();
         for mut name in self.old_names.keys().map(String::as_str).filter(|name| is_current(name) && !is_stored(name)) {
-            while let Some(old) = self.find_old_name(name, is_stored, is_registered) {
+            loop {
+                let found = self.stored_old_names(name, is_stored, is_registered);
+                if found.len() > 1 && !is_registered(name) && !found.iter().any(|old| is_registered(old)) {
+                    break;
+                }
+                let Some(old) = only_one(name, &found)? else { break };
                 renamed.insert(old, name);
                 if !is_registered(old) {
                     break;
@@ -110,8 +128,20 @@ impl Renames {
                 name = old;
             }
         }
-        renamed
+        Ok(renamed)
     }
+}
+
+fn only_one<'a>(name: &str, old_names: &[&'a str]) -> Result<Option<&'a str>> {
+    if old_names.len() < 2 {
+        return Ok(old_names.first().copied());
+    }
+    let message = format_args!(
+        "its aliases {} are each stored, so it cannot be told which holds its data; call `removed` with each that \
+         does not, or remove that alias",
+        name_list(old_names.iter().copied())
+    );
+    Err(Error::custom(message).in_field(name))
 }
 
 /// Makes a change that concerns a whole manager.

@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::manager::{Manager, ManagerState};
 use super::renames::manager_change;
 use crate::error::{Error, Result};
-use crate::stored::{Digest, Kind, Schema, Type};
+use crate::stored::{Digest, Kind, MESSAGE_PACK, Schema, Type};
 use crate::typed::{Shape, described};
 use crate::upgrade::{Action, Policy, Report, Verdict, forecast};
 
 /// The most unknown names that one change lists.
 const MAX_LISTED: usize = 4;
+/// The most collections and wrappers that are looked through.
+const MAX_LAYERS: usize = 16;
 
 /// The unknown managers that a missing one may have been renamed from.
 ///
@@ -106,7 +108,8 @@ fn fits(stored: &Schema, today: &Schema, shape: &'static Shape) -> bool {
     if 2 * kept > old_names.len() {
         return true;
     }
-    if is_marker(stored.root()) || is_marker(today.root()) {
+    // The content of the `Serde` adapter may convert to or from anything, which shows no likeness.
+    if is_marker(stored.root()) || is_marker(today.root()) || is_adapted(stored.root()) != is_adapted(today.root()) {
         return false;
     }
     let Ok(findings) = forecast(stored, shape, "") else { return false };
@@ -133,10 +136,22 @@ fn is_marker(of: Type<'_>) -> bool {
     layers(of).last().is_some_and(|inner| inner.kind() == Kind::Struct && inner.fields().len() == 0)
 }
 
+/// Whether a type is what the `Serde` adapter stores, inside any collections and structs of one field.
+fn is_adapted(mut of: Type<'_>) -> bool {
+    for _ in 0..MAX_LAYERS {
+        let mut fields = layers(of).last().unwrap_or(of).fields();
+        match (fields.next(), fields.next()) {
+            (Some((MESSAGE_PACK, _)), None) => return true,
+            (Some((_, only)), None) => of = only,
+            _ => break,
+        }
+    }
+    false
+}
+
 /// Lists a type, then what it is a collection or a wrapper of, and so on. For a map, that is its
 /// values. The list is cut short, because a type may contain itself.
 fn layers(outer: Type<'_>) -> impl Iterator<Item = Type<'_>> {
-    const MAX_LAYERS: usize = 16;
     let layers = std::iter::successors(Some(outer), |of| match (of.kind(), of.element()) {
         (Kind::Map, Some(entry)) => entry.fields().last().map(|(_, value)| value),
         (_, Some(element)) => Some(element),

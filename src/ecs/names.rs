@@ -112,7 +112,7 @@ impl<V> Names<V> {
     /// that may have been renamed without an alias; under `Policy::Strict` it fails on such a type.
     pub fn assign(&self, archive: &Archive<'_>, members: &[Member], report: &mut Report) -> Result<Vec<Fate<'_, V>>> {
         let stored = BTreeSet::from_iter(members.iter().map(|member| &*member.name));
-        let renamed = self.renames.resolve(&|name| stored.contains(name), &|name| self.types.contains_key(name));
+        let renamed = self.renames.resolve(&|name| stored.contains(name), &|name| self.types.contains_key(name))?;
         let (mut fates, mut found) = (Vec::with_capacity(members.len()), BTreeSet::new());
         for member in members {
             let name = renamed.get(&*member.name).copied().unwrap_or(&member.name);

@@ -84,7 +84,7 @@ impl<M: Persist + ?Sized> Registry<M> {
         check_name(name)?;
 
         let mut report = Report::default();
-        let carried_as = self.carried_as(name).unwrap_or(name).to_owned();
+        let carried_as = self.carried_as(name)?.unwrap_or(name).to_owned();
         if let Some((archive, stored_name)) = self.carried.get(&carried_as) {
             let (mut loaded, changes) = M::__load(&manager, archive, stored_name)?;
             report = report_as(name, stored_name, changes);
@@ -102,7 +102,8 @@ impl<M: Persist + ?Sized> Registry<M> {
     ///
     /// A name may have several aliases, and need not be registered yet. An old name may be in use
     /// again: it keeps its own data if the archive has both names. Declare the alias before you
-    /// restore, or at least before you insert either name.
+    /// restore, or at least before you insert either name. If an archive has two old names of one name, the
+    /// restore or insert fails, unless one of them is declared as [`removed`](Registry::removed).
     ///
     /// Fails with [`Misuse`](ErrorKind::Misuse) if `old_name` is the alias of another name, if
     /// aliases would form a circle, or if [`Writer::add`] would refuse either name.
@@ -124,8 +125,18 @@ impl<M: Persist + ?Sized> Registry<M> {
         self.renames.alias(name, old_name)?;
         self.carried.stop_suspecting(name);
         self.carried.stop_suspecting(old_name);
-        if let Some(carried_as) = self.carried_as(name).filter(|&it| it != name && !self.live.contains(name)) {
-            let carried_as = carried_as.to_owned();
+        if self.live.contains(name) {
+            return Ok(self);
+        }
+        // An earlier alias may have given this name to a carried manager that now has a rival.
+        let stored_name = self.carried.get(name).map(|(_, stored_name)| stored_name.to_owned());
+        if let Some(earlier) = stored_name.filter(|it| !self.carried.contains(it) && !self.live.contains(it)) {
+            let is_stored = |it: &str| it == earlier || self.carried.contains(it);
+            if self.renames.find_old_name(name, &is_stored, &|it| self.live.contains(it)).is_err() {
+                self.carried.rename(name, &earlier);
+            }
+        }
+        if let Some(carried_as) = self.carried_as(name).ok().flatten().filter(|&it| it != name).map(str::to_owned) {
             self.carried.rename(&carried_as, name);
         }
         Ok(self)
@@ -208,7 +219,7 @@ impl<M: Persist + ?Sized> Registry<M> {
         let is_saved = |name: &str| self.live.contains(name) || self.carried.contains(name) || writer.has(name);
         let is_registered = |name: &str| self.live.contains(name);
         if let Some((old, new)) =
-            self.renames.resolve(&is_saved, &is_registered).into_iter().find(|it| is_registered(it.0))
+            self.renames.resolve(&is_saved, &is_registered)?.into_iter().find(|it| is_registered(it.0))
         {
             let message = format_args!("`{old}` is an alias of `{new}`, so it can be saved only together with `{new}`");
             return Err(Error::new(ErrorKind::Misuse, message));
@@ -228,7 +239,7 @@ impl<M: Persist + ?Sized> Registry<M> {
     /// error, or a panic in a hook, nothing has changed: all managers are built aside before the
     /// first is replaced.
     pub fn restore(&mut self, archive: &Archive<'_>) -> Result<Report> {
-        let renamed = self.renames.resolve(&|name| archive.contains(name), &|name| self.live.contains(name));
+        let renamed = self.renames.resolve(&|name| archive.contains(name), &|name| self.live.contains(name))?;
         let policy = archive.managers().next().map_or(Policy::Standard, |manager| manager.policy());
         let (mut report, mut carried, mut stored_names) = (Report::default(), Carried::new(policy), BTreeMap::new());
         for manager in archive.managers() {
@@ -266,10 +277,11 @@ impl<M: Persist + ?Sized> Registry<M> {
     }
 
     /// The name under which the data for `name` is being carried: its own, or else an old one.
-    fn carried_as<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        let is_carried = |name: &str| self.carried.contains(name);
-        let old_name = || self.renames.find_old_name(name, &is_carried, &|name| self.live.contains(name));
-        is_carried(name).then_some(name).or_else(old_name)
+    fn carried_as<'a>(&'a self, name: &'a str) -> Result<Option<&'a str>> {
+        if self.carried.contains(name) {
+            return Ok(Some(name));
+        }
+        self.renames.find_old_name(name, &|name| self.carried.contains(name), &|name| self.live.contains(name))
     }
 
     fn require(&self, name: &str) -> Result<()> {

@@ -60,3 +60,12 @@ fn an_old_name_may_be_used_again() {
     let rows = world.query_mut::<(Option<&u32>, Option<&u8>)>().into_iter();
     assert!(rows.eq([(Some(&7), None), (None, Some(&3))]));
 }
+
+#[test]
+fn two_stored_aliases_are_refused_until_one_is_declared_removed() {
+    let (bytes, mut registry, mut world) = (old_world(), with_gold(), World::new());
+    registry.alias("gold", "gems").unwrap().alias("gold", "coins").unwrap();
+    assert_eq!(registry.load(&mut world, &open(&bytes)).unwrap_err().path(), "gold");
+    registry.removed("gems").load(&mut world, &open(&bytes)).unwrap();
+    assert!(world.query_mut::<&u32>().into_iter().eq([&7]));
+}
