@@ -29,6 +29,8 @@ macro_rules! both {
 
 #[path = "serde/losses.rs"]
 mod losses;
+#[path = "serde/revisions.rs"]
+mod revisions;
 #[path = "serde/storing.rs"]
 mod storing;
 #[path = "serde/switching.rs"]

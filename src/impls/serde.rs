@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::upgrade::document::LossSink;
 use crate::upgrade::document::message_pack::{Encoded, Encoding, Packed, encode, outline};
 
 use super::Adapter;
@@ -53,9 +54,10 @@ impl<T: Serialize + DeserializeOwned> Adapter<T> for Serde {
     }
 
     fn load(stored: MessagePack, context: &Context<'_>) -> Result<T> {
-        let packed = Packed::parse(&stored.message_pack)?;
+        let (mut packed, sink) = (Packed::parse(&stored.message_pack)?, context.find::<LossSink>());
+        packed.has_hints = sink.is_some_and(|sink| sink.may_have_hints);
         let (value, trace) = packed.decode(PhantomData::<T>, &[])?;
-        if let Some(sink) = context.find() {
+        if let Some(sink) = sink {
             losses::report(&packed, &trace, &value, sink)?;
         }
         Ok(value)

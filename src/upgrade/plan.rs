@@ -82,6 +82,8 @@ pub(crate) enum Op {
     #[cfg(feature = "serde")]
     Document {
         yields_to_hook: bool,
+        /// The step that runs the type's `from_old` hook, which may have been written to read the adapter's bytes.
+        hook: Option<StepId>,
     },
 }
 
@@ -332,7 +334,7 @@ impl Plan {
             let mut refused = match &step.op {
                 Op::Refuse(_) => true,
                 #[cfg(feature = "serde")]
-                Op::Document { yields_to_hook } => *yields_to_hook,
+                Op::Document { yields_to_hook, .. } => *yields_to_hook,
                 Op::Variants(arms) => !arms.is_empty() && step.op.records().next().is_none(),
                 _ => false,
             };

@@ -62,7 +62,7 @@ pub enum Action {
         /// Today's type.
         to: String,
     },
-    /// An `f64` became the nearest `f32`.
+    /// An `f64`, or an integer inside the `Serde` adapter, became the nearest `f32`.
     Rounded,
     /// A stored `None` took the field's default.
     NoneReplaced,
@@ -93,6 +93,8 @@ pub enum Action {
         /// Why the first such value was refused.
         reason: String,
     },
+    /// An integer inside the `Serde` adapter became the nearest `f64`.
+    RoundedToF64,
 }
 
 /// Where the value of an added field came from.
@@ -233,6 +235,7 @@ impl fmt::Display for Action {
             ),
             Action::Converted { from, to } => write!(f, "converted from {} to {to}", Escaped(from)),
             Action::Rounded => f.write_str("rounded to the nearest f32"),
+            Action::RoundedToF64 => f.write_str("rounded to the nearest f64"),
             Action::NoneReplaced => f.write_str("`None` replaced by the field's default"),
             Action::Extended => f.write_str("extended with default elements"),
             Action::Truncated => f.write_str("elements past the end dropped"),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Adapted, Plain, changes, upgrade};
 
-/// The changes from loading one serde type as another. `Strict` must fail exactly if there are any.
+/// The changes from loading one serde type as another. `Strict` must fail exactly if one is a loss.
 #[track_caller]
 fn losses<New: Serialize + DeserializeOwned + 'static>(
     old: impl Serialize + DeserializeOwned + 'static,
@@ -102,7 +102,8 @@ fn what_is_read_or_left_out_on_purpose_is_no_loss() {
     }
     assert_eq!(losses::<Tagged<Renamed>>(Tagged::Inline(PURSE)), NONE);
     assert_eq!(losses::<Flat<Sparse>>(Flat { id: 1, rest: PURSE }), NONE);
-    assert_eq!(losses::<Cached>(PURSE), NONE);
+    assert_eq!(losses::<Cached>(PURSE), ["value.gems: removed x1"]);
+    assert_eq!(losses::<Cached>(Cached { gold: 1, gems: 0 }), NONE);
     assert_eq!(losses::<Worth>(PURSE), NONE);
     assert_eq!(losses::<Labelled>(Labelled { ids: HashSet::from_iter(0..50) }), NONE);
     let rest = HashMap::<_, _>::from_iter((0..50).map(|key| (format!("key {key}"), PURSE)));
@@ -116,13 +117,49 @@ fn rounding_a_repeat_in_a_set_and_a_replaced_variant_are_losses() {
         enum New { #[serde(alias = "Sword")] Blade, #[serde(other)] Junk }
     }
     assert_eq!(losses::<Vec<f32>>(vec![0.5f64, 0.1]), ["LOSS value[]: rounded to the nearest f32 x1"]);
-    assert_eq!(losses::<Vec<f64>>(vec![1, u64::MAX]).len(), 1);
+    assert_eq!(losses::<Vec<f64>>(vec![1, u64::MAX]), ["LOSS value[]: rounded to the nearest f64 x1"]);
     assert_eq!(losses::<HashSet<u8>>(vec![2u8, 1, 2, 2]), ["LOSS value[]: duplicate elements dropped x2"]);
     assert_eq!(losses::<HashSet<u8>>(vec![2u8, 1]), NONE);
     assert_eq!(
         losses::<Vec<New>>(vec![Old::Sword, Old::Wand]),
         ["LOSS value[]: removed variant `Wand` replaced by `Junk` x1"]
     );
+}
+
+#[test]
+fn keys_that_become_equal_are_a_loss() {
+    foreign! {
+        #[derive(Eq, PartialOrd, Ord, Hash)]
+        enum Old { Wood, Plank, Stone }
+        #[derive(Eq, PartialOrd, Ord, Hash)]
+        enum New { #[serde(alias = "Plank")] Wood, Stone }
+    }
+    const MERGED: [&str; 1] = ["LOSS value[]: duplicate elements dropped x1"];
+    let stock = || BTreeMap::from([(Old::Wood, 50u32), (Old::Plank, 6), (Old::Stone, 1)]);
+    assert_eq!(losses::<BTreeMap<New, u32>>(stock()), MERGED);
+    assert_eq!(losses::<HashMap<New, u32>>(stock()), MERGED);
+    assert_eq!(losses::<HashMap<Old, u32>>(stock()), NONE);
+    assert_eq!(losses::<HashSet<(u8, New)>>(vec![(1, Old::Wood), (1, Old::Plank), (2, Old::Plank)]), MERGED);
+    assert_eq!(losses::<HashSet<New>>(vec![Old::Stone, Old::Plank, Old::Stone]), MERGED);
+    assert_eq!(losses::<BTreeMap<New, u32>>(BTreeMap::from([(Old::Plank, 6), (Old::Stone, 1)])), NONE);
+}
+
+#[test]
+fn a_number_that_is_read_as_a_variant_is_a_loss() {
+    foreign! {
+        enum Tile { Grass = 1, Water = 2 }
+        #[derive(Clone)]
+        #[serde(into = "u8")]
+        enum Numbered { Grass, Water }
+    }
+    impl From<Numbered> for u8 {
+        fn from(tile: Numbered) -> u8 {
+            tile as u8
+        }
+    }
+    assert_eq!(losses::<Tile>(1u8), ["LOSS value: removed variant `1` replaced by `Water` x1"]);
+    assert!(upgrade::<Adapted<Tile>>(&Plain::new(1u8), Policy::Strict).is_err());
+    assert_eq!(losses::<Vec<Numbered>>(vec![Numbered::Grass, Numbered::Water]), NONE);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::CString;
 use std::fmt::Debug;
+use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
 use relayout::{Archive, ErrorKind, Limits, Policy, Relayout, Result, Serde, Value};
@@ -100,6 +101,35 @@ fn a_value_that_does_not_fit_is_refused_or_reset() {
 }
 
 #[test]
+fn the_lenient_policy_does_not_empty_a_column() {
+    stored! {
+        struct Columns { hp: Vec<u8> }
+        struct Small { gold: u8, gems: u8 }
+    }
+    foreign! {
+        struct OldColumns { hp: Vec<u32> }
+    }
+    assert_eq!(taken_off::<Vec<u8>>(vec![5u32, 300], Policy::Lenient).unwrap_err().path(), "root.value[1]");
+    let error = taken_off::<Columns>(OldColumns { hp: vec![5, 300] }, Policy::Lenient).unwrap_err();
+    assert_eq!(error.path(), "root.value.hp[1]");
+    assert_eq!(taken_off::<Vec<Small>>(vec![PURSE], Policy::Lenient).unwrap().0, [Small { gold: 0, gems: 40 }]);
+}
+
+#[test]
+fn putting_it_on_keeps_the_end_of_a_range_and_the_sign_of_a_number() {
+    fn refusal<T: Serialize + DeserializeOwned + 'static>(old: impl Relayout) -> String {
+        upgrade::<Adapted<T>>(&Plain::new(old), Policy::Standard).err().unwrap().to_string()
+    }
+    assert!(refusal::<RangeInclusive<u8>>(1u8..5).contains("does not include its end"));
+    assert!(
+        refusal::<(Range<u8>, Range<u8>)>((1u8..5, 1u8..=5)).starts_with("root.value[1]: the stored range includes")
+    );
+    assert!(refusal::<u128>(-1i128).contains("does not fit in u128"));
+    assert!(refusal::<Vec<i128>>(vec![u128::MAX]).contains("does not fit in i128"));
+    assert_eq!(upgrade::<Adapted<u128>>(&Plain::new(i128::MAX), Policy::Strict).unwrap().0.value, u128::MAX / 2);
+}
+
+#[test]
 fn putting_it_on_reports_what_the_serde_type_drops() {
     foreign! {
         struct Smaller { gold: u32 }
@@ -192,7 +222,14 @@ fn a_name_that_is_in_use_again_is_refused_when_the_adapter_comes_off() {
         struct Swapped { #[relayout(alias = "gems")] gold: u32, #[relayout(alias = "gold")] gems: u32 }
         enum Orders { #[relayout(alias = "Idle")] Wait, Idle }
     }
-    assert!(taken_off::<Reused>(PURSE, Policy::Standard).unwrap_err().to_string().contains("may be today's `gold`"));
+    stored! {
+        struct Undefaulted { #[relayout(alias = "gold")] coins: u32, #[relayout(default)] gold: u32, gems: u32 }
+    }
+    for policy in [Policy::Strict, Policy::Standard] {
+        for error in [taken_off::<Reused>(PURSE, policy).err(), taken_off::<Undefaulted>(PURSE, policy).err()] {
+            assert!(error.unwrap().to_string().contains("may be today's `gold`"));
+        }
+    }
     for error in [
         taken_off::<Swapped>(PURSE, Policy::Standard).unwrap_err(),
         taken_off::<Orders>(Order::Idle, Policy::Standard).unwrap_err(),

@@ -67,7 +67,7 @@ fn compare(
     for Suspect { bytes, path, .. } in unread(&suspects, paths.len(), is_unread) {
         if bytes.start >= end {
             end = bytes.end;
-            sink.add(paths.get(*path).map_or("", String::as_str), Action::Removed);
+            sink.add(paths.get(*path).map_or("", String::as_str), Action::Removed, true);
         }
     }
 }
@@ -115,10 +115,14 @@ fn range_of(value: Span<'_>) -> Range<usize> {
     value.at..value.at + value.bytes.len()
 }
 
-/// The name of a field or variant, cut short if it is long.
-fn name_of(value: Span<'_>) -> &str {
-    let name = value.entries().next().map_or(value, |(variant, _)| variant).text().unwrap_or("?");
-    &name[..name.floor_char_boundary(MAX_NAME)]
+/// The name of a field or variant, cut short if it is long, or the number that stands in its place.
+fn name_of(value: Span<'_>) -> String {
+    let key = value.entries().next().map_or(value, |(variant, _)| variant);
+    match (key.token(), key.text()) {
+        (Token::Number(number), _) => number.to_string(),
+        (_, Some(name)) => name[..name.floor_char_boundary(MAX_NAME)].to_owned(),
+        (_, None) => "?".to_owned(),
+    }
 }
 
 impl<'a> Comparison<'a> {
@@ -127,24 +131,37 @@ impl<'a> Comparison<'a> {
         match (stored.token(), again) {
             _ if trace.has(stored.at, Reading::Repeated) => self.lose(Action::Deduplicated),
             (_, Some(again)) if again.bytes == stored.bytes => {}
-            // A type that skips a field and still writes it has chosen to do so.
-            (_, Some(_)) if trace.has(stored.at, Reading::Ignored) => {}
+            // A type that skips a field and still writes it has declared the drop, as `removed` does.
+            (_, Some(_)) if trace.has(stored.at, Reading::Ignored) => self.sink.add(&self.path, Action::Removed, false),
             (_, None) if trace.has(stored.at, Reading::Ignored) => self.lose(Action::Removed),
             _ if trace.has(stored.at, Reading::Rounded) => self.lose(Action::Rounded),
+            _ if trace.has(stored.at, Reading::RoundedToF64) => self.lose(Action::RoundedToF64),
             (_, Some(again)) if trace.has(stored.at, Reading::UnknownVariant) && name_of(stored) != name_of(again) => {
-                self.lose(Action::VariantReplaced { from: name_of(stored).into(), to: name_of(again).into() });
+                self.lose(Action::VariantReplaced { from: name_of(stored), to: name_of(again) });
             }
             (Token::Array(_) | Token::Map(_), Some(again)) if !self.spend(again) => self.lose(Action::Removed),
             (Token::Array(_), _) => {
                 let again = again.filter(|again| matches!(again.token(), Token::Array(_)));
+                self.count_merged(stored, again);
                 let mut again = again.into_iter().flat_map(Span::parts);
                 self.inside("[]", |this| stored.parts().for_each(|part| this.value(part, again.next(), is_buffered)));
             }
             (Token::Map(_), _) => {
-                self.entries(stored, again.filter(|again| matches!(again.token(), Token::Map(_))), is_buffered);
+                let again = again.filter(|again| matches!(again.token(), Token::Map(_)));
+                self.count_merged(stored, again);
+                self.entries(stored, again, is_buffered);
             }
             _ => {}
         }
+    }
+
+    /// Counts the entries of a set or map that are gone because their key became equal to another.
+    fn count_merged(&mut self, stored: Span<'_>, again: Option<Span<'_>>) {
+        let Some(again) = again.filter(|_| self.trace.has(stored.at, Reading::MayMerge)) else { return };
+        let len =
+            |value: Span<'_>| if let Token::Array(len) | Token::Map(len) = value.token() { len as usize } else { 0 };
+        let repeats = stored.parts().filter(|part| self.trace.has(part.at, Reading::Repeated)).count();
+        self.inside("[]", |this| (len(again) + repeats..len(stored)).for_each(|_| this.lose(Action::Deduplicated)));
     }
 
     fn entries(&mut self, stored: Span<'a>, again: Option<Span<'_>>, is_buffered: bool) {
@@ -201,6 +218,6 @@ impl<'a> Comparison<'a> {
     }
 
     fn lose(&self, action: Action) {
-        self.sink.add(&self.path, action);
+        self.sink.add(&self.path, action, true);
     }
 }

@@ -4,7 +4,7 @@ use super::fit;
 use super::message_pack::{Encoding, Packed, encode};
 use super::tree::{Tree, TreeReader};
 use super::write::{Spelling, Stored};
-use super::{Allowance, Dialect, Document, stack_for};
+use super::{Allowance, Dialect, Document, resettable, stack_for};
 use crate::error::{Error, Result};
 use crate::limits::over_budget;
 use crate::stack::{Room, with_room};
@@ -32,13 +32,14 @@ impl Document {
 
     /// The MessagePack that the adapter stored in `raw`, as a document for `shape`.
     pub fn unpack(raw: Raw<'_>, shape: &'static Shape, inward: Inward, allowance: Allowance) -> Result<Document> {
-        let packed = Packed::parse(raw.message_pack().ok_or_else(|| Error::custom("this is no serde value"))?)?;
+        let bytes = raw.message_pack().ok_or_else(|| Error::custom("this is no serde value"));
+        let packed = bytes.and_then(Packed::parse).map_err(resettable)?;
         let Allowance { depth, memory, .. } = allowance;
         with_room(stack_for(depth), || {
             // The fitted items take about as much again as the tree does.
             let mut reader = TreeReader::for_adapter(memory / 2);
             let tree = packed.decode(&mut reader, &[]).map(|(tree, _)| tree);
-            let (tree, size) = reader.finish(tree, || over_budget(memory))?;
+            let (tree, size) = reader.finish(tree, || over_budget(memory)).map_err(resettable)?;
             let tree = if shape.wraps_message_pack() { wrap(tree, shape, inward) } else { tree };
             let dialect = Dialect::Adapter(packed.encoding);
             let fitted = fit::fit(tree, shape, dialect, Allowance { memory: memory - size, ..allowance })?;

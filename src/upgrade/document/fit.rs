@@ -7,7 +7,7 @@ use super::drafts::{Drafts, FieldSet, Untyped};
 use super::leaf::leaf;
 use super::message_pack::{Encoding, encode};
 use super::tree::Tree;
-use super::{Allowance, Dialect, slots};
+use super::{Allowance, Dialect, resettable, slots};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::too_deep;
 use crate::stored::{Leaf, MAX_HEIGHT, NodeId, Num, Number, Seq, Style};
@@ -33,9 +33,17 @@ pub(super) fn fit(tree: Tree, shape: &'static Shape, dialect: Dialect, allowance
         drafts.widen_floats();
     }
     let lenient = policy == Policy::Lenient;
-    let mut fitter =
-        Fitter { drafts, misfits: BTreeMap::new(), levels: depth.saturating_add(1), depth, dialect, lenient };
-    let root = fitter.pointee(tree, shape)?;
+    let mut fitter = Fitter {
+        drafts,
+        misfits: BTreeMap::new(),
+        levels: depth.saturating_add(1),
+        depth,
+        dialect,
+        lenient,
+        is_final: false,
+    };
+    let root = fitter.pointee(tree, shape);
+    let root = if fitter.is_adapter() && !fitter.is_final { root.map_err(resettable) } else { root }?;
     Ok(Fitted { root, drafts: fitter.drafts, misfits: fitter.misfits })
 }
 
@@ -60,6 +68,8 @@ struct Fitter {
     depth: u32,
     dialect: Dialect,
     lenient: bool,
+    /// Whether an element of a collection did not fit. No default answers that, since it would change the length.
+    is_final: bool,
 }
 
 /// A struct, or one variant of an enum.
@@ -138,8 +148,9 @@ impl Fitter {
             }
             // Some tools cannot tell an empty list from an empty map.
             Tree::Map(trees) if trees.is_empty() => Ok(Item::Rows(Box::default())),
-            tree => Err(tree.is_not(if seq.is_map() { "a map, or a list of pairs" } else { "a list" })),
-        }?;
+            tree => return Err(tree.is_not(if seq.is_map() { "a map, or a list of pairs" } else { "a list" })),
+        };
+        let items = items.inspect_err(|_| self.is_final = true)?;
         self.levels = outer;
         if seq.is_map() && !self.is_adapter() {
             check_keys(&items, element)?;
@@ -205,7 +216,7 @@ impl Fitter {
     /// Leaves a value of an adapter that does not fit its field to the lenient policy, which may reset it.
     #[cold]
     fn misfit(&mut self, error: Error, owner: &'static Shape, field: &Field) -> Result<(NodeId, Item)> {
-        if !(self.lenient && self.is_adapter() && error.kind() == ErrorKind::Incompatible) {
+        if self.is_final || !(self.lenient && self.is_adapter() && error.kind() == ErrorKind::Incompatible) {
             return Err(error);
         }
         let node = self.drafts.node_for(Untyped::Misfit(self.drafts.node_of(owner), field.name))?;

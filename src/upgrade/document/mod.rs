@@ -30,7 +30,7 @@ pub use write::SafeNumbers;
 
 use super::{Origin, Policy, Report, Settings};
 use crate::bytes::Bytes;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::limits::too_big;
 use crate::stack::with_room;
 use crate::stored::{NodeId, Raw, Schema, validate};
@@ -79,6 +79,11 @@ impl Document {
         // Fitting has already held the depth to the limit, by the measures of the type itself.
         validate(&self.schema, &self.blob, u32::MAX, self.budget.saturating_sub(self.blob.len() as u64))
     }
+}
+
+/// Lets the lenient policy answer an error with a default, if the error is that a value does not fit.
+pub(super) fn resettable(error: Error) -> Error {
+    if error.kind() == ErrorKind::Incompatible { error.with_remedy(Remedy::LenientDefault) } else { error }
 }
 
 /// The stack for reading a document under this depth limit.

@@ -7,8 +7,11 @@ use crate::upgrade::{Action, Change};
 
 /// The losses in one adapted value. The upgrade pass lends it through the [`Context`], which is all
 /// that an adapter gets, so it also reaches a `Serde` that another adapter calls.
-#[derive(Default)]
-pub(crate) struct LossSink(Mutex<Losses>);
+pub(crate) struct LossSink {
+    losses: Mutex<Losses>,
+    /// Whether this load may have made the MessagePack from plain data, so that it holds hints.
+    pub may_have_hints: bool,
+}
 
 #[derive(Default)]
 struct Losses {
@@ -23,15 +26,22 @@ struct Losses {
 const MAX_CHANGES: usize = 256;
 
 impl LossSink {
-    fn losses(&self) -> MutexGuard<'_, Losses> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn new(may_have_hints: bool) -> LossSink {
+        LossSink { losses: Mutex::default(), may_have_hints }
     }
 
-    /// Counts one loss, at a path from the part that is being loaded.
-    pub fn add(&self, path: &str, action: Action) {
+    fn losses(&self) -> MutexGuard<'_, Losses> {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts one change, at a path from the part that is being loaded.
+    pub fn add(&self, path: &str, action: Action, is_loss: bool) {
         let losses = &mut *self.losses();
         let position = |path: &str, action: &Action| {
-            losses.changes.iter().position(|change| change.path == path && change.action == *action)
+            losses
+                .changes
+                .iter()
+                .position(|change| change.path == path && change.action == *action && change.is_loss == is_loss)
         };
         let path = losses.path.clone() + path;
         let (mut path, mut action) = (path.strip_prefix('.').unwrap_or(&path).to_owned(), action);
@@ -40,7 +50,7 @@ impl LossSink {
         }
         match position(&path, &action) {
             Some(known) => losses.changes[known].count += 1,
-            None => losses.changes.push(Change { path, action, is_loss: true, count: 1 }),
+            None => losses.changes.push(Change { path, action, is_loss, count: 1 }),
         }
     }
 

@@ -7,7 +7,7 @@
 use serde::ser::{Error as _, Serialize, SerializeMap, SerializeSeq, SerializeTuple, Serializer};
 
 use super::float::{spell_f32, spell_f64};
-use super::message_pack::Packed;
+use super::message_pack::{Hint, Hinted, Packed};
 use crate::error::Error;
 use crate::stack::{Pass, Room};
 use crate::stored::{Body, Case, Leaf, Member, NodeId, Raw, Record, Scalar, Seq, Style};
@@ -115,6 +115,10 @@ impl Stored<'_> {
                 {
                     return Packed::parse(bytes).map_err(S::Error::custom)?.root.serialize(out);
                 }
+                if *spelling == Spelling::Serde && record.names().eq(["start", "end"]) {
+                    let hint = if record.style == Style::Inclusive { Hint::Inclusive } else { Hint::Exclusive };
+                    return Hinted(hint, Fields(self, record)).serialize(out);
+                }
                 Fields(self, record).serialize(out)
             }
             Body::Enum(cases) => self.variant(raw.case(cases).1, out),
@@ -142,6 +146,8 @@ impl Serialize for Spelt<'_> {
             Scalar::I64(value) if is_safe && value.unsigned_abs() > MAX_SAFE_INTEGER => out.collect_str(&value),
             Scalar::U128(value) if is_dump => out.collect_str(&value),
             Scalar::I128(value) if is_dump => out.collect_str(&value),
+            Scalar::U128(value) if value > i128::MAX.unsigned_abs() => Hinted(Hint::Huge, value).serialize(out),
+            Scalar::I128(value @ ..0) => Hinted(Hint::Negative, value).serialize(out),
             Scalar::F32(value) if needs_text(value.into()) => out.serialize_str(&spell_f32(value)),
             Scalar::F64(value) if needs_text(value) => out.serialize_str(&spell_f64(value)),
             Scalar::U8(value) => out.serialize_u8(value),

@@ -149,6 +149,16 @@ impl NativeFields {
             }
         }
 
+        // A document's field with an alias whose owner is unclear is not new, so it is refused for the same reason.
+        for (namesake, owner) in fields.iter().zip(&owners).filter(|_| naming == Naming::DocumentFields) {
+            let (Owner::Unclear(reason), None) = (owner, namesake.from_old) else { continue };
+            for (field, feed) in fields.iter().zip(&mut feeds) {
+                if *feed == Feed::Nothing && field.aliases.contains(&namesake.name) {
+                    *feed = Feed::Ambiguous(reason.clone());
+                }
+            }
+        }
+
         // The fields that are still unfed try those aliases that are no field's name today.
         let unfed =
             (0..fields.len()).filter(|&index| feeds[index] == Feed::Nothing && !fields[index].aliases.is_empty());

@@ -86,6 +86,8 @@ pub(super) struct Planner<'a> {
     pub lenient: bool,
     /// Whether the schema was made for a document, and so lacks what the document left out.
     pub is_document: bool,
+    /// Whether the plan only compares the revisions in a value that gains the `Serde` adapter. Such plans do not nest.
+    pub is_adapter_trial: bool,
     /// Whether the step that is being planned is between equal layouts, so that each part feeds its namesake.
     pub is_unchanged: bool,
     pub plan: Plan,
@@ -108,6 +110,7 @@ impl<'a> Planner<'a> {
             schema,
             lenient: policy == Policy::Lenient,
             is_document: false,
+            is_adapter_trial: false,
             is_unchanged: false,
             plan: Plan {
                 steps: Vec::with_capacity(8),

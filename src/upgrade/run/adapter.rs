@@ -1,10 +1,12 @@
 //! Loads a value that has the `Serde` adapter, or had it when it was stored, and counts the changes inside it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, btree_map};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::document::tells_of_document;
-use super::session::{ActivePlan, Origin, Session};
+use super::session::{ActivePlan, Origin, Session, Settings};
+use super::taken::Left;
 use super::tally::{CounterId, Tally};
 use super::value::Value;
 use super::{Old, Run};
@@ -12,9 +14,9 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::Body;
 use crate::typed::{Relayout, Shape};
-use crate::upgrade::document::{Allowance, Document, Inward, LossSink};
+use crate::upgrade::document::{Allowance, Document, Inward, LossSink, resettable};
 use crate::upgrade::plan::{Op, Place, Plan, StepId, extend_path};
-use crate::upgrade::report::{Change, Hint, Report};
+use crate::upgrade::report::{Action, Change, Hint, Report};
 
 /// The changes that the run of one plan has met inside adapted values. The plan has no notes for them,
 /// since no schema describes what the adapter stores.
@@ -22,6 +24,8 @@ use crate::upgrade::report::{Change, Hint, Report};
 pub(super) struct AdaptedChanges {
     /// The key is the step of the adapted value, the path from there, and the action as text.
     changes: RefCell<BTreeMap<(StepId, String, String), AdaptedChange>>,
+    /// Whether the run has put the adapter on some value.
+    has_packed: Cell<bool>,
 }
 
 struct AdaptedChange {
@@ -44,13 +48,33 @@ impl AdaptedChanges {
     }
 }
 
+/// Is lent to a hook through the context, and is set when the hook loads an adapter's value as plain data.
+#[derive(Default)]
+struct Unpacked(AtomicBool);
+
 /// Runs the plan for a document on its root, and keeps the value.
 type Build<'a> = &'a mut dyn for<'r> FnMut(&'r ActivePlan, Value<'r>, &'r Session<'r>) -> Result<()>;
 
 impl Run<'_> {
     /// Makes a `T` from a value that gained or lost the adapter.
+    ///
+    /// # Safety
+    /// The step of `old` must have been planned for `T`.
     #[inline(never)]
-    pub(super) fn through_document<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
+    pub(super) unsafe fn through_document<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
+        if const { T::SHAPE.from_old.is_some() }
+            && let Op::Document { hook: Some(hook), .. } = old.step.op
+        {
+            let mut made = None;
+            let stands = self.try_hook(old, hook, &mut |run| {
+                // SAFETY: the planner gave the hook's step the stored type and the shape of the step of `old`. The
+                // caller promises that this step was planned for `T`, and `old.at` is a validated value of its type.
+                unsafe { run.build(hook, old.at) }.map(|value| made = Some(value))
+            })?;
+            if let Some(value) = made.filter(|_| stands) {
+                return Ok(value);
+            }
+        }
         let mut built = None;
         self.convert(old, T::SHAPE, &mut |active, root, session| {
             session.reader.building_for_hook::<T, _>(active.reserve, || {
@@ -63,18 +87,50 @@ impl Run<'_> {
         built.ok_or_else(|| old.unplanned())
     }
 
+    /// Has `make` run the `from_old` hook of a type that has lost the adapter, and returns whether its result stands.
+    ///
+    /// The adapter's data counts as being of today's revision. So a hook that loads it as plain data, or fails without
+    /// reading it, was written for an earlier revision and not for this edit. Nothing that it did is then counted.
+    fn try_hook(&self, old: Old<'_>, hook: StepId, make: &mut dyn FnMut(&Run<'_>) -> Result<()>) -> Result<bool> {
+        let (session, unpacked, step) = (self.session, Unpacked::default(), &self.plan.steps[hook]);
+        let Op::Replace(op) = &step.op else { return Err(old.unplanned()) };
+        let settings = Settings { context: old.context().clone().with(&unpacked), ..*self.origin.settings };
+        // What the hook leaves behind must not fail it before it is known whether its result stands.
+        let trial = Run { origin: Origin { settings: &settings, ..self.origin }, strict: false, ..*self };
+        let attempt = session.tally.begin();
+        let stands = session.scope(|| {
+            let made = make(&trial);
+            let has_read =
+                !matches!(session.taken.left(old.raw(), &|_| false, session.reader.room())?, Left::Everything);
+            match made {
+                _ if unpacked.0.load(Ordering::Relaxed) => Ok(false),
+                Err(error) if has_read || error.kind() == ErrorKind::Limit => Err(error),
+                Err(_) => Ok(false),
+                Ok(()) if self.strict => self.count_unreplaced(Old { step, ..old }, op).map(|()| true),
+                Ok(()) => Ok(true),
+            }
+        });
+        session.tally.end(attempt, matches!(stands, Ok(true)));
+        if let Ok(false) = stands {
+            let (from, to) = (old.raw().schema.type_name(step.node), step.shape.type_name());
+            let change =
+                Change { path: String::new(), action: Action::Converted { from, to }, is_loss: false, count: 1 };
+            self.count_inside(old, Report { changes: vec![change], ..Report::default() })?;
+        }
+        stands
+    }
+
     fn convert(&self, old: Old<'_>, shape: &'static Shape, build: Build<'_>) -> Result<()> {
         let (raw, session) = (old.raw(), self.session);
         let allowance =
             Allowance { policy: session.policy, depth: session.levels_left(), memory: session.reader.left() };
-        let mut attempt = |document: Result<Document>| match document {
-            Ok(document) => self.run_document(old, &document, shape, build),
-            // The lenient policy may answer a value that does not fit with a default.
-            Err(error) if error.kind() == ErrorKind::Incompatible => Err(error.with_remedy(Remedy::LenientDefault)),
-            Err(error) => Err(error),
-        };
+        let mut attempt = |document: Result<Document>| self.run_document(old, &document?, shape, build);
         if shape.is_message_pack() {
-            return attempt(Document::pack(raw, shape, allowance));
+            self.active.adapted.has_packed.set(true);
+            return attempt(Document::pack(raw, shape, allowance).map_err(resettable));
+        }
+        if let Some(Unpacked(flag)) = self.origin.settings.context.find().filter(|_| !shape.wraps_message_pack()) {
+            flag.store(true, Ordering::Relaxed);
         }
         attempt(Document::unpack(raw, shape, Inward::Split, allowance)).or_else(|error| {
             if error.kind() != ErrorKind::Incompatible || !shape.wraps_message_pack() {
@@ -136,7 +192,7 @@ impl Old<'_> {
         if !self.run.plan.has_serde_adapter {
             return load(self.context());
         }
-        let sink = LossSink::default();
+        let sink = LossSink::new(self.run.active.adapted.has_packed.get());
         let loaded = load(&self.context().clone().with(&sink)).map_err(|error| self.adapter_failed(error))?;
         self.count_losses(sink.take()).map(|()| loaded)
     }
@@ -152,8 +208,10 @@ impl Old<'_> {
     }
 
     fn count_losses(&self, changes: Vec<Change>) -> Result<()> {
-        let Some(Change { path, action, .. }) = changes.first() else { return Ok(()) };
-        if self.run.strict {
+        if changes.is_empty() {
+            return Ok(());
+        }
+        if let Some(Change { path, action, .. }) = changes.iter().find(|change| change.is_loss && self.run.strict) {
             let message = format_args!(
                 "{action} inside the `Serde` adapter: a loss, which `Policy::Strict` forbids; keep it in the serde \
                  type, name it in a `#[serde(alias)]` if it was renamed, or use `Policy::Standard`"

@@ -46,7 +46,7 @@ impl Run<'_> {
     }
 
     /// Counts what the type's `from_old` hook did not take.
-    fn count_unreplaced(&self, old: Old<'_>, op: &ReplaceOp) -> Result<()> {
+    pub(super) fn count_unreplaced(&self, old: Old<'_>, op: &ReplaceOp) -> Result<()> {
         if self.session.is_subject(old.raw()) {
             self.session.pass_over(old.raw());
             return Ok(());

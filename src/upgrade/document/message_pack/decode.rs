@@ -8,7 +8,7 @@ use serde::de::value::BytesDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Error as _, Unexpected, Visitor};
 
 use super::token::{Token, Tokens};
-use super::{Encoding, Failure, Nesting, Packed, collection_name};
+use super::{Encoding, Failure, Hint, Nesting, Packed, collection_name};
 use crate::error::Result;
 use crate::stored::{Num, Number, Outcome};
 
@@ -20,14 +20,18 @@ pub(crate) enum Reading {
     /// It asked for the value without naming a type. For `flatten`, `tag` and `untagged`, serde
     /// copies such a value to a buffer, and what it then does with it cannot be seen from here.
     Buffered = 2,
-    /// It read the number as a float that could not hold it exactly.
+    /// It read the number as an `f32` that could not hold it exactly.
     Rounded = 4,
-    /// It read a variant whose name its enum does not list.
+    /// It read a variant whose name its enum does not list, or a number as a variant.
     UnknownVariant = 8,
     /// It read a map whose keys are data, and not the names of fields.
     Map = 16,
     /// It read the value into a set that already had an equal one.
     Repeated = 32,
+    /// It read a set or map in which two keys may have become equal, although they are stored differently.
+    MayMerge = 64,
+    /// It read an integer as an `f64` that could not hold it exactly.
+    RoundedToF64 = 128,
 }
 
 /// How a type read its stored value.
@@ -71,6 +75,7 @@ impl<'de> Packed<'de> {
         let mut decoder = Decoder {
             tokens: self.root.tokens(),
             encoding: self.encoding,
+            has_hints: self.has_hints,
             levels: 0,
             trace: Trace { readings: Vec::new(), len: self.root.bytes.len(), all: 0 },
             is_buffering: false,
@@ -85,6 +90,7 @@ impl<'de> Packed<'de> {
 struct Decoder<'de, 'a> {
     tokens: Tokens<'de>,
     encoding: Encoding,
+    has_hints: bool,
     levels: u32,
     trace: Trace,
     /// The value at hand is part of one that is [`Reading::Buffered`].
@@ -130,7 +136,7 @@ impl<'de> Decoder<'de, '_> {
 
     fn float<V: Visitor<'de>>(&mut self, num: Num, visitor: V) -> Result<V::Value, Failure> {
         if matches!(self.tokens.peek()?, Token::Number(number) if !matches!(number.to(num), Outcome::Exact(_))) {
-            self.trace.add(self.tokens.at, Reading::Rounded);
+            self.trace.add(self.tokens.at, if num == Num::F32 { Reading::Rounded } else { Reading::RoundedToF64 });
         }
         self.value(visitor, Wanted::Anything)
     }
@@ -169,10 +175,29 @@ impl<'de> Decoder<'de, '_> {
         Ok(())
     }
 
+    /// Fails if the next value has this hint.
+    fn refuse(&self, hint: Hint) -> Result<(), Failure> {
+        if self.has_hints && hint.is_on(self.tokens.rest) { Err(Failure::custom(hint.misfit())) } else { Ok(()) }
+    }
+
+    /// Reads the next value if it is the 16 bytes of a 128-bit number. `rmp-serde` would refuse them after a hint.
+    fn wide_number(&mut self) -> Result<Option<[u8; 16]>> {
+        let bytes = if let Token::Bytes(bytes) = self.tokens.peek()? { bytes.try_into().ok() } else { None };
+        bytes.map(|bytes| self.tokens.next().map(|_| bytes)).transpose()
+    }
+
     /// The text of the next value, if it is a string.
     fn next_name(tokens: Tokens<'de>) -> Option<&'de str> {
         if let Ok(Token::Text(text)) = tokens.peek() { str::from_utf8(text).ok() } else { None }
     }
+}
+
+/// Whether the set or map with this type name has keys other than integers and text, which are equal only if they
+/// are stored alike.
+fn may_merge_keys(collection: &str) -> bool {
+    let key = collection.split(['<', ',', '>']).nth(1).unwrap_or_default();
+    let is_integer = key.strip_prefix(['u', 'i']).is_some_and(|bits| bits == "size" || bits.parse::<u8>().is_ok());
+    !(is_integer || key == "char" || key == type_name::<String>())
 }
 
 macro_rules! forward {
@@ -194,8 +219,21 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de, '_> {
     }
 
     forward! {
-        Parts: deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize),
-        deserialize_struct(&'static str, &'static [&'static str])
+        Parts: deserialize_tuple(usize), deserialize_tuple_struct(&'static str, usize)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Failure> {
+        match name {
+            "Range" => self.refuse(Hint::Inclusive)?,
+            "RangeInclusive" => self.refuse(Hint::Exclusive)?,
+            _ => {}
+        }
+        self.value(visitor, Wanted::Parts)
     }
 
     fn is_human_readable(&self) -> bool {
@@ -230,14 +268,22 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de, '_> {
     }
 
     fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Failure> {
-        self.leaf(|leaf| leaf.deserialize_i128(visitor))
+        self.refuse(Hint::Huge)?;
+        match self.wide_number()? {
+            Some(bytes) => visitor.visit_i128(i128::from_be_bytes(bytes)),
+            None => self.leaf(|leaf| leaf.deserialize_i128(visitor)),
+        }
     }
 
     fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Failure> {
         if let Token::Number(negative @ Number::Negative(_)) = self.tokens.peek()? {
             return Err(Failure::custom(format_args!("{negative} does not fit in u128")));
         }
-        self.leaf(|leaf| leaf.deserialize_u128(visitor))
+        self.refuse(Hint::Negative)?;
+        match self.wide_number()? {
+            Some(bytes) => visitor.visit_u128(u128::from_be_bytes(bytes)),
+            None => self.leaf(|leaf| leaf.deserialize_u128(visitor)),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Failure> {
@@ -245,13 +291,20 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de, '_> {
         let value = self.value(visitor, Wanted::Parts)?;
         if matches!(collection_name(type_name::<V::Value>()), "HashSet" | "BTreeSet" | "IndexSet") {
             self.find_repeats(start)?;
+            if matches!(start.peek()?, Token::Array(2..)) && may_merge_keys(type_name::<V::Value>()) {
+                self.trace.add(start.at, Reading::MayMerge);
+            }
         }
         Ok(value)
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Failure> {
         let mut inside = self.tokens;
-        if let Token::Map(1..) = inside.next()? {
+        if let Token::Map(len @ 1..) = inside.next()? {
+            let name = type_name::<V::Value>();
+            if len > 1 && matches!(collection_name(name), "HashMap" | "BTreeMap" | "IndexMap") && may_merge_keys(name) {
+                self.trace.add(self.tokens.at, Reading::MayMerge);
+            }
             self.trace.add(self.tokens.at, Reading::Map);
             self.last_map = Some((self.tokens.at, inside.at));
         }
@@ -311,7 +364,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de, '_> {
             self.tokens = inside;
         }
         let variant = Decoder::next_name(self.tokens);
-        if variant.is_some_and(|variant| !variants.contains(&variant)) {
+        if variant.is_none_or(|variant| !variants.contains(&variant)) {
             self.trace.add(at, Reading::UnknownVariant);
         }
         self.nested(|decoder| visitor.visit_enum(Choice { decoder, name: variant.unwrap_or_default(), has_content }))

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rmp::Marker;
 use serde::ser::{self, Error as _, Serialize, Serializer};
 
-use super::{Encoding, Failure, MARK, MAX_CONTAINERS, Nesting, collection_name, too_many_containers};
+use super::{Encoding, Failure, Hint, MARK, MAX_CONTAINERS, Nesting, collection_name, too_many_containers};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 
@@ -257,7 +257,12 @@ impl<'a> Serializer for &'a mut Encoder {
         if name == rmp_serde::MSGPACK_EXT_STRUCT_NAME {
             return self.leaves().serialize_newtype_struct(name, value).map_err(Failure::custom);
         }
-        self.part(value)
+        let start = self.out.len();
+        self.part(value)?;
+        if let Some((shortest, header)) = Hint::named(name).map(Hint::headers) {
+            self.out.splice(start..self.out.len().min(start + shortest), header);
+        }
+        Ok(())
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(

@@ -5,12 +5,14 @@
 
 mod decode;
 mod encode;
+mod hint;
 mod token;
 
 use std::fmt::Display;
 
 pub(crate) use decode::{Reading, Trace};
 pub(crate) use encode::{Encoded, encode, outline};
+pub(super) use hint::{Hint, Hinted};
 pub(crate) use token::{Span, Token};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -46,6 +48,8 @@ pub(crate) enum Encoding {
 pub(crate) struct Packed<'a> {
     pub encoding: Encoding,
     pub root: Span<'a>,
+    /// Whether the long headers in it are [`Hint`]s. In stored bytes they mean nothing.
+    pub has_hints: bool,
     /// How deep its arrays, maps and marks nest.
     depth: usize,
 }
@@ -62,7 +66,7 @@ impl<'a> Packed<'a> {
             body => (Encoding::Standard, body),
         };
         let (root, depth) = Span::check(body, encoding != Encoding::Standard)?;
-        Ok(Packed { encoding, root, depth })
+        Ok(Packed { encoding, root, has_hints: false, depth })
     }
 
     /// Runs `work`, which builds the value or recurses as deep as it nests, on a stack that is large enough.

@@ -37,7 +37,7 @@ impl Token<'_> {
 /// The bytes that are still to be read.
 #[derive(Clone, Copy)]
 pub(super) struct Tokens<'a> {
-    rest: &'a [u8],
+    pub rest: &'a [u8],
     /// How many bytes come before them.
     pub at: usize,
 }
