@@ -79,9 +79,18 @@ fn a_remote_type_is_stored_by_its_fields_and_upgrades() {
     assert_eq!(reload::<Scene>(&old).unwrap(), Scene { player: body(Collider::None), props: vec![] });
 }
 
-#[derive(Relayout, Clone, Debug, PartialEq)]
-#[relayout(try_from = Digits, into = Digits)]
-pub struct Percent(u8);
+/// Adds the derive from a macro, whose names are not those of the type's own tokens.
+macro_rules! saved {
+    ($item:item) => {
+        #[derive(Relayout, Clone, Debug, PartialEq)]
+        $item
+    };
+}
+
+saved! {
+    #[relayout(try_from = Digits, into = Digits)]
+    pub struct Percent(u8);
+}
 
 #[derive(Relayout)]
 struct Digits(u16);

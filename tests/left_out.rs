@@ -19,6 +19,8 @@ suites! {
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
     fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde", feature = "slotmap-1"),
         "this suite needs `--features hecs-0_11,packet,serde,slotmap-1`";
+    history: all(feature = "bitflags-2", feature = "mint-0_5", feature = "slotmap-1"),
+        "this suite needs `--features bitflags-2,mint-0_5,slotmap-1`";
     more_types_of_other_crates: all(
         feature = "arrayvec-0_7", feature = "bitflags-2", feature = "bitvec-1", feature = "enum-map-3",
         feature = "hashbrown-0_16", feature = "hashbrown-0_17", feature = "mint-0_5"

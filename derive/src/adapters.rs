@@ -1,8 +1,7 @@
 //! Generates the adapters that `from`, `try_from`, `into` and `remote` stand for.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::spanned::Spanned;
+use quote::quote;
 use syn::{Generics, PathArguments, Type};
 
 use crate::methods;
@@ -31,14 +30,14 @@ fn conversion(item: &Item, stored: &Type, generics: &Generics) -> TokenStream {
     let load = match (&item.attributes.try_from, &item.attributes.from) {
         (Some(from), _) => {
             let from = &from.value;
-            quote_spanned!(from.span()=> __p::try_convert::<#from, #ty>(__stored))
+            quote!(__p::try_convert::<#from, #ty>(__stored))
         }
         (_, from) => {
             let from = from.as_ref().map_or(stored, |from| &from.value);
-            quote_spanned!(from.span()=> __p::Ok(<#from as ::core::convert::Into<#ty>>::into(__stored)))
+            quote!(__p::Ok(<#from as ::core::convert::Into<#ty>>::into(__stored)))
         }
     };
-    let store = quote_spanned!(stored.span()=> <#ty as ::core::convert::Into<#stored>>::into(::core::clone::Clone::clone(__value)));
+    let store = quote!(<#ty as ::core::convert::Into<#stored>>::into(::core::clone::Clone::clone(__value)));
     quote! {
         enum __Conversion {}
 
@@ -97,7 +96,8 @@ pub fn for_remote(item: &Item, remote: &syn::Path, generics: &Generics) -> Token
         quote!(#from #fields => #to #fields)
     });
     let write = methods::write(item, &quote!(#bare));
-    // The write is sound since it is the type's own `__write`, for fields of the same types.
+    // The write is sound since it is the type's own `__write`: each field is written as the type that this one
+    // declares, from a safe reference to that type.
     quote! {
         #[automatically_derived]
         impl #parameters __r::Adapter<#remote> for #ty #bounds {

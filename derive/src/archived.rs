@@ -1,10 +1,10 @@
 //! Generates the archived type: the same fields or variants, in their stored forms.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{quote, quote_spanned};
 use syn::Generics;
 
-use crate::model::{Body, Field, Item, Syntax};
+use crate::model::{Body, Field, Item, Syntax, ends};
 
 /// Returns the items that declare the archived type, and the tokens that name that type.
 pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) {
@@ -93,17 +93,24 @@ fn is_guarded_tail(item: &Item, field: &Field) -> bool {
     const BUILT_IN: [&str; 13] =
         ["bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String"];
     let is_last = item.fields().last().is_some_and(|last| last.member == field.member);
-    !item.is_enum && is_last && item.generics.params.is_empty() && !BUILT_IN.contains(&&*field.handled().to_string())
+    let handled = field.handled().to_string();
+    // A macro could expand to one type in the archived struct and to another in the methods, through `Self`.
+    let is_one_type = !handled.contains('!') && !handled.contains("Self");
+    !item.is_enum && is_last && item.generics.params.is_empty() && is_one_type && !BUILT_IN.contains(&&*handled)
 }
 
 /// The variable that a pattern over the archived type has bound a field to, as a reference to its stored type.
 pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
     let (variable, archived) = (field.variable(prefix), field.archived());
+    let (first, last) = ends(field.handled());
     if !is_guarded_tail(item, field) {
-        return quote!(#variable);
+        return quote_spanned!(first=> &*#variable);
     }
-    // In any program that compiles, the cast is from a type to itself. In any other, it prevents a second error.
-    quote!({ let __tail = ::core::ptr::from_ref(#variable) as *const #archived; unsafe { &*__tail } })
+    // The field's type is written the same in both places, with no macro and no `Self`. So in a program that compiles
+    // the cast is from a type to itself. In any other, it prevents a second error.
+    let cast = quote!(let __tail = ::core::ptr::from_ref(#variable) as *const #archived; unsafe { &*__tail });
+    let cast = quote_spanned!(last=> { #cast });
+    quote_spanned!(first=> &*#cast)
 }
 
 /// Generates a statement that names the stored type of each field. Within a function, rustc reports only the first

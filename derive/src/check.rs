@@ -99,7 +99,7 @@ fn removed(names: &[LitStr], body: &Body, errors: &mut Errors) {
     let mut seen = BTreeSet::new();
     let may_be_added = |field: &Field| field.attributes.default.is_some() || field.attributes.from_context.is_some();
     if let Some(name) = names.first().filter(|_| body.syntax == Syntax::Unnamed && body.stored().any(may_be_added)) {
-        errors.at(name, "unnamed fields cannot be both removed and added, since positions could not tell old data from new; name the fields, and give each its old position as an `alias`");
+        errors.at(name, "unnamed fields cannot be both removed and added, since positions could not tell old data from new; raise the `revision`, and convert old data in a `from_old` hook");
     }
     for name in names {
         let text = name.value();

@@ -172,9 +172,16 @@ impl Body {
     /// A pattern that binds the stored fields to their [`variable`](Field::variable)s.
     pub fn pattern(&self, owner: impl quote::ToTokens, prefix: char) -> TokenStream {
         let path = self.path(owner);
-        let (members, variables) =
-            (self.stored().map(|field| &field.member), self.stored().map(|field| field.variable(prefix)));
-        quote!(#path { #(#members: #variables,)* .. })
+        // Each binding covers the same tokens as its field's type, so that a missing derive is reported only once.
+        let bindings = self.stored().map(|field| {
+            let (mut member, variable, first) = (field.member.clone(), field.variable(prefix), ends(field.handled()).0);
+            match &mut member {
+                Member::Named(name) => name.set_span(first),
+                Member::Unnamed(index) => index.span = first,
+            }
+            quote_spanned!(first=> #member: #variable)
+        });
+        quote!(#path { #(#bindings,)* .. })
     }
 
     /// What a field is called in the path of an error.
@@ -189,7 +196,7 @@ impl Field {
     }
 
     pub fn variable(&self, prefix: char) -> Ident {
-        format_ident!("__{prefix}{}", self.index)
+        format_ident!("__{prefix}{}", self.index, span = ends(self.handled()).1)
     }
 
     /// Returns the type that the library sees the field as: its own type, or `With<…>` if it has an adapter.
@@ -272,7 +279,7 @@ pub fn with(ty: &Type, adapter: &Type) -> TokenStream {
 }
 
 /// The spans of the first and last token. Stable Rust cannot join them.
-fn ends(tokens: impl quote::ToTokens) -> (Span, Span) {
+pub fn ends(tokens: impl quote::ToTokens) -> (Span, Span) {
     let mut spans = tokens.into_token_stream().into_iter().map(|token| token.span());
     let first = spans.next().unwrap_or_else(Span::call_site);
     (first, spans.last().unwrap_or(first))

@@ -118,7 +118,7 @@ impl<V> Names<V> {
             let name = renamed.get(&*member.name).copied().unwrap_or(&member.name);
             fates.push(match self.types.get_key_value(name) {
                 Some((name, named)) => {
-                    found.insert(name);
+                    found.insert(&**name);
                     Fate::Load(name, &named.value)
                 }
                 None if self.renames.is_removed(name) => {
@@ -129,7 +129,7 @@ impl<V> Names<V> {
             });
         }
 
-        let is_missing = |name: &Box<str>| !found.contains(name) && !name.starts_with(RESERVED);
+        let is_missing = |name: &str| !found.contains(name) && !name.starts_with(RESERVED);
         let missing =
             Vec::from_iter(self.types.iter().filter(|(name, _)| is_missing(name) && !self.renames.is_added(name)));
         if missing.is_empty() {

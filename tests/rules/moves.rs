@@ -121,3 +121,42 @@ fn rule_09_a_tuple_grows_into_a_struct() {
     keeps(Meters(2.5), Length { value: 2.5, is_exact: false }, &[": converted", ".is_exact: added"]);
     assert!(upgrade::<Undecided>(&(1u8, 2u8), Policy::Standard).is_err());
 }
+
+#[test]
+fn rule_25_a_field_becomes_a_struct_that_is_migrated_from_revision_0() {
+    types! {
+        #[relayout(revision = 1, migrate = |pool, _, _| { pool.left *= 100; Ok(()) })]
+        struct Pool { #[relayout(alias = "super.mana")] left: u16, #[relayout(default)] most: u16 }
+        struct New { id: u8, health: u16, mana: Pool }
+    }
+    let changes = [".mana: migrated from revision 0 to 1", ".mana.left: renamed", ".mana.most: added"];
+    keeps(FLAT, New { id: 1, health: 2, mana: Pool { left: 300, most: 0 } }, &changes);
+}
+
+#[test]
+fn rule_25_a_move_into_a_struct_that_moves_too_is_never_dropped_in_silence() {
+    types! {
+        struct Old { stats: Stats, rest: Flat }
+        struct Near { health: u16, mana: u16, #[relayout(alias = "super.id", default)] id: u8 }
+        struct Rest { health: u16, mana: u16, #[relayout(alias = "super.stats")] stats: Near }
+        struct Inward { rest: Rest }
+        struct Far { health: u16, mana: u16, #[relayout(alias = "super.super.id", default)] id: u8 }
+        struct Holder { #[relayout(alias = "inner.stats")] stats: Far }
+        struct Outward { holder: Holder }
+        struct OldHolder { inner: Nested }
+        struct Older { id: u8, holder: OldHolder }
+    }
+    let (_, report) = upgrade::<Inward>(&Old { stats: NESTED.stats, rest: FLAT }, Policy::Standard).unwrap();
+    assert!(report.losses().map(|loss| loss.path.as_str()).eq(["root.rest.id"]), "{report}");
+    refuses::<Outward>(Older { id: 1, holder: OldHolder { inner: NESTED } }, ".holder.stats", "has moved");
+}
+
+#[test]
+fn rule_26_the_variant_may_grow_but_a_tuple_only_at_its_end() {
+    types! {
+        enum Price { Free, #[relayout(from_old)] Fixed(u64, #[relayout(default = 9)] u8) }
+        struct Front { #[relayout(default)] layer: u8, x: u8, #[relayout(default)] y: u8 }
+    }
+    keeps(7u64, Price::Fixed(7, 9), &[": converted", ".Fixed.1: added"]);
+    refuses::<Front>((1u8, 2u8), "", "where they come last");
+}

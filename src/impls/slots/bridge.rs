@@ -141,7 +141,8 @@ impl<'de, V> Deserialize<'de> for Opaque<V> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let address = usize::deserialize(input)?;
-        // SAFETY: `Opaque` is deserialized only inside `build`, as the value of a slot. So the number is the one that
+        // SAFETY: no code outside this module can name `Opaque`, and here it is deserialized only inside `build`, as
+        // the value of a slot. So the number is the one that
         // `SlotValue` gave, which is the exposed address of an `Option` of the map's value type, and that is `V`. The
         // option lives until its slot has been deserialized, and nothing else uses it meanwhile.
         let value = unsafe { &mut *ptr::with_exposed_provenance_mut::<Option<V>>(address) };

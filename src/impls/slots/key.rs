@@ -69,7 +69,7 @@ impl Parts {
 
 macro_rules! key {
     ($type:ty, |$this:ident| $data:expr) => {
-        // SAFETY: every stored byte is left to `Parts`.
+        // SAFETY: `Parts` writes every stored byte. It is two `u32`s, so any 8 bytes are valid and need no check.
         unsafe impl Relayout for $type {
             type Archived = ArchivedKeyData;
             const SHAPE: &'static Shape = &Shape { is_handle: true, ..Shape::via::<Self>(Parts::SHAPE).fallible() };

@@ -100,7 +100,10 @@ impl NativeFields {
     /// hook may have been written to pair them in another way, so there must be none.
     pub fn extend_tuple(self, record: &Record) -> bool {
         let len = record.members.len();
-        !record.style.is_named()
+        // A default before a field that has none suggests that the new field is not at the end.
+        let has_default = self.fields.iter().map(|field| field.default.is_some());
+        has_default.is_sorted()
+            && !record.style.is_named()
             && self.style.is_named()
             && len > 0
             && self.removed_positions() == 0

@@ -62,7 +62,7 @@ impl Planner<'_> {
 
     /// The step for a struct that is not stored, but that stored fields have moved into.
     pub fn new_struct(&mut self, step: StepId, native: NativeFields) -> Result<Op> {
-        let record = &Record { style: Style::Named, members: Vec::new().into() };
+        let record = &Record { style: Style::Named, members: Vec::new() };
         let pair = Pair { step, arm: 0, place: Place::at(step), record, native };
         Ok(self.fields(pair)?.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op))))
     }
@@ -135,7 +135,9 @@ impl Planner<'_> {
             .filter(|_| !is_refused)
             .map(|member| self.dropped(place, member, native.declares_removed(&member.name)));
         let dropped = dropped.collect::<Result<Vec<_>>>()?;
-        self.suspect_renames(&ops, &dropped);
+        if !self.plan.steps[pair.step].shape.is_table {
+            self.suspect_renames(&ops, &dropped);
+        }
         let hooked = ops.iter().any(|op| matches!(op.source, Source::Hook(_)));
         Ok(Ok(FieldsOp { variant: place.variant, position: 0, fields: ops, dropped, notes, hooked }))
     }
@@ -163,7 +165,7 @@ impl Planner<'_> {
             ),
             Unpaired::OtherCount => format!(
                 "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; give each \
-                 added field a `#[relayout(default)]`, or write a `from_old` hook",
+                 added field a `#[relayout(default)]`, in a struct where they come last, or write a `from_old` hook",
                 record.members.len(),
                 native.fields.len()
             ),
@@ -200,6 +202,9 @@ impl Planner<'_> {
         let inside = inside.filter(|inside| !inside.is_empty());
         let is_unique = inside.is_some();
         let source = match (member, &feeds[index], field.from_old) {
+            _ if moved.is_some() && !moves.inside(index, None).arriving.is_empty() => Source::Refuse(self.keep(
+                "this struct has moved, and another field has moved into it; make it in a `from_old` hook".to_owned(),
+            )),
             (Some(member), _, hook) => {
                 if *member.name != *field.name && field.aliases.contains(&&*member.name) {
                     let from = self.keep(member.name.to_string());

@@ -102,7 +102,8 @@ impl<'a> Planner<'a> {
     fn op(&mut self, id: StepId, node: NodeId, shape: &'static Shape) -> Result<Op> {
         if let Some(native) = NativeFields::of(shape).filter(|_| self.moves.get(&id).is_some_and(|moves| moves.is_new))
         {
-            return self.new_struct(id, native);
+            // The moved fields are from before the struct existed, so they count as its revision 0.
+            return self.revise(id, Peel::Native { related: true }).map_or_else(|| self.new_struct(id, native), Ok);
         }
         if let Some(op) = self.adapter_change(id)? {
             return Ok(op);

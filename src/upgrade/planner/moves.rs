@@ -94,7 +94,8 @@ impl<'a> Planner<'a> {
                 position.map(|position| &record.members[position])
             });
             route.push(index);
-            let is_unfed = member.is_none() && !moves.arriving.iter().any(|arrival| arrival.route == *route);
+            let has_arrived = moves.arriving.iter().any(|arrival| arrival.route == *route);
+            let is_unfed = member.is_none() && !has_arrived;
             let mut aliases = field.aliases.iter().filter(|_| is_unfed);
             if let Some((alias, (node, offset))) =
                 aliases.find_map(|&alias| Some((alias, self.follow(outermost, alias, route.len() - 1)?)))
@@ -102,8 +103,10 @@ impl<'a> Planner<'a> {
                 self.hold::<(Arrival, Range<usize>)>(route.len());
                 moves.arriving.push(Arrival { route: route.clone(), alias, node, offset });
                 moves.leaving.push(offset..offset + self.schema.node(node).measure.size);
-            } else if let Some(inner) = receiving_struct(field).filter(|inner| inner.has_paths()) {
-                match member.map(|member| self.named_struct(member.node)) {
+            } else if let Some(inner) = receiving_struct(field).filter(|inner| inner.has_paths() && !has_arrived) {
+                // A stored number or collection of the struct's name is not its old form, but may move into it.
+                let is_plain = |node| matches!(self.schema.node(node).body, Body::Leaf(_) | Body::Seq(..));
+                match member.filter(|member| !is_plain(member.node)).map(|member| self.named_struct(member.node)) {
                     Some(None) => {}
                     stored => self.find_inside(outermost, stored.flatten(), inner, route, moves)?,
                 }

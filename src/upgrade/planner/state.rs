@@ -54,7 +54,8 @@ pub(super) struct Edge {
     pub idle: bool,
     /// Its parent's note already names the whole conversion.
     pub quiet: bool,
-    /// Whether the step suits this one place only, and so must not be shared.
+    /// Whether the step suits this one place only, and so must not be shared. Memory safety rests on this:
+    /// such a step may read fields of the stored struct around its own.
     pub is_unique: bool,
 }
 

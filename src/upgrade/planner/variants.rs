@@ -8,7 +8,7 @@ use super::names::{Names, Naming, Owner, owners};
 use super::peel::stored_chain;
 use super::state::Planner;
 use crate::error::Result;
-use crate::stored::{Body, Case, NodeId};
+use crate::stored::{Body, Case, Member, NodeId, Record, Style};
 use crate::typed::{Form, Shape, Variant};
 use crate::upgrade::plan::*;
 use crate::upgrade::report::Action;
@@ -73,21 +73,29 @@ impl Planner<'_> {
         // Several fields are matched with those of a struct, so any wrapper around that struct goes first.
         let is_struct = matches!(&self.schema.node(node).body, Body::Struct(record)
             if record.members.len() > 1 || record.style.is_named());
-        Ok((taker.fields.len() == 1 || is_struct).then_some((position, taker)))
+        let native = NativeFields { style: taker.style, fields: taker.fields, removed: taker.removed };
+        Ok((native.are_explicit_from(1) || is_struct).then_some((position, taker)))
     }
 
     /// The step from a stored value to the variant that takes it.
     pub fn wrap_in_variant(&mut self, step: StepId, position: usize, variant: &'static Variant) -> Result<Op> {
         let Variant { name, style, fields, removed, .. } = *variant;
         let native = NativeFields { style, fields, removed };
-        let mut op = match &self.schema.node(self.plan.steps[step].node).body {
-            Body::Struct(record) if fields.len() > 1 || native.shares_name(record) => {
+        let node = self.plan.steps[step].node;
+        let alone = Record { style: Style::Newtype, members: vec![Member { name: "0".into(), node, offset: 0 }] };
+        let record = match &self.schema.node(node).body {
+            Body::Struct(record) if fields.len() > 1 || native.shares_name(record) => Some(record),
+            // The value goes into the first field, and the others are new.
+            _ => (fields.len() > 1).then_some(&alone),
+        };
+        let mut op = match record {
+            Some(record) => {
                 self.converted(step);
                 let place = Place { variant: name, ..Place::at(step) };
                 let op = self.fields(Pair { step, arm: 0, place, record, native })?;
                 op.map_or_else(Op::Refuse, |op| Op::Fields(Box::new(op)))
             }
-            _ => self.wrapper(step, &fields[0])?,
+            None => self.wrapper(step, &fields[0])?,
         };
         if let Op::Fields(op) = &mut op {
             op.position = position;

@@ -13,7 +13,8 @@ use crate::upgrade::plan::*;
 /// A stored value, and the step that turns it into a native one.
 //
 // Invariant: a validated value of the step's stored type lies at `at`, and `fields` is the step's
-// plan for that value's variant.
+// plan for that value's variant. If the step reads moved fields outside that value, then the value lies in the
+// stored struct that has them, since only that struct's step leads to this one.
 #[derive(Clone, Copy)]
 pub struct Old<'a> {
     pub(super) run: &'a Run<'a>,
@@ -80,7 +81,8 @@ impl<'a> Old<'a> {
                 let tally = &self.run.session.tally;
                 let attempt = (op.reset.is_some() || op.rescue.is_some()).then(|| tally.begin());
                 // SAFETY: the step was planned for the field's type, which the caller promises is `T`, and for the
-                // stored field at `offset`. That field is part of the validated value at `at`.
+                // stored field at `offset`. By the invariant, that field is part of the validated value at
+                // `at`, or of the validated struct around it.
                 let built = unsafe { self.run.build(step, self.at.wrapping_add(offset)) };
                 if let Some(attempt) = attempt {
                     tally.end(attempt, built.as_ref().err().is_none_or(|refusal| replaces_none(op, refusal)));

@@ -78,6 +78,16 @@ impl Taken {
         self.earlier.borrow_mut().clear();
     }
 
+    /// Removes all marks and returns them, for [`restore`](Taken::restore).
+    pub fn set_aside(&self) -> BTreeMap<usize, u64> {
+        self.words.take()
+    }
+
+    /// Goes back to the marks that were set aside.
+    pub fn restore(&self, marks: BTreeMap<usize, u64>) {
+        self.words.replace(marks);
+    }
+
     fn has_all(&self, bytes: Range<usize>) -> bool {
         let words = self.words.borrow();
         words_of(bytes).all(|(key, bits)| words.get(&key).copied().unwrap_or(0) & bits == bits)
