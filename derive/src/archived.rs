@@ -90,13 +90,11 @@ fn tail(field: &Field) -> TokenStream {
 /// Whether the field's stored type is declared by [`tail`]. That takes a constant, which cannot use a type
 /// parameter, and which is not worth its compile time for the commonest types.
 fn is_guarded_tail(item: &Item, field: &Field) -> bool {
-    const BUILT_IN: [&str; 13] =
-        ["bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String"];
     let is_last = item.fields().last().is_some_and(|last| last.member == field.member);
     let handled = field.handled().to_string();
     // A macro could expand to one type in the archived struct and to another in the methods, through `Self`.
     let is_one_type = !handled.contains('!') && !handled.contains("Self");
-    !item.is_enum && is_last && item.generics.params.is_empty() && is_one_type && !BUILT_IN.contains(&&*handled)
+    !item.is_enum && is_last && item.generics.params.is_empty() && is_one_type && !is_built_in(field)
 }
 
 /// The variable that a pattern over the archived type has bound a field to, as a reference to its stored type.
@@ -117,6 +115,13 @@ pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
 /// use of a type that is not `Relayout`, and it merges equal reports from different functions. So starting each
 /// method with these statements gives the user one error instead of several.
 pub fn name_types(item: &Item) -> TokenStream {
-    let types = item.bodies.iter().flat_map(Body::stored).map(Field::archived);
+    let types = item.bodies.iter().flat_map(Body::stored).filter(|field| !is_built_in(field)).map(Field::archived);
     quote!(#(let _: #types;)*)
+}
+
+/// Whether the field's type is surely `Relayout`, so that no compile time need go into a good error for it.
+fn is_built_in(field: &Field) -> bool {
+    const BUILT_IN: [&str; 13] =
+        ["bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String"];
+    BUILT_IN.contains(&&*field.handled().to_string())
 }

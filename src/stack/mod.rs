@@ -120,13 +120,26 @@ fn descend_far<P: Pass, R, E: From<Error>>(
     bytes: usize,
     work: impl FnOnce(&mut P) -> Result<R, E>,
 ) -> Result<R, E> {
+    let (mut work, mut result) = (Some(work), None);
+    let ran = run_far(pass, bytes, &mut |pass| {
+        if let Some(work) = work.take() {
+            result = Some(work(pass));
+        }
+    });
+    match ran {
+        Ok(()) => result.expect("the work has run"),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The part of [`descend_far`] that is compiled once for each pass, and not again for each of the user's types.
+#[inline(never)]
+fn run_far<P: Pass>(pass: &mut P, bytes: usize, work: &mut dyn FnMut(&mut P)) -> Result<()> {
     let restore = Restore::new(pass);
     let left = restore.before.left.get().checked_sub(bytes);
     let segment_for = left.is_none().then(|| bytes.saturating_add(restore.before.reserve.get()));
     restore.pass.room().left.set(left.unwrap_or(SPARE));
-    let (mut work, mut result) = (Some(work), None);
-    call(segment_for, &mut || result = work.take().map(|work| work(restore.pass)))?;
-    result.expect("the work has run")
+    call(segment_for, &mut || work(restore.pass))
 }
 
 /// Puts the room of a pass back when it is dropped. A hook may catch a panic and go on loading, and

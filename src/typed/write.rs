@@ -8,6 +8,7 @@
 //! A *slot* is the place that one stored value is written to. A *claim* is a range at the end of the output that
 //! has been reserved, and must be initialised before the next one is made. A *flat* type holds no pointer.
 
+mod keys;
 #[cfg(feature = "packet")]
 pub mod scratch;
 mod slices;
@@ -29,8 +30,6 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// How much is written before it is handed to a sink.
 const CHUNK: usize = 256 << 10;
-/// How deep keys may nest sets and maps of their own. It is limited because each level writes its keys twice.
-const MAX_KEY_NESTING: u32 = 16;
 
 /// The state of writing one blob.
 //
@@ -359,30 +358,6 @@ impl<'a> Serializer<'a> {
     #[inline]
     pub(crate) fn is_in_key(&self) -> bool {
         self.in_key
-    }
-
-    /// Returns the indices of `len` keys, sorted in the format's order. Fails if two keys are stored alike.
-    pub(crate) fn order<'k, K: Relayout>(&self, len: usize, key: impl Fn(usize) -> &'k K) -> Result<Vec<u32>> {
-        if len <= 1 {
-            return Ok(vec![0; len]);
-        }
-        if self.key_nesting == MAX_KEY_NESTING {
-            return Err(Error::limit(format_args!("keys hold sets or maps more than {MAX_KEY_NESTING} deep")));
-        }
-        let mut scratch = Bytes::new();
-        let mut side = Serializer::new(&mut scratch, None, self.limits, self.context);
-        (side.levels, side.key_nesting, side.stack) = (self.levels, self.key_nesting + 1, self.stack.nested());
-        let stored = side.into_archived(len, key)?;
-        let compare = |&a: &u32, &b: &u32| K::__compare(&stored[a as usize], &stored[b as usize]);
-        let mut order: Vec<u32> = (0..len as u32).collect();
-        order.sort_unstable_by(compare);
-        match order.array_windows().find(|[a, b]| compare(a, b).is_eq()) {
-            None => Ok(order),
-            Some(&[twin, _]) => Err(Error::custom(format_args!(
-                "two keys are both stored as {:?}; keys must differ in a stored field",
-                stored[twin as usize]
-            ))),
-        }
     }
 
     /// Writes some values, and returns them in their stored form. The buffer must be empty and have no sink.

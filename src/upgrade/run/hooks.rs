@@ -80,16 +80,21 @@ impl Run<'_> {
     }
 
     /// Has a field's hook make the value that the rules refused, and counts what it leaves of the stored field.
-    pub(super) fn rescued<T: Relayout>(&self, old: Old<'_>, rescue: &Rescue) -> Result<T> {
-        let Rescue { hook, hooked, left, dropped } = rescue;
+    pub(super) fn rescue(
+        &self,
+        old: Old<'_>,
+        rescue: &Rescue,
+        call: &mut dyn FnMut(&Rescue) -> Result<()>,
+    ) -> Result<()> {
+        let Rescue { hooked, left, dropped, .. } = rescue;
         let attempt = self.session.tally.begin();
         // What hooks took for the refused value was given up with it, so only this hook's marks count.
         let earlier = self.session.taken.set_aside();
         let rescued = self.session.scope(|| {
-            let value = self.call(*hook, Some(*hooked), old, 0)?;
+            call(rescue)?;
             let field = old.raw().part(dropped.node, dropped.offset);
             self.count_left(*left, self.session.taken.left(field, &|_| false, self.session.reader.room())?)?;
-            self.count(Some(*hooked), 1).map(|()| value)
+            self.count(Some(*hooked), 1)
         });
         self.session.taken.restore(earlier);
         self.session.tally.end(attempt, rescued.is_ok());

@@ -106,19 +106,28 @@ impl<'a> Old<'a> {
     #[cold]
     #[inline(never)]
     fn after_refusal<T: Relayout>(&self, op: &FieldOp, refusal: Error) -> Result<Option<T>> {
-        match &op.rescue {
-            Some(rescue) if refusal.remedy() != Remedy::None && !replaces_none(op, &refusal) => {
-                // The hook may have been written for another old layout, so its failure does not rule out a default.
-                self.run.rescued(*self, rescue).map(Some).or_else(|failure| match failure.kind() {
-                    ErrorKind::Incompatible => self.made_up(op, Some(refusal)).map_err(|refusal| {
-                        let message = format_args!("{}; the field's hook failed too: {failure}", refusal.message());
-                        Error::custom(message).in_path(refusal.path()).with_remedy(refusal.remedy())
-                    }),
-                    _ => Err(failure),
-                })
-            }
-            _ => self.made_up(op, Some(refusal)),
+        let mut made = None;
+        let answer = self.ask_hook(op, refusal, &mut |rescue| {
+            made = Some(self.run.call(rescue.hook, Some(rescue.hooked), *self, 0)?);
+            Ok(())
+        });
+        match answer {
+            None => Ok(made),
+            Some(refusal) => self.made_up(op, Some(refusal)),
         }
+    }
+
+    /// Lets `call` run the field's hook, if it has one for this refusal. Returns the error that is left to answer.
+    fn ask_hook(&self, op: &FieldOp, refusal: Error, call: &mut dyn FnMut(&Rescue) -> Result<()>) -> Option<Error> {
+        let may_answer = refusal.remedy() != Remedy::None && !replaces_none(op, &refusal);
+        let Some(rescue) = op.rescue.as_ref().filter(|_| may_answer) else { return Some(refusal) };
+        let failure = self.run.rescue(*self, rescue, call).err()?;
+        if failure.kind() != ErrorKind::Incompatible {
+            return Some(failure);
+        }
+        // The hook may have been written for another old layout, so its failure does not rule out a default.
+        let message = format_args!("{}; the field's hook failed too: {failure}", refusal.message());
+        Some(Error::custom(message).in_path(refusal.path()).with_remedy(refusal.remedy()))
     }
 
     /// Makes a field that is not stored, or whose stored value was refused, from a hook or a default.
