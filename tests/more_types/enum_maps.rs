@@ -58,7 +58,8 @@ fn values_follow_the_names_of_the_variants() {
 fn the_value_of_a_removed_variant_is_a_loss() {
     let (replaced, report) = upgrade::<EnumMap<Replaced, u16>>(&stock(), Policy::Standard).unwrap();
     assert_eq!((replaced.into_array(), losses(&report)), ([1, 2, 0], vec!["root.Iron"]));
-    assert_eq!(report.hints()[0].path, "root.Steel");
+    // The usual hint would advise `removed`, which a key cannot have.
+    assert!(report.hints().is_empty());
     assert_fails(upgrade::<EnumMap<Replaced, u16>>(&stock(), Policy::Strict), "root.Iron", "a loss");
     assert_eq!(upgrade::<EnumMap<Many, u16>>(&stock(), Policy::Standard).unwrap().0[Many::Stone], 2);
 }
