@@ -170,6 +170,13 @@ pub(crate) fn with_room<R>(bytes: usize, work: impl FnOnce() -> R) -> Result<R> 
     if bytes <= SMALL { Ok(work()) } else { with_much_room(bytes, work) }
 }
 
+/// Runs `work` in a frame of its own. Use it where the choice to switch stacks is made at run time. The compiler
+/// could otherwise inline `work`, and make its large frame before that choice.
+#[inline(never)]
+pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 fn with_much_room<R>(bytes: usize, work: impl FnOnce() -> R) -> Result<R> {
     let (mut work, mut result) = (Some(work), None);
     call((bytes > BORROWED / 2).then_some(bytes), &mut || result = work.take().map(|work| work()))?;

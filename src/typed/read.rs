@@ -11,7 +11,7 @@ use crate::bytes::allocate;
 use crate::context::Context;
 use crate::error::Result;
 use crate::limits::over_budget;
-use crate::stack::{Pass, Room, SMALL};
+use crate::stack::{Pass, Room, SMALL, apart};
 
 /// The state of one load: the context, and the memory it may still allocate.
 pub struct Reader<'a> {
@@ -48,14 +48,14 @@ impl<'a> Reader<'a> {
         if !self.room.has_reserve(reserve) {
             return self.room.reserving(reserve, bytes, work);
         }
-        (&self.room).descend(bytes, |_| work())
+        (&self.room).descend(bytes, |_| apart(work))
     }
 
     /// Runs `work`, which is a whole load of values of `T`, with `reserve` bytes of stack free for the user's code.
     #[inline(always)]
     pub(crate) fn reserving<T: Relayout, R>(&self, reserve: usize, work: impl FnOnce() -> Result<R>) -> Result<R> {
         if self.room.has_reserve(reserve) {
-            return work();
+            return apart(work);
         }
         self.room.reserving(reserve, const { stack_to_build::<T>() }, work)
     }

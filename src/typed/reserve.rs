@@ -10,7 +10,7 @@ use super::frames::stack_to_build;
 use super::relayout::Relayout;
 use super::shape::Shape;
 use crate::error::Result;
-use crate::stack::with_room;
+use crate::stack::{apart, with_room};
 
 /// How often the user's code may copy one value on the stack.
 const COPIES: usize = 16;
@@ -69,5 +69,5 @@ pub(crate) fn reserve_for(size: usize) -> usize {
 
 /// Runs `work`, which calls the `Default` of `T`, on a stack that is large enough.
 pub(crate) fn with_room_for_default<T: Relayout, R>(work: impl FnOnce() -> R) -> Result<R> {
-    with_room(const { stack_to_build::<T>() }.saturating_add(described(T::SHAPE).reserve.upgrading), work)
+    with_room(const { stack_to_build::<T>() }.saturating_add(described(T::SHAPE).reserve.upgrading), || apart(work))
 }
