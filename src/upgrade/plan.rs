@@ -3,6 +3,8 @@
 //! The planner makes it once for a load, and nothing changes it afterwards. The run follows it for
 //! every value, and the forecast reads it to tell what a run would do.
 
+use std::ops::Range;
+
 use super::report::{Action, HintKind};
 use crate::stored::{NodeId, Num};
 use crate::typed::{Field, Hook, Maker, Migrate, Shape};
@@ -192,6 +194,8 @@ pub(crate) struct Rescue {
     pub left: NoteId,
     /// The stored field.
     pub dropped: Dropped,
+    /// The bytes of the stored field that other fields keep.
+    pub moved_out: Vec<Range<usize>>,
 }
 
 /// Where a field's value comes from.
@@ -240,6 +244,8 @@ pub(crate) struct ReplaceOp {
     pub revision: u32,
     /// The note for whatever the hook does not take.
     pub left: NoteId,
+    /// The bytes of the stored value that fields elsewhere keep.
+    pub moved_out: Vec<Range<usize>>,
 }
 
 /// A change that may happen at some place. A run counts how often it does.

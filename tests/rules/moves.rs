@@ -160,3 +160,70 @@ fn rule_26_the_variant_may_grow_but_a_tuple_only_at_its_end() {
     keeps(7u64, Price::Fixed(7, 9), &[": converted", ".Fixed.1: added"]);
     refuses::<Front>((1u8, 2u8), "", "where they come last");
 }
+
+#[test]
+fn rule_25_a_field_moves_out_of_a_struct_that_gains_a_wrapper() {
+    types! {
+        struct Magic { mana: u16 }
+        struct Around(Magic);
+        enum Caster { No, #[relayout(from_old)] Yes { mana: u16 } }
+        struct New<T> { id: u8, stats: T, #[relayout(alias = "stats.health")] health: u16 }
+        struct Level { #[relayout(default = 1)] level: u8, mana: u8 }
+        struct Inner<T> { id: u8, stats: T }
+        struct Outer<T> { hero: Option<Inner<T>>, #[relayout(alias = "hero.stats.health")] health: u16 }
+        struct OldOuter { hero: Nested }
+    }
+    fn kept<T: Data>(stats: T) {
+        keeps(NESTED, New { id: 1, stats, health: 2 }, &[".health: renamed", ".stats: converted"]);
+    }
+    const MAGIC: Magic = Magic { mana: 3 };
+    kept(Some(MAGIC));
+    kept(Box::new(MAGIC));
+    kept(vec![MAGIC]);
+    kept(Some(Box::new(Around(MAGIC))));
+    kept(Caster::Yes { mana: 3 });
+    keeps(NESTED, New { id: 1, stats: std::cell::RefCell::new(MAGIC), health: 2 }, &[".health: renamed"]);
+    let outer = Outer { hero: Some(Inner { id: 1, stats: Some(MAGIC) }), health: 2 };
+    keeps(OldOuter { hero: NESTED }, outer, &[".health: renamed", ".hero: converted", ".hero.stats: converted"]);
+    let (_, report) = upgrade::<New<Option<Level>>>(&NESTED, Policy::Strict).unwrap();
+    assert!(report.hints().is_empty(), "{report}");
+}
+
+#[test]
+fn rule_25_a_field_moves_out_of_a_struct_that_a_hook_replaces() {
+    types! {
+        #[relayout(revision = 1, from_old = |old, _| old.field("mana")?.load().map(Mana))] struct Mana(u16);
+        struct ByType { id: u8, stats: Mana, #[relayout(alias = "stats.health")] health: u16 }
+        struct ByField {
+            id: u8,
+            #[relayout(from_old = |old| old.field("stats")?.field("mana")?.load())] stats: u16,
+            #[relayout(alias = "stats.health")] health: u16,
+        }
+        struct Bit(bool);
+        struct Flag { mana: Bit }
+        struct Rescued {
+            id: u8,
+            #[relayout(from_old = |old| Ok(Flag { mana: Bit(old.field("stats")?.field("mana")?.load::<u16>()? > 0) }))]
+            stats: Flag,
+            #[relayout(alias = "stats.health")] health: u16,
+        }
+    }
+    keeps(NESTED, ByType { id: 1, stats: Mana(3), health: 2 }, &[".health: renamed", ".stats: migrated"]);
+    let changes = [".health: renamed", ".stats: made by", ".stats.mana: removed, after"];
+    keeps(NESTED, ByField { id: 1, stats: 3, health: 2 }, &changes);
+    keeps(NESTED, Rescued { id: 1, stats: Flag { mana: Bit(true) }, health: 2 }, &changes[..2]);
+}
+
+#[test]
+fn rule_25_a_move_excuses_only_the_value_that_the_path_leads_to() {
+    types! {
+        struct OldTree { gold: u8, branches: Vec<OldTree> }
+        struct Old { tree: OldTree }
+        struct Tree { branches: Vec<Tree> }
+        struct New { tree: Option<Tree>, #[relayout(alias = "tree.gold")] gold: u8 }
+    }
+    let old = Old { tree: OldTree { gold: 1, branches: vec![OldTree { gold: 2, branches: vec![] }] } };
+    let new = New { tree: Some(Tree { branches: vec![Tree { branches: vec![] }] }), gold: 1 };
+    let changes = [".gold: renamed", ".tree: converted", "LOSS .tree.branches[].gold: removed"];
+    loses(old, new, &changes, ".tree.branches[0].gold", "removed");
+}

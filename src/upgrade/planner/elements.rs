@@ -1,5 +1,6 @@
 //! The rules for arrays and collections.
 
+use super::moves::within;
 use super::state::{Edge, Planner, Role};
 use crate::error::Result;
 use crate::stored::{Body, Seq};
@@ -26,8 +27,11 @@ impl Planner<'_> {
             }
             (Body::Struct(record), Form::Array(_, len)) if record.members.len() == len => {
                 self.hold::<(usize, StepId)>(len);
-                let fields = record.members.iter();
-                let fields = fields.map(|member| Ok((member.offset, self.child(rows, member.node, element, edge)?)));
+                let moved_out = self.moved_out_of(id);
+                let fields = record.members.iter().map(|member| {
+                    let moved_out = within(&moved_out, &self.bytes_of(member));
+                    Ok((member.offset, self.child_without(moved_out, rows, member.node, element, edge)?))
+                });
                 Elements::Fields(fields.collect::<Result<_>>()?)
             }
             (Body::Option(inner), Form::Seq(Seq::List, _)) => {

@@ -1,7 +1,9 @@
 //! The rules for the fields of a struct or variant: what is kept, added, dropped and hooked.
 
+use std::ops::Range;
+
 use super::feeds::{Feed, NativeFields, Unpaired};
-use super::moves::{Arrival, Moves, receiving_struct};
+use super::moves::{Arrival, Moves, receiving_struct, within};
 use super::names::Naming;
 use super::state::{Edge, Hookable, Layouts, Planner, Role, Suspect};
 use crate::error::{Result, name_list};
@@ -117,16 +119,17 @@ impl Planner<'_> {
         }
         let unused = record.members.iter().enumerate().filter(|(index, _)| !feeds.contains(&Feed::Member(*index)));
         let (mut unused, mut remainders) = (Vec::from_iter(unused.map(|(_, member)| member)), Vec::new());
-        if !moves.leaving.is_empty() {
-            for &Member { ref name, node, offset } in unused.drain(..) {
-                self.remainder(Member { name: name.clone(), node, offset }, &moves, &mut remainders)?;
+        let moved_out = [self.moved_out_of(pair.step), moves.leaving.clone()].concat();
+        if !moved_out.is_empty() {
+            for member in unused.drain(..) {
+                self.remainder(member.clone(), &moved_out, &mut remainders)?;
             }
         }
         unused.extend(&remainders);
         let used = feeds.iter().filter_map(|feed| if let Feed::Member(index) = feed { Some(index) } else { None });
         let notes = Vec::from_iter((!used.is_sorted()).then(|| self.note(place, Action::Reordered, false)));
 
-        let ops = (0..native.fields.len()).map(|index| self.field(pair, index, &feeds, &unused, &moves));
+        let ops = (0..native.fields.len()).map(|index| self.field(pair, index, &feeds, &unused, &moves, &moved_out));
         let ops = ops.collect::<Result<Vec<_>>>()?;
         // Such a struct fails anyway. Its refusal says more than the loss that `Strict` would meet first.
         let is_refused = !self.lenient && ops.iter().any(|op| matches!(op.source, Source::Refuse(_)));
@@ -179,6 +182,7 @@ impl Planner<'_> {
         feeds: &[Feed],
         unused: &[&Member],
         moves: &Moves,
+        moved_out: &[Range<usize>],
     ) -> Result<FieldOp> {
         let field = &pair.native.fields[index];
         let (label, role) = match (self.edges[pair.step].role, index) {
@@ -213,15 +217,18 @@ impl Planner<'_> {
                 if let Some(Fallback::Attribute(_) | Fallback::Column(..)) = default {
                     none_replaced = Some(self.note(place, Action::NoneReplaced, true));
                 }
+                let moved_inside = if moved.is_none() { within(moved_out, &self.bytes_of(member)) } else { Vec::new() };
                 if let Some(hook) = hook {
                     let hooked = self.note(place, Action::Hooked, false);
                     let dropped = self.dropped(pair.place, member, false)?;
+                    let remainder = (!moved_inside.is_empty()).then(|| self.dropped_parts(pair, member, moved_out));
                     let (step, arm) = (pair.step, pair.arm);
-                    self.hookable.push(Hookable { step, arm, field: index });
+                    self.hookable.push(Hookable { step, arm, field: index, remainder: remainder.transpose()? });
                     let left = self.note(place, Action::Removed, true);
-                    rescue = Some(Box::new(Rescue { hook, hooked, left, dropped }));
+                    rescue = Some(Box::new(Rescue { hook, hooked, left, dropped, moved_out: moved_inside.clone() }));
                 }
-                let step = self.child(place, member.node, field.shape, Edge { is_unique, ..Edge::part(role) })?;
+                let edge = Edge { is_unique, ..Edge::part(role) };
+                let step = self.child_without(moved_inside, place, member.node, field.shape, edge)?;
                 self.moves.extend(inside.map(|inside| (step, inside)));
                 Source::Stored { offset: member.offset, step }
             }
@@ -352,6 +359,13 @@ impl Planner<'_> {
         Ok(Dropped { node: member.node, offset: member.offset, removed, read_by_hook })
     }
 
+    /// Drops what remains of a stored field when some parts of it have moved out.
+    fn dropped_parts(&mut self, pair: Pair<'_>, member: &Member, moved_out: &[Range<usize>]) -> Result<Vec<Dropped>> {
+        let mut parts = Vec::new();
+        self.remainder(member.clone(), moved_out, &mut parts)?;
+        parts.iter().map(|part| self.dropped(pair.place, part, pair.native.declares_removed(&part.name))).collect()
+    }
+
     /// Remembers each added field beside each lost one, to try them as a rename when the plan is done.
     fn suspect_renames(&mut self, ops: &[FieldOp], dropped: &[Dropped]) {
         let added = ops.iter().filter(|op| matches!(op.source, Source::Default(_)));
@@ -368,7 +382,7 @@ impl Planner<'_> {
             return;
         }
         let refuses = self.plan.refusals();
-        for Hookable { step, arm, field } in self.hookable.drain(..) {
+        for Hookable { step, arm, field, remainder } in self.hookable.drain(..) {
             let op = match &mut self.plan.steps[step].op {
                 Op::Fields(op) => &mut **op,
                 Op::Variants(arms) => match &mut arms[arm] {
@@ -382,7 +396,7 @@ impl Planner<'_> {
             {
                 let Rescue { hook, hooked, dropped, .. } = *rescue;
                 (op.fields[field].source, op.fields[field].note) = (Source::Hook(hook), Some(hooked));
-                op.dropped.push(dropped);
+                op.dropped.extend(remainder.unwrap_or_else(|| vec![dropped]));
                 op.hooked = true;
             }
         }

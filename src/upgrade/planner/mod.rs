@@ -215,7 +215,8 @@ impl<'a> Planner<'a> {
             (Some(hook), _) if from < to && (from > 0 || !revised_inside) => {
                 self.plan.steps[id].note = Some(self.note(here, action, false));
                 let left = self.note(here, Action::Removed, true);
-                return Some(Op::Replace(Box::new(ReplaceOp { hook, revision: from, left })));
+                let moved_out = self.moved_out_of(id);
+                return Some(Op::Replace(Box::new(ReplaceOp { hook, revision: from, left, moved_out })));
             }
             // Unwrapping would forget the stored revision, and the hook would run from 0 again.
             _ if peel == Peel::Stored && from > 0 => return Some(self.mismatch(node, shape)),

@@ -7,10 +7,11 @@
 use std::ops::Range;
 
 use super::feeds::NativeFields;
-use super::state::Planner;
+use super::state::{Edge, Planner};
 use crate::error::Result;
 use crate::stored::{Body, Member, NodeId, Record};
-use crate::typed::Field;
+use crate::typed::{Field, Shape};
+use crate::upgrade::plan::{Place, StepId};
 
 /// The moves that concern one struct. Offsets count from the start of its stored value.
 #[derive(Default)]
@@ -53,9 +54,7 @@ impl Moves {
             }
             _ => None,
         });
-        let leaving = self.leaving.iter().filter(|bytes| holds(&stored, bytes));
-        let leaving = leaving.map(|bytes| bytes.start - stored.start..bytes.end - stored.start);
-        Moves { arriving: arriving.collect(), leaving: leaving.collect(), is_new }
+        Moves { arriving: arriving.collect(), leaving: within(&self.leaving, &stored), is_new }
     }
 
     /// Whether all of a stored field goes elsewhere.
@@ -64,11 +63,45 @@ impl Moves {
     }
 }
 
+/// The ranges that lie in `outer`, counted from its start.
+pub(super) fn within(ranges: &[Range<usize>], outer: &Range<usize>) -> Vec<Range<usize>> {
+    let inside = ranges.iter().filter(|bytes| holds(outer, bytes));
+    inside.map(|bytes| bytes.start - outer.start..bytes.end - outer.start).collect()
+}
+
 fn holds(outer: &Range<usize>, inner: &Range<usize>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end && !inner.is_empty()
 }
 
 impl<'a> Planner<'a> {
+    /// The bytes of a step's stored value that fields elsewhere keep.
+    pub fn moved_out_of(&self, step: StepId) -> Vec<Range<usize>> {
+        self.moved_out.get(&step).cloned().unwrap_or_default()
+    }
+
+    pub fn set_moved_out(&mut self, step: StepId, moved_out: Vec<Range<usize>>) {
+        if !moved_out.is_empty() {
+            self.hold::<Range<usize>>(moved_out.len() + 2);
+            self.edges[step].is_unique = true;
+            self.moved_out.insert(step, moved_out);
+        }
+    }
+
+    /// The step for a stored value from which these bytes have moved out.
+    pub fn child_without(
+        &mut self,
+        moved_out: Vec<Range<usize>>,
+        place: Place,
+        node: NodeId,
+        shape: &'static Shape,
+        edge: Edge,
+    ) -> Result<StepId> {
+        let step =
+            self.child(place, node, shape, Edge { is_unique: edge.is_unique || !moved_out.is_empty(), ..edge })?;
+        self.set_moved_out(step, moved_out);
+        Ok(step)
+    }
+
     /// Adds the moves whose outermost struct is this one.
     pub fn find_moves(&mut self, record: &Record, native: NativeFields, moves: &mut Moves) -> Result<()> {
         if self.is_document || self.is_unchanged || !native.has_paths() {
@@ -148,16 +181,20 @@ impl<'a> Planner<'a> {
 
     /// Adds to `left` what remains of a stored field when the parts that have moved are gone. A part is
     /// named by its path. It recurses only as deep as an alias leads.
-    pub fn remainder(&mut self, member: Member, moves: &Moves, left: &mut Vec<Member>) -> Result<()> {
+    pub fn remainder(&mut self, member: Member, moved_out: &[Range<usize>], left: &mut Vec<Member>) -> Result<()> {
         let bytes = self.bytes_of(&member);
         match self.stored_struct(member.node) {
-            _ if moves.take(&bytes) => {}
-            Some(record) if moves.leaving.iter().any(|leaving| holds(&bytes, leaving)) => {
+            _ if moved_out.iter().any(|moved| holds(moved, &bytes)) => {}
+            Some(record) if moved_out.iter().any(|moved| holds(&bytes, moved)) => {
                 self.hold::<Member>(record.members.len());
                 self.spend(record.members.len())?;
                 for part in &record.members {
                     let name = self.keep(format!("{}.{}", member.name, part.name)).into();
-                    self.remainder(Member { name, node: part.node, offset: member.offset + part.offset }, moves, left)?;
+                    self.remainder(
+                        Member { name, node: part.node, offset: member.offset + part.offset },
+                        moved_out,
+                        left,
+                    )?;
                 }
             }
             _ => left.push(member),

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::moves::Moves;
 use crate::error::{Error, Result};
@@ -72,6 +73,8 @@ pub(super) struct Hookable {
     pub step: StepId,
     pub arm: usize,
     pub field: usize,
+    /// What is left of the stored field, if parts of it have moved elsewhere.
+    pub remainder: Option<Vec<Dropped>>,
 }
 
 /// An added field, and a dropped one beside it that it may have been renamed from.
@@ -98,6 +101,9 @@ pub(super) struct Planner<'a> {
     pub suspects: Vec<Suspect>,
     /// For a step that is yet to be planned, the fields that move into or out of its struct.
     pub moves: BTreeMap<StepId, Moves>,
+    /// For a step, the bytes of its stored value that fields elsewhere keep. Dropping them is no loss, whatever the
+    /// value becomes. Such a step is never shared.
+    pub moved_out: BTreeMap<StepId, Vec<Range<usize>>>,
     /// The first step for a pair of types since counting began, and how many steps the pair has had.
     places: BTreeMap<(NodeId, TypeId, Role), (StepId, usize)>,
     pub work: usize,
@@ -125,6 +131,7 @@ impl<'a> Planner<'a> {
             hookable: Vec::new(),
             suspects: Vec::new(),
             moves: BTreeMap::new(),
+            moved_out: BTreeMap::new(),
             places: BTreeMap::new(),
             work: 0,
             budget,
@@ -191,6 +198,9 @@ impl<'a> Planner<'a> {
         self.hold::<(Step, Edge)>(1);
         self.plan.steps.push(Step { node, shape, op, note: None, caveat: None, migrate: None, place });
         self.edges.push(edge);
+        if let Some(parent) = place.step.filter(|_| edge.idle) {
+            self.set_moved_out(id, self.moved_out_of(parent));
+        }
         Ok(id)
     }
 
@@ -293,6 +303,10 @@ impl<'a> Planner<'a> {
     /// The step that goes on after a wrapper was peeled from one side.
     pub fn peeled(&mut self, id: StepId, node: NodeId, shape: &'static Shape, idle: bool) -> Result<StepId> {
         self.converted(id);
-        self.child(Place::at(id), node, shape, Edge { idle, quiet: true, is_unique: false, ..self.edges[id] })
+        let edge = Edge { idle, quiet: true, is_unique: false, ..self.edges[id] };
+        // The only field of a struct has all of its bytes.
+        let is_field = !idle && matches!(self.schema.node(self.plan.steps[id].node).body, Body::Struct(_));
+        let moved_out = if is_field { self.moved_out_of(id) } else { Vec::new() };
+        self.child_without(moved_out, Place::at(id), node, shape, edge)
     }
 }

@@ -1,10 +1,12 @@
 //! Calls hooks, and accounts for the stored data that they take or leave behind.
 
 use std::any::Any;
+use std::ops::Range;
 
 use super::taken::Left;
 use super::{Old, Run, Value, forbidden};
 use crate::error::Result;
+use crate::stored::Raw;
 use crate::typed::{Form, Hook, MakerInput, Relayout, Shape};
 use crate::upgrade::plan::*;
 
@@ -51,6 +53,7 @@ impl Run<'_> {
             self.session.pass_over(old.raw());
             return Ok(());
         }
+        self.take_moved(old.raw(), &op.moved_out);
         let is_declared = |name: &str| declares_removed(old.step.shape, name);
         self.count_left(op.left, self.session.taken.left(old.raw(), &is_declared, self.session.reader.room())?)
     }
@@ -86,19 +89,25 @@ impl Run<'_> {
         rescue: &Rescue,
         call: &mut dyn FnMut(&Rescue) -> Result<()>,
     ) -> Result<()> {
-        let Rescue { hooked, left, dropped, .. } = rescue;
+        let Rescue { hooked, left, dropped, moved_out, .. } = rescue;
         let attempt = self.session.tally.begin();
         // What hooks took for the refused value was given up with it, so only this hook's marks count.
         let earlier = self.session.taken.set_aside();
         let rescued = self.session.scope(|| {
             call(rescue)?;
             let field = old.raw().part(dropped.node, dropped.offset);
+            self.take_moved(field, moved_out);
             self.count_left(*left, self.session.taken.left(field, &|_| false, self.session.reader.room())?)?;
             self.count(Some(*hooked), 1)
         });
         self.session.taken.restore(earlier);
         self.session.tally.end(attempt, rescued.is_ok());
         rescued
+    }
+
+    /// Marks the parts of a value that fields elsewhere keep, so that its hook need not take them.
+    fn take_moved(&self, raw: Raw<'_>, moved_out: &[Range<usize>]) {
+        moved_out.iter().for_each(|bytes| self.session.take(raw.at + bytes.start..raw.at + bytes.end));
     }
 
     fn count_left(&self, note: NoteId, left: Left) -> Result<()> {
