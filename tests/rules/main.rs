@@ -13,5 +13,6 @@ mod moves;
 mod names;
 mod numbers;
 mod reading;
+mod splitting;
 mod taking;
 mod values;

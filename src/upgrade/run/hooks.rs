@@ -18,10 +18,15 @@ impl Run<'_> {
     #[inline(never)]
     pub(super) unsafe fn hooked<T: Relayout>(&self, old: Old<'_>) -> Result<T> {
         self.session.scope(|| {
+            let outer = self.begin_split(old);
             // SAFETY: the caller's contract.
-            let mut value = unsafe { T::__upgrade(old)? };
-            self.migrate(old, &mut value)?;
-            self.drop_fields(old).map(|()| value)
+            let mut made = unsafe { T::__upgrade(old) };
+            self.end_split(old, outer, made.is_ok())?;
+            if let Ok(value) = &mut made {
+                self.migrate(old, value)?;
+                self.drop_fields(old)?;
+            }
+            made
         })
     }
 
@@ -71,6 +76,7 @@ impl Run<'_> {
                 continue;
             }
             match self.session.taken.left(field, &|_| false, self.session.reader.room())? {
+                Left::Everything if is_loss && self.postpone(field, dropped) => {}
                 Left::Everything => self.count(Some(dropped.removed), 1)?,
                 _ if field.span().is_empty() => self.count(Some(dropped.removed), 1)?,
                 left => {

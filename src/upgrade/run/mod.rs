@@ -15,6 +15,7 @@ mod load;
 mod old;
 mod rows;
 mod session;
+mod split;
 mod taken;
 mod tally;
 mod value;
@@ -29,6 +30,7 @@ pub use value::Value;
 
 use super::plan::*;
 use super::policy::Policy;
+use super::report::Action;
 use crate::error::{Error, ErrorKind, Remedy, Result};
 use crate::stored::{NodeId, Raw};
 use crate::typed::{Relayout, Shape};
@@ -215,11 +217,12 @@ impl<'a> Run<'a> {
     }
 
     fn count_dropped(&self, old: Old<'_>, op: &FieldsOp) -> Result<()> {
-        let counted = if self.session.has_taken_any() || self.session.is_subject(old.raw()) {
-            self.drop_fields_beside_hooks(old, op)
-        } else {
-            op.dropped.iter().try_for_each(|dropped| self.count(Some(dropped.removed), 1))
-        };
+        let counted =
+            if self.session.has_taken_any() || self.session.may_postpone() || self.session.is_subject(old.raw()) {
+                self.drop_fields_beside_hooks(old, op)
+            } else {
+                op.dropped.iter().try_for_each(|dropped| self.count(Some(dropped.removed), 1))
+            };
         counted.map_err(|error| error.in_field(op.variant))
     }
 }
@@ -241,12 +244,16 @@ fn inside(step: &Step, raw: Raw<'_>, inner: NodeId) -> Result<usize> {
 /// The error for a loss under the strict policy. `part` is the path of what is lost inside the value.
 #[cold]
 fn forbidden(note: &Note, part: &str) -> Error {
-    let message = format_args!(
-        "{}: a loss, which `Policy::Strict` forbids; {}, or use `Policy::Standard`",
-        note.action,
-        note.action.remedy()
-    );
     let mut path = note.stored_name.as_deref().unwrap_or_default().to_owned();
     extend_path(&mut path, part);
-    Error::custom(message).in_path(&path)
+    strict_error(&note.action, note.action.remedy()).in_path(&path)
+}
+
+fn forbidden_removal() -> Error {
+    strict_error(&Action::Removed, Action::Removed.remedy())
+}
+
+#[cold]
+fn strict_error(action: &Action, remedy: &str) -> Error {
+    Error::custom(format_args!("{action}: a loss, which `Policy::Strict` forbids; {remedy}, or use `Policy::Standard`"))
 }

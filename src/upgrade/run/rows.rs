@@ -53,7 +53,9 @@ impl Run<'_> {
             self.session.hold(program.as_ref().map_or(0, RowProgram::size))?;
             cell.get_or_init(|| program.map(Box::new));
         }
-        Ok(cell.get().and_then(Option::as_deref))
+        let has_loss = |program: &RowProgram| program.notes.iter().any(|&note| self.plan.notes[note].is_loss);
+        // The same holds for whether another field keeps a dropped one.
+        Ok(cell.get().and_then(Option::as_deref).filter(|program| !(self.session.may_postpone() && has_loss(program))))
     }
 
     /// Runs a program, and returns how many rows it has initialised. The rows after those hold nothing to drop.

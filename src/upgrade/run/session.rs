@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::split::{Event, Split};
 use super::taken::Taken;
-use super::tally::{CounterId, Tally};
+use super::tally::{CounterId, Pending, Tally};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{FREE_OVERHEAD, Limits, too_deep};
@@ -70,6 +71,10 @@ pub(crate) struct Session<'a> {
     replacing: Cell<Option<(usize, NodeId, TypeId)>>,
     /// The bytes of the subject that the hook's current load has no place for.
     passed_over: RefCell<Vec<Range<usize>>>,
+    /// The innermost struct that is being built whose fields may each keep a part of one stored value.
+    split: Cell<Option<Split>>,
+    /// How many pending entries the memory has been charged for.
+    pending_room: Cell<usize>,
     /// How many loads are running inside hooks, in this session and in the sessions around it.
     nested_loads: Cell<u32>,
     outer_loads: u32,
@@ -102,6 +107,8 @@ impl<'a> Session<'a> {
             subject: Cell::new(None),
             replacing: Cell::new(None),
             passed_over: RefCell::default(),
+            split: Cell::new(None),
+            pending_room: Cell::new(0),
             nested_loads: Cell::new(0),
             outer_loads,
             levels: Cell::new(depth),
@@ -245,11 +252,18 @@ impl<'a> Session<'a> {
         let (attempt, checkpoint) = (self.tally.begin(), self.taken.checkpoint());
         let (outer, nested) = (self.passed_over.take(), self.nested_loads.get());
         self.nested_loads.set(nested + 1);
+        // A load of the subject passes over some of its fields, so it does not answer for all that it reaches.
+        let split = self.split.replace(self.split.get().filter(|_| !self.is_subject(raw)));
+        let first_pending = self.tally.pending.borrow().len();
         let loaded = load();
+        self.split.set(split);
         self.nested_loads.set(nested);
         self.tally.end(attempt, loaded.is_ok());
         let passed_over = self.passed_over.replace(outer);
         match loaded {
+            Ok(()) if self.tally.pending.borrow().len() > first_pending => {
+                self.tally.pending.borrow_mut().push(Pending::new(raw, Event::Loaded));
+            }
             Ok(()) => self.take_except(raw.span(), passed_over),
             Err(_) => self.taken.undo(checkpoint),
         }
@@ -257,6 +271,52 @@ impl<'a> Session<'a> {
             self.taken.settle();
         }
         loaded
+    }
+
+    /// Starts to postpone dropped fields for a struct. Returns the split around it, for `end_split`.
+    pub(super) fn begin_split(&self) -> Option<Split> {
+        let first = self.tally.pending.borrow().len();
+        self.split.replace(Some(Split { scopes: self.open_scopes.get(), loads: self.nested_loads.get(), first }))
+    }
+
+    /// Goes back to the `outer` split, and returns what was postponed in this one.
+    pub(super) fn end_split(&self, outer: Option<Split>) -> Vec<Pending> {
+        self.split
+            .replace(outer)
+            .map_or_else(Vec::new, |split| self.tally.pending.borrow_mut().drain(split.first..).collect())
+    }
+
+    /// Whether a hook of the struct that is being split is loading a value.
+    #[inline]
+    pub(super) fn is_loading_for_split(&self) -> bool {
+        self.split.get().is_some_and(|split| self.nested_loads.get() > split.loads)
+    }
+
+    /// Whether a field that is dropped now may be kept by another field of the struct that is being split. The rules
+    /// run after the hooks, so what they drop can wait only if some hook's load has dropped something too.
+    #[inline]
+    pub(super) fn may_postpone(&self) -> bool {
+        self.split.get().is_some_and(|split| {
+            split.scopes == self.open_scopes.get()
+                && (self.is_loading_for_split() || self.tally.pending.borrow().len() > split.first)
+        })
+    }
+
+    /// Writes an entry down. Returns `false` if that would take much of the memory that is left.
+    pub(super) fn postpone(&self, entry: Pending) -> bool {
+        let mut pending = self.tally.pending.borrow_mut();
+        if pending.len() >= self.pending_room.get() {
+            let more = pending.len().max(16);
+            // The vector doubles, and its entries are copied when they are counted.
+            let bytes = 3 * more * size_of::<Pending>();
+            let spare = self.free_overhead.get().saturating_add(self.reader.left() / 4);
+            if bytes as u64 > spare || self.hold(bytes).is_err() {
+                return false;
+            }
+            self.pending_room.set(pending.len() + more);
+        }
+        pending.push(entry);
+        true
     }
 
     /// Notes that the running hook has taken these bytes.

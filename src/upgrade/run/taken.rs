@@ -13,7 +13,7 @@ use crate::stored::{Body, Raw, Record, Rows};
 use crate::upgrade::plan::extend_path;
 
 /// The stack for surveying one level of a stored value.
-const FRAME: usize = 4096;
+pub(super) const FRAME: usize = 4096;
 /// The most parts of one value that are named. Any others count for the value as a whole.
 const MAX_PARTS: usize = 64;
 
@@ -88,7 +88,7 @@ impl Taken {
         self.words.replace(marks);
     }
 
-    fn has_all(&self, bytes: Range<usize>) -> bool {
+    pub fn has_all(&self, bytes: Range<usize>) -> bool {
         let words = self.words.borrow();
         words_of(bytes).all(|(key, bits)| words.get(&key).copied().unwrap_or(0) & bits == bits)
     }

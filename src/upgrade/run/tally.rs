@@ -1,7 +1,10 @@
 //! Counts how often each change happens, and can take back the counts for a value that is given up.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+
+use super::split::Event;
+use crate::stored::{NodeId, Raw};
 
 /// The position of a counter in the tally.
 pub(super) type CounterId = usize;
@@ -17,6 +20,26 @@ pub(super) struct Tally {
     reasons: RefCell<BTreeMap<CounterId, String>>,
     /// For the counter of each dropped field, the counters for the parts that hooks left behind, by path.
     parts: RefCell<BTreeMap<CounterId, BTreeMap<String, CounterId>>>,
+    /// What cannot be counted until all fields of a struct are made.
+    pub pending: RefCell<Vec<Pending>>,
+}
+
+/// Something that happened to the stored value of the type `node` at `at`.
+pub(super) struct Pending {
+    pub at: usize,
+    pub node: NodeId,
+    pub event: Event,
+    pub is_settled: Cell<bool>,
+}
+
+impl Pending {
+    pub fn new(raw: Raw<'_>, event: Event) -> Pending {
+        Pending { at: raw.at, node: raw.node, event, is_settled: Cell::new(false) }
+    }
+
+    pub fn key(&self) -> (usize, NodeId) {
+        (self.at, self.node)
+    }
 }
 
 #[derive(Default)]
@@ -39,6 +62,7 @@ struct Counter {
 #[must_use]
 pub(super) struct Attempt {
     first_saved: usize,
+    first_pending: usize,
 }
 
 impl Tally {
@@ -70,12 +94,15 @@ impl Tally {
     pub fn begin(&self) -> Attempt {
         let counts = &mut *self.counts.borrow_mut();
         counts.depth += 1;
-        Attempt { first_saved: counts.saved.len() }
+        Attempt { first_saved: counts.saved.len(), first_pending: self.pending.borrow().len() }
     }
 
     /// Ends the innermost attempt. Unless its value `is_kept`, its counts are taken back.
     #[inline]
-    pub fn end(&self, Attempt { first_saved }: Attempt, is_kept: bool) {
+    pub fn end(&self, Attempt { first_saved, first_pending }: Attempt, is_kept: bool) {
+        if !is_kept {
+            self.pending.borrow_mut().truncate(first_pending);
+        }
         let Counts { counters, depth, saved } = &mut *self.counts.borrow_mut();
         *depth -= 1;
         let mut still_saved = first_saved;
