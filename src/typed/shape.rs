@@ -44,6 +44,8 @@ pub struct Shape {
     pub(crate) default: TypeDefault,
     /// Whether added fields may be taken from the type's default.
     pub(crate) lends_default: bool,
+    /// Whether it is a struct of the user's own, which can be given attributes.
+    pub(crate) is_derived: bool,
     /// Whether it has type parameters, whose bounds can hide its `Default` from the derive.
     pub(crate) generic: bool,
     /// The names of stored fields that a struct drops on purpose.
@@ -149,6 +151,7 @@ impl Shape {
             drop: drop_at::<T>,
             default: TypeDefault { exists: has_default::<T>, make: fill_default::<T> },
             lends_default: false,
+            is_derived: false,
             generic: false,
             removed: &[],
             is_handle: false,
@@ -282,9 +285,9 @@ impl Shape {
         Shape { unstored: Some(unstored), ..*self }
     }
 
-    /// Lets added fields come from the struct's own `Default`.
+    /// Marks a derived struct, and lets added fields come from its own `Default`.
     pub const fn lending_default(self, generic: bool) -> Shape {
-        Shape { lends_default: true, generic, ..self }
+        Shape { lends_default: true, is_derived: true, generic, ..self }
     }
 
     /// Sets the names that `#[relayout(removed)]` gives.

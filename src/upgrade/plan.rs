@@ -255,6 +255,8 @@ pub(crate) struct Note {
     pub stored_name: Option<Box<str>>,
     pub action: Action,
     pub is_loss: bool,
+    /// What would avoid the loss, where the usual remedy for the action cannot be applied.
+    pub remedy: Option<&'static str>,
     /// The hints that go into the report with it.
     pub hints: Vec<PlannedHint>,
 }

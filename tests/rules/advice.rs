@@ -123,3 +123,66 @@ fn advice_about_enums_and_collections() {
     follow::<[u8; 1], _>(&vec![1u8, 2], "load it as a `Vec`", vec![1u8, 2]);
     follow::<BTreeMap<u8, u8>, _>(&[(1u8, 2u8), (1, 3)], "a `Vec` of pairs", vec![(1u8, 2u8), (1, 3)]);
 }
+
+#[test]
+fn advice_about_types_that_take_no_attributes() {
+    types! {
+        struct Grown(u8, u8, #[relayout(default)] u8);
+        #[relayout(removed = "2")] struct Shrunk(u8, u8);
+    }
+    follow::<(u8, u8, u8), _>(&(1u8, 2u8), "use a struct of your own", Grown(1, 2, 0));
+    follow::<(u8, u8), _>(&(1u8, 2u8, 3u8), "use a struct of your own", Shrunk(1, 2));
+    hook_mends!((1u8, 2u8) => (u8, u8, u8), |old| stored(old).map(|(a, b)| (a, b, 9)), (1, 2, 9));
+    hook_mends!((1u8, 2u8, 3u8) => (u8, u8), |old| stored::<[u8; 3]>(old).map(|[a, b, c]| (a, b + c)), (1, 5));
+}
+
+#[cfg(feature = "enum-map-3")]
+#[test]
+fn advice_about_enum_maps() {
+    use enum_map::{Enum, EnumMap};
+    types! {
+        #[derive(Enum)] enum Old { Wood, Ore }
+        #[derive(Enum)] enum More { Wood, Ore, Gold }
+        #[derive(Enum)] enum Other { Timber, Iron }
+        #[derive(Enum)] enum Aliased { #[relayout(alias = "Wood")] Timber, #[relayout(alias = "Ore")] Iron }
+        #[derive(Enum)] enum Half { Wood, Iron }
+        #[derive(Enum)] enum Mended { Wood, #[relayout(alias = "Ore")] Iron }
+        #[derive(Default)] struct Defaulted(u8);
+    }
+    let old = EnumMap::<Old, _>::from_array([Lone(1), Lone(2)]);
+    let defaulted = EnumMap::<More, _>::from_array([1, 2, 0].map(Defaulted));
+    follow::<EnumMap<More, Lone>, _>(&old, "implement `Default` for it", defaulted);
+    hook_mends!(old.clone() => EnumMap<More, Lone>,
+        |old| stored::<[Lone; 2]>(old).map(|[wood, ore]| EnumMap::from_array([wood, ore, Lone(9)])),
+        EnumMap::from_array([1, 2, 9].map(Lone)));
+
+    let old = EnumMap::<Old, u8>::from_array([1, 2]);
+    follow::<EnumMap<Other, u8>, _>(&old, "on the key's variant", EnumMap::<Aliased, u8>::from_array([1, 2]));
+    follow::<EnumMap<Half, u8>, _>(&old, "on the key's variant", EnumMap::<Mended, u8>::from_array([1, 2]));
+    hook_mends!(old => EnumMap<Other, u8>, |old| stored(old).map(EnumMap::from_array), EnumMap::from_array([1, 2]));
+    let error = upgrade::<EnumMap<Half, u8>>(&old, Policy::Strict).unwrap_err().to_string();
+    assert!(!error.contains("removed = "), "{error}");
+}
+
+#[test]
+fn advice_about_reading_in_a_hook() {
+    types! {
+        struct ByElement { id: u8, #[relayout(from_old = |old| old.field("value")?.element(0)?.load())] first: u8 }
+        struct ByField { id: u8, #[relayout(from_old = |old| old.field("value")?.field("0")?.load())] first: u8 }
+        #[relayout(revision = 1, from_old = |old, _| old.load())] struct Endless { a: u8, b: u8 }
+        #[relayout(revision = 1, from_old = |old, _| old.load_matched())] struct Matched { a: u8, b: u8 }
+    }
+    follow::<ByElement, _>(&one((7u8, ())), "`field(\"0\")`", ByField { id: 0, first: 7 });
+    follow::<ByField, _>(&one([7u8]), "`element`", ByElement { id: 0, first: 7 });
+    follow::<Endless, _>(&PAIR, "`load_matched`", Matched { a: 1, b: 2 });
+}
+
+#[test]
+fn advice_about_unwrapping_a_type_that_has_a_revision() {
+    types! {
+        #[relayout(revision = 1)] struct Ticks(u64);
+        struct Renamed { id: u8, #[relayout(from_old = |old| old.field("value")?.field("0")?.load())] ticks: u64 }
+    }
+    follow::<One<u64>, _>(&one(Ticks(9)), "a new name and a `from_old` hook", Renamed { id: 0, ticks: 9 });
+    fails::<u64>(Ticks(9), relayout::ErrorKind::TooNew, "", "if the wrapper was taken away");
+}

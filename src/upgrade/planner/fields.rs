@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::feeds::{Feed, NativeFields, Unpaired};
+use super::advice::KEEP_KEY;
+use super::feeds::{Feed, NativeFields};
 use super::moves::{Arrival, Moves, receiving_struct, within};
 use super::names::Naming;
 use super::state::{Edge, Hookable, Layouts, Planner, Role, Suspect};
-use crate::error::{Result, name_list};
+use crate::error::Result;
 use crate::stored::{Body, Member, Record, Seq, Style};
 use crate::typed::{Field, Form, Shape};
 use crate::upgrade::plan::*;
@@ -145,36 +146,6 @@ impl Planner<'_> {
         Ok(Ok(FieldsOp { variant: place.variant, position: 0, fields: ops, dropped, notes, hooked }))
     }
 
-    fn unpaired(&mut self, Pair { step, record, native, .. }: Pair<'_>, unpaired: Unpaired) -> String {
-        let Step { node, shape, .. } = self.plan.steps[step];
-        let (from, to) = (self.schema.type_name(node), shape.type_name());
-        self.keep(match unpaired {
-            Unpaired::RangeEnd => format!(
-                "the stored {from} cannot become {to}, since only one includes its end; convert it in a \
-                 `from_old` hook"
-            ),
-            Unpaired::NoSharedName => format!(
-                "the stored {from} (fields {}) shares no field with {to} (fields {}), so it is probably the wrong \
-                 type; if fields were renamed, write `#[relayout(alias = \"old name\")]`, and if they were \
-                 replaced, write `#[relayout(removed = \"old name\")]` on the struct or variant",
-                name_list(record.names()),
-                name_list(native.fields.iter().map(|field| field.name))
-            ),
-            Unpaired::OtherCount if record.members.len() > native.fields.len() => format!(
-                "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; name each \
-                 field that is gone in a `#[relayout(removed = \"…\")]`, or write a `from_old` hook",
-                record.members.len(),
-                native.fields.len()
-            ),
-            Unpaired::OtherCount => format!(
-                "the stored {from} has {} fields and {to} has {}, so they cannot be matched by position; give each \
-                 added field a `#[relayout(default)]`, in a struct where they come last, or write a `from_old` hook",
-                record.members.len(),
-                native.fields.len()
-            ),
-        })
-    }
-
     fn field(
         &mut self,
         pair: Pair<'_>,
@@ -308,6 +279,11 @@ impl Planner<'_> {
             Some(sibling) => {
                 format!("this column is new, and so is `{}`, which `len_of` names", pair.native.fields[sibling].name)
             }
+            None if self.plan.steps[pair.step].shape.is_table => format!(
+                "this key is new, and {} has no default; implement `Default` for it, or make the map in a `from_old` \
+                 hook on the field that holds the map",
+                field.shape.type_name()
+            ),
             None => {
                 let hint = self.hides_default(pair).then(|| format!("; or, {}", HintKind::StructDefault.advice(None)));
                 format!(
@@ -354,6 +330,9 @@ impl Planner<'_> {
                 self.plan.notes[note].stored_name = Some(self.keep(member.name.to_string()).into());
                 note
             });
+        if place.step.is_some_and(|step| self.plan.steps[step].shape.is_table) {
+            self.plan.notes[removed].remedy = Some(KEEP_KEY);
+        }
         self.hold::<Dropped>(1);
         self.spend(0)?;
         Ok(Dropped { node: member.node, offset: member.offset, removed, read_by_hook })

@@ -4,6 +4,7 @@
 //! its work and its memory are limited.
 
 mod adapter;
+mod advice;
 #[cfg(feature = "serde")]
 mod document;
 mod elements;
@@ -200,8 +201,15 @@ impl<'a> Planner<'a> {
         let from = if peel == (Peel::Native { related: true }) { 0 } else { schema.node(node).revision };
         let to = shape.revision;
         if from > to && !matches!((peel, shape.form), (Peel::Native { .. }, _) | (_, Form::Seq(..))) {
+            // The data cannot show whether a newer build added the wrapper, or this one took it away.
+            let advice = if peel == Peel::Stored {
+                "; if the wrapper was taken away, put it back, or give the field a new name and a `from_old` hook that \
+                 loads what is inside the stored wrapper"
+            } else {
+                ""
+            };
             return Some(Op::TooNew(self.keep(format!(
-                "the stored {} is revision {from}, and this build's {} is revision {to}",
+                "the stored {} is revision {from}, and this build's {} is revision {to}{advice}",
                 schema.type_name(node),
                 shape.type_name()
             ))));

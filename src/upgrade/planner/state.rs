@@ -206,7 +206,7 @@ impl<'a> Planner<'a> {
 
     pub fn note(&mut self, place: Place, action: Action, is_loss: bool) -> NoteId {
         self.hold::<Note>(1);
-        self.plan.notes.push(Note { place, stored_name: None, action, is_loss, hints: Vec::new() });
+        self.plan.notes.push(Note { place, stored_name: None, action, is_loss, remedy: None, hints: Vec::new() });
         self.plan.notes.len() - 1
     }
 

@@ -83,7 +83,7 @@ impl<'a> Value<'a> {
     #[inline]
     fn load_in<T: Relayout>(&self, session: &'a Session<'a>, is_handed_back: bool) -> Result<T> {
         let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE, is_handed_back)?, None);
-        session.load_for_hook(self.raw, &mut || {
+        session.load_for_hook(self.raw, T::SHAPE, &mut || {
             session.reader.building_for_hook::<T, _>(active.reserve, || {
                 // SAFETY: the session keeps each plan under the stored type and the native type that it was made
                 // for, so this one is for the type of this value and for `T`. It is for the same schema too,

@@ -246,7 +246,7 @@ fn inside(step: &Step, raw: Raw<'_>, inner: NodeId) -> Result<usize> {
 fn forbidden(note: &Note, part: &str) -> Error {
     let mut path = note.stored_name.as_deref().unwrap_or_default().to_owned();
     extend_path(&mut path, part);
-    strict_error(&note.action, note.action.remedy()).in_path(&path)
+    strict_error(&note.action, note.remedy.unwrap_or(note.action.remedy())).in_path(&path)
 }
 
 fn forbidden_removal() -> Error {

@@ -243,10 +243,23 @@ impl<'a> Session<'a> {
         self.replacing.get() == Some((raw.at, raw.node, shape.id))
     }
 
-    /// Runs `load`, which loads `raw` for a hook. If it succeeds, the hook has taken what it loaded.
+    /// Runs `load`, which loads `raw` as a `shape` for a hook.
+    /// If it succeeds, the hook has taken what it loaded.
     /// If it fails, nothing that it counted or took stands, since the hook may carry on without it.
-    pub(super) fn load_for_hook(&self, raw: Raw<'_>, load: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+    pub(super) fn load_for_hook(
+        &self,
+        raw: Raw<'_>,
+        shape: &Shape,
+        load: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<()> {
         if self.loads_running() >= max_nested_loads(self.depth) {
+            if self.is_replacing(raw, shape) {
+                return Err(Error::limit(format_args!(
+                    "the `from_old` hook of {0} loads its own value as {0}, which runs the hook again without end; \
+                     call `load_matched` in place of `load`",
+                    shape.type_name()
+                )));
+            }
             return Err(too_deep(self.depth));
         }
         let (attempt, checkpoint) = (self.tally.begin(), self.taken.checkpoint());

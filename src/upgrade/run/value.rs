@@ -100,6 +100,13 @@ impl<'a> Value<'a> {
         let record = self.raw.record();
         match record.and_then(|record| record.members.get(record.position(name)?)) {
             Some(member) => Ok(Value::new(self.raw.member(member), self.origin)),
+            None if self.raw.rows().is_some() => Err(Error::new(
+                ErrorKind::Missing,
+                format_args!(
+                    "the stored {} has no field `{name}`; it has elements, which `element` reads",
+                    self.type_name()
+                ),
+            )),
             None => Err(Error::new(
                 ErrorKind::Missing,
                 format_args!(
@@ -128,6 +135,13 @@ impl<'a> Value<'a> {
     ///
     /// Fails with [`Missing`](ErrorKind::Missing) if there is none at `index`.
     pub fn element(&self, index: usize) -> Result<Value<'a>> {
+        if let Some(name) = self.raw.record().and_then(|record| record.names().nth(index).or(record.names().next())) {
+            let stored = self.type_name();
+            let message = format_args!(
+                "the stored {stored} has no element {index}; it has fields, which `field({name:?})` and the like read"
+            );
+            return Err(Error::new(ErrorKind::Missing, message));
+        }
         match self.counted_rows() {
             Some(rows) if index < rows.len => Ok(Value::new(rows.at(index), self.origin)),
             rows => Err(Error::new(
