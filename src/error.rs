@@ -238,7 +238,7 @@ impl fmt::Debug for Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Remedy {
     None,
-    /// An element of a collection was refused. No default may replace the collection, but a hook may.
+    /// An element of a collection was refused, or `try_from` rejected a value. No default may stand in, but a hook may.
     Hook,
     /// `Policy::Lenient` may use a default.
     LenientDefault,

@@ -187,7 +187,7 @@ pub trait HasAdapter {
 /// Loads a type with `try_from`.
 #[inline]
 pub fn try_convert<S: TryInto<T, Error: fmt::Display>, T>(stored: S) -> crate::Result<T> {
-    stored.try_into().map_err(crate::Error::custom)
+    stored.try_into().map_err(|error| crate::Error::custom(error).with_remedy(crate::error::Remedy::Hook))
 }
 
 /// `Default`, with a message that fits.

@@ -7,6 +7,7 @@ use std::ptr;
 
 use super::prelude::*;
 use crate::context::Context;
+use crate::error::Remedy;
 use crate::stack::with_room;
 use crate::typed::stack_to_move;
 
@@ -254,6 +255,12 @@ impl<T, A> With<T, A> {
     }
 }
 
+/// Marks the error of an adapter's `load`. A field's hook may still answer a value that `try_from` rejected.
+#[cold]
+fn load_failed(error: Error) -> Error {
+    if error.remedy() == Remedy::Hook { error } else { error.in_user_code() }
+}
+
 // SAFETY: the archived type and the stored layout are those of `A::Stored`, whose impl writes, checks and compares
 // every stored byte. The adapter only converts values, and never sees the serializer.
 unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
@@ -280,7 +287,7 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
 
     #[inline]
     fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-        A::load(A::Stored::__read(stored, reader)?, reader.context()).map(With::new).map_err(Error::in_user_code)
+        A::load(A::Stored::__read(stored, reader)?, reader.context()).map(With::new).map_err(load_failed)
     }
 
     fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
@@ -290,7 +297,7 @@ unsafe impl<T: 'static, A: Adapter<T>> Relayout for With<T, A> {
     unsafe fn __upgrade(old: Old<'_>) -> Result<Self> {
         // SAFETY: the caller promises a step that was planned for `Self`, whose shape holds one `A::Stored`.
         let stored = unsafe { old.inner()? };
-        let load = |context: &Context<'_>| A::load(stored, context).map(With::new).map_err(Error::in_user_code);
+        let load = |context: &Context<'_>| A::load(stored, context).map(With::new).map_err(load_failed);
         #[cfg(feature = "serde")]
         return old.adapt(load);
         #[cfg(not(feature = "serde"))]

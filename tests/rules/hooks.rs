@@ -150,3 +150,38 @@ fn rule_23_a_hook_that_loads_its_own_type_meets_the_depth_limit() {
     let error = upgrade::<Again>(&1u32, relayout::Policy::Lenient).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn rule_22_the_hook_of_a_field_answers_a_try_from_that_fails() {
+    types! {
+        #[derive(Default)] #[relayout(try_from = u8, into = u8)] struct Percent(u8);
+        struct Old<T> { id: u8, value: T }
+        struct Bare { id: u8, value: Percent }
+        #[relayout(revision = 1)]
+        struct Capped { id: u8, #[relayout(from_old = |old| old.field("value")?.load::<u16>().map(|_| Percent(100)))] value: Percent }
+        struct Listed {
+            id: u8,
+            #[relayout(from_old = |old| old.field("value")?.load::<Vec<u16>>().map(|_| Vec::new()))] value: Vec<Percent>,
+        }
+        struct Unhelpful { id: u8, #[relayout(from_old = |old| old.field("gone")?.load())] value: Percent }
+    }
+    impl TryFrom<u8> for Percent {
+        type Error = &'static str;
+        fn try_from(number: u8) -> Result<Percent, Self::Error> {
+            if number <= 100 { Ok(Percent(number)) } else { Err("more than all") }
+        }
+    }
+    impl From<Percent> for u8 {
+        fn from(percent: Percent) -> u8 {
+            percent.0
+        }
+    }
+    let capped = |value| Capped { id: 1, value: Percent(value) };
+    keeps(Old { id: 1, value: 50u16 }, capped(50), &[".value: converted"]);
+    keeps(Old { id: 1, value: 200u16 }, capped(100), &[".value: made by"]);
+    keeps(Old { id: 1, value: 200u8 }, capped(100), &[".value: made by", ".value: converted"]);
+    keeps(Old { id: 1, value: vec![5u16, 200] }, Listed { id: 1, value: vec![] }, &[".value: made by"]);
+    // No policy puts a default in place of such a value.
+    refuses::<Bare>(Old { id: 1, value: 200u16 }, ".value", "more than all");
+    refuses::<Unhelpful>(Old { id: 1, value: 200u16 }, ".value", "more than all; the field's hook failed too");
+}
