@@ -185,3 +185,31 @@ fn rule_22_the_hook_of_a_field_answers_a_try_from_that_fails() {
     refuses::<Bare>(Old { id: 1, value: 200u16 }, ".value", "more than all");
     refuses::<Unhelpful>(Old { id: 1, value: 200u16 }, ".value", "more than all; the field's hook failed too");
 }
+
+#[test]
+fn rule_23_what_the_hook_of_a_type_loads_is_reported_under_its_stored_path() {
+    fn both(old: Value<'_>) -> Result<f32> {
+        Ok(old.field("exact")?.load::<f32>()? + old.field("rough")?.load::<f32>()?)
+    }
+    fn first(old: Value<'_>) -> Result<f32> {
+        let (_, row) = old.field("rows")?.element(0)?.fields().next().unwrap();
+        row.some().unwrap().load()
+    }
+    types! {
+        struct Old { id: u8, exact: f64, rough: f64 }
+        #[relayout(revision = 1, migrate = |new, old, _| both(old).map(|sum| new.sum = sum))]
+        struct Migrated { id: u8, #[relayout(default)] sum: f32 }
+        #[relayout(revision = 1, removed = "id", from_old = |old, _| both(old).map(Replaced))] struct Replaced(f32);
+        struct Row { x: Option<f64> }
+        struct Table { rows: Vec<Row> }
+        #[relayout(revision = 1, from_old = |old, _| first(old).map(First))] struct First(f32);
+    }
+    let old = Old { id: 1, exact: 0.0, rough: 0.1 };
+    let changes = [": migrated", ".exact: converted", ".rough: converted", "LOSS .rough: rounded"];
+    loses(old.clone(), Replaced(0.1), &changes, ".rough", "rounded");
+    let changes = [&changes[..], &[".sum: added", ".exact: removed, after", ".rough: removed, after"]].concat();
+    loses(old.clone(), Migrated { id: 1, sum: 0.1 }, &changes, ".rough", "rounded");
+    refuses::<Replaced>(Old { exact: 1e300, ..old }, ".exact", "does not fit");
+    let changes = [": migrated", ".rows[].x: converted", "LOSS .rows[].x: rounded"];
+    loses(Table { rows: vec![Row { x: Some(0.1) }] }, First(0.1), &changes, ".rows[].x", "rounded");
+}

@@ -153,7 +153,7 @@ impl Run<'_> {
         let session = self.session.for_document(origin)?;
         let active = session.activate(plan)?;
         let before = session.reader.left();
-        build(&active, Value { raw: root, origin }, &session)?;
+        build(&active, Value { raw: root, origin, trail: None }, &session)?;
         // Only what the new value holds outlives this call.
         let kept = before - session.reader.left();
         let mut report = session.report(&active, "")?;

@@ -15,7 +15,8 @@ impl<'a> Origin<'a> {
         let policy = self.settings.policy;
         let plan = Plan::for_document(root.schema, root.node, T::SHAPE, policy, self.budget)?;
         // SAFETY: the plan was just made for this value and for `T`.
-        let (loaded, mut report) = unsafe { run_plan(plan, Value { raw: root, origin: self }, policy, "")? };
+        let (loaded, mut report) =
+            unsafe { run_plan(plan, Value { raw: root, origin: self, trail: None }, policy, "")? };
         report.changes.retain(tells_of_document);
         Ok((loaded, report))
     }

@@ -33,7 +33,11 @@ impl Run<'_> {
     fn migrate(&self, old: Old<'_>, value: &mut dyn Any) -> Result<()> {
         let Some((hook, revision, note)) = old.step.migrate else { return Ok(()) };
         self.count(note, 1)?;
-        self.session.hook(note, old.raw(), || hook(value, Value::new(old.raw(), self.origin), revision))
+        self.session.hook(note, old.raw(), || hook(value, self.for_type_hook(old), revision))
+    }
+
+    fn for_type_hook<'v>(&'v self, old: Old<'v>) -> Value<'v> {
+        Value { trail: self.session.first_trail(), ..Value::new(old.raw(), self.origin) }
     }
 
     /// Has the type's `from_old` hook make the value.
@@ -48,7 +52,10 @@ impl Run<'_> {
 
     /// Has a `from_old` hook make a value from the stored value of `old`.
     pub(super) fn call<T: Relayout>(&self, hook: Hook, note: Option<NoteId>, old: Old<'_>, revision: u32) -> Result<T> {
-        let (input, value) = (MakerInput::new(&self.session.reader), Value::new(old.raw(), self.origin));
+        let input = MakerInput::new(&self.session.reader);
+        // What the hook of a field loads is reported under that field's name.
+        let is_for_type = matches!(old.step.op, Op::Replace(_));
+        let value = if is_for_type { self.for_type_hook(old) } else { Value::new(old.raw(), self.origin) };
         self.session.hook(note, old.raw(), || input.make(|fill| hook(fill, value, revision)))
     }
 

@@ -3,7 +3,7 @@
 use super::Run;
 use super::session::{ActivePlan, Session};
 use super::value::Value;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::typed::{Relayout, reserve_for, with_room_for};
 use crate::upgrade::plan::Plan;
 use crate::upgrade::policy::Policy;
@@ -82,17 +82,27 @@ impl<'a> Value<'a> {
     /// Loads the value for a hook, in the session that this value carries.
     #[inline]
     fn load_in<T: Relayout>(&self, session: &'a Session<'a>, is_handed_back: bool) -> Result<T> {
-        let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE, is_handed_back)?, None);
-        session.load_for_hook(self.raw, T::SHAPE, &mut || {
-            session.reader.building_for_hook::<T, _>(active.reserve, || {
-                // SAFETY: the session keeps each plan under the stored type and the native type that it was made
-                // for, so this one is for the type of this value and for `T`. It is for the same schema too,
-                // because a value carries only the session that loads its own blob.
-                loaded = Some(unsafe { Run::start(&active, *self, session)? });
-                Ok(())
+        let (active, mut loaded) = (session.plan_for_hook(self.raw, T::SHAPE, self.trail, is_handed_back)?, None);
+        session
+            .load_for_hook(self.raw, T::SHAPE, &mut || {
+                session.reader.building_for_hook::<T, _>(active.reserve, || {
+                    // SAFETY: the session keeps each plan under the stored type and the native type that it was made
+                    // for, so this one is for the type of this value and for `T`. It is for the same schema too,
+                    // because a value carries only the session that loads its own blob.
+                    loaded = Some(unsafe { Run::start(&active, *self, session)? });
+                    Ok(())
+                })
             })
-        })?;
+            .map_err(|error| self.locate(session, error))?;
         Ok(loaded.expect("the load succeeded"))
+    }
+
+    /// Puts the path from the hook's value to this one in front of an error's path.
+    #[cold]
+    fn locate(&self, session: &Session<'_>, error: Error) -> Error {
+        let mut path = String::new();
+        session.trails.extend(&mut path, self.trail.unwrap_or_default());
+        error.in_path(&path)
     }
 
     /// Loads the value as a `T` under a policy, with a report whose paths start at this value.

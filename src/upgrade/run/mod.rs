@@ -18,6 +18,7 @@ mod session;
 mod split;
 mod taken;
 mod tally;
+mod trail;
 mod value;
 
 use std::any::TypeId;

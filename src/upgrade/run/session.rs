@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::split::{Event, Split};
 use super::taken::Taken;
 use super::tally::{CounterId, Pending, Tally};
+use super::trail::{Trail, Trails};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{FREE_OVERHEAD, Limits, too_deep};
@@ -50,9 +51,9 @@ pub(super) struct ActivePlan {
     pub adapted: super::adapter::AdaptedChanges,
 }
 
-/// Identifies a load by a hook: the note of the outermost hook, the stored type, and the native type.
-/// The flag says that the load is of a value that was handed back.
-type HookLoad = (Option<NoteId>, NodeId, TypeId, bool);
+/// Identifies a load by a hook: the note of the outermost hook and the path from there, the stored type, and the
+/// native type. The flag says that the load is of a value that was handed back.
+type HookLoad = (Option<NoteId>, Trail, NodeId, TypeId, bool);
 
 pub(crate) struct Session<'a> {
     pub(super) policy: Policy,
@@ -63,6 +64,9 @@ pub(crate) struct Session<'a> {
     plans: RefCell<BTreeMap<HookLoad, Rc<ActivePlan>>>,
     /// The note of the outermost hook that is running. The paths of what it loads start at its own.
     site: Cell<Option<NoteId>>,
+    /// The path from there to the value that this hook is loading.
+    trail: Cell<Trail>,
+    pub(super) trails: Trails,
     /// How many values with hooks are being built. What hooks have taken is forgotten when this falls to 0.
     open_scopes: Cell<u32>,
     /// The position and type of the stored value that the running hook was given.
@@ -103,6 +107,8 @@ impl<'a> Session<'a> {
             taken: Taken::default(),
             plans: RefCell::default(),
             site: Cell::new(None),
+            trail: Cell::default(),
+            trails: Trails::default(),
             open_scopes: Cell::new(0),
             subject: Cell::new(None),
             replacing: Cell::new(None),
@@ -160,9 +166,13 @@ impl<'a> Session<'a> {
         &self,
         raw: Raw<'_>,
         shape: &'static Shape,
+        trail: Option<Trail>,
         is_handed_back: bool,
     ) -> Result<Rc<ActivePlan>> {
-        let key = (self.site.get(), raw.node, shape.id, is_handed_back);
+        if self.nested_loads.get() == 0 {
+            self.trail.set(trail.unwrap_or_default());
+        }
+        let key = (self.site.get(), self.trail.get(), raw.node, shape.id, is_handed_back);
         if let Some(plan) = self.plans.borrow().get(&key) {
             return Ok(Rc::clone(plan));
         }
@@ -179,9 +189,10 @@ impl<'a> Session<'a> {
     pub(super) fn report(&self, root: &ActivePlan, name: &str) -> Result<Report> {
         let mut report = Report::default();
         self.add_to_report(root, name, &mut report)?;
-        for (&(site, ..), nested) in self.plans.borrow().iter() {
-            let path = site.map(|site| root.plan.path_of(name, &root.plan.notes[site]));
-            self.add_to_report(nested, path.as_deref().unwrap_or(name), &mut report)?;
+        for (&(site, trail, ..), nested) in self.plans.borrow().iter() {
+            let mut path = site.map_or_else(|| name.to_owned(), |site| root.plan.path_of(name, &root.plan.notes[site]));
+            self.trails.extend(&mut path, trail);
+            self.add_to_report(nested, &path, &mut report)?;
         }
         report.merge_repeats();
         Ok(report)
@@ -212,6 +223,12 @@ impl<'a> Session<'a> {
         #[cfg(feature = "serde")]
         active.adapted.add_to_report(plan, &self.tally, prefix, report);
         Ok(())
+    }
+
+    /// The trail for the value that a type's hook is given. Only the outermost hook has one, so that a recursive type
+    /// is named where it first occurs.
+    pub(super) fn first_trail(&self) -> Option<Trail> {
+        (self.nested_loads.get() == 0).then(Trail::default)
     }
 
     /// Runs a hook that is given the stored value `subject`, and whose change is `note`.

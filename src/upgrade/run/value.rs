@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::session::Origin;
+use super::trail::Trail;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::stack::{Pass, Room};
@@ -33,11 +34,23 @@ pub struct Value<'a> {
     /// Invariant: `validate` accepted the blob, and this is one of its values but not a box.
     pub(crate) raw: Raw<'a>,
     pub(crate) origin: Origin<'a>,
+    /// In the hook of a type, the path from the value that the hook was given.
+    pub(super) trail: Option<Trail>,
 }
 
 impl<'a> Value<'a> {
     pub(crate) fn new(raw: Raw<'a>, origin: Origin<'a>) -> Value<'a> {
-        Value { raw: raw.unboxed(), origin }
+        Value { raw: raw.unboxed(), origin, trail: None }
+    }
+
+    /// A value inside this one. `name` is that of its field, "[]" for an element, or nothing.
+    fn part(&self, raw: Raw<'a>, name: &str) -> Value<'a> {
+        let trail = self.trail.zip(self.origin.session).map(|(trail, session)| {
+            let variant = if let Body::Enum(cases) = self.raw.body() { &*self.raw.case(cases).1.name } else { "" };
+            let parts = [variant, name].into_iter().filter(|part| !part.is_empty());
+            parts.fold(trail, |trail, part| session.trails.then(trail, part))
+        });
+        Value { trail, ..Value::new(raw, self.origin) }
     }
 
     /// What sort of thing it is.
@@ -83,7 +96,7 @@ impl<'a> Value<'a> {
     pub fn some(&self) -> Option<Value<'a>> {
         let Body::Option(inner) = *self.raw.body() else { return None };
         self.take_first(1);
-        self.raw.payload(inner).map(|payload| Value::new(payload, self.origin))
+        self.raw.payload(inner).map(|payload| self.part(payload, ""))
     }
 
     /// The name of the variant, if it is an enum.
@@ -99,7 +112,7 @@ impl<'a> Value<'a> {
     pub fn field(&self, name: &str) -> Result<Value<'a>> {
         let record = self.raw.record();
         match record.and_then(|record| record.members.get(record.position(name)?)) {
-            Some(member) => Ok(Value::new(self.raw.member(member), self.origin)),
+            Some(member) => Ok(self.part(self.raw.member(member), name)),
             None if self.raw.rows().is_some() => Err(Error::new(
                 ErrorKind::Missing,
                 format_args!(
@@ -122,7 +135,7 @@ impl<'a> Value<'a> {
     pub fn fields(&self) -> impl ExactSizeIterator<Item = (&'a str, Value<'a>)> + use<'a> {
         let this = *self;
         let members = self.raw.record().map_or(&[][..], |record| &record.members);
-        members.iter().map(move |member| (&*member.name, Value::new(this.raw.member(member), this.origin)))
+        members.iter().map(move |member| (&*member.name, this.part(this.raw.member(member), &member.name)))
     }
 
     /// The number of elements or entries, if it is an array or a collection.
@@ -143,7 +156,7 @@ impl<'a> Value<'a> {
             return Err(Error::new(ErrorKind::Missing, message));
         }
         match self.counted_rows() {
-            Some(rows) if index < rows.len => Ok(Value::new(rows.at(index), self.origin)),
+            Some(rows) if index < rows.len => Ok(self.part(rows.at(index), "[]")),
             rows => Err(Error::new(
                 ErrorKind::Missing,
                 format_args!(
@@ -157,9 +170,9 @@ impl<'a> Value<'a> {
 
     /// The elements of an array or collection, in stored order. Empty for anything else.
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Value<'a>> + DoubleEndedIterator + use<'a> {
-        let origin = self.origin;
+        let this = *self;
         let rows = self.counted_rows().unwrap_or(Rows { first: self.raw, len: 0, stride: 0 });
-        rows.iter().map(move |element| Value::new(element, origin))
+        rows.iter().map(move |element| this.part(element, "[]"))
     }
 
     /// The keys and values of a map, in stored order. Empty for anything else.
