@@ -18,6 +18,7 @@ pub fn generics(item: &Item) -> Generics {
     let mut generics = item.generics.clone();
     let mut finder = Finder {
         parameters: generics.type_params().map(|parameter| parameter.ident.clone()).collect(),
+        own_name: item.ident.clone(),
         maybe_unsized: maybe_unsized(&generics),
         bounds: Vec::new(),
     };
@@ -69,6 +70,8 @@ fn maybe_unsized(generics: &Generics) -> BTreeSet<String> {
 /// Walks the types of fields, and collects the bounds that they need.
 struct Finder {
     parameters: Vec<Ident>,
+    /// The name of the type itself.
+    own_name: Ident,
     maybe_unsized: BTreeSet<String>,
     bounds: Vec<WherePredicate>,
 }
@@ -141,6 +144,17 @@ impl Visit<'_> for Finder {
             GenericArgument::Type(ty) => Some(ty),
             _ => None,
         });
+        let is_local =
+            path.leading_colon.is_none() && path.segments.iter().rev().skip(1).all(|part| part.ident == "self");
+        if is_local && last.ident == self.own_name {
+            // A parameter that the type passes on to itself needs only the bounds that its other uses give it.
+            for (argument, parameter) in types.zip(self.parameters.clone()) {
+                if !matches!(argument, Type::Path(own) if own.qself.is_none() && own.path.is_ident(&parameter)) {
+                    self.visit_type(argument);
+                }
+            }
+            return;
+        }
         let (hashed, ordered) = (quote!(__p::Hash + ::core::cmp::Eq), quote!(::core::cmp::Ord));
         // `of_first` is a further bound that the first type argument needs, as the key of a map does.
         // `stored` is the number of type arguments that are stored. An argument after those is a hasher.

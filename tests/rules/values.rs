@@ -171,3 +171,19 @@ fn rules_hold_in_options_maps_boxes_and_recursive_types() {
     keeps(old(3), new(3), &[".n x3: converted"]);
     resets(old(300), new(0), ".next.named[0].value.n", "300 does not fit");
 }
+
+#[test]
+fn a_recursive_type_may_be_generic_over_a_hasher() {
+    use std::collections::HashMap;
+    use std::hash::RandomState;
+
+    #[derive(relayout::Relayout)]
+    struct Tree<T, S> {
+        value: T,
+        branches: HashMap<u8, Tree<T, S>, S>,
+    }
+    let leaf = Tree::<u8, RandomState> { value: 2, branches: HashMap::new() };
+    let old = Tree { value: 1, branches: HashMap::from([(7, leaf)]) };
+    let (new, _) = upgrade::<Tree<u32, RandomState>>(&old, relayout::Policy::Strict).unwrap();
+    assert_eq!((new.value, new.branches[&7].value), (1, 2));
+}
