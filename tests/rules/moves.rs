@@ -227,3 +227,57 @@ fn rule_25_a_move_excuses_only_the_value_that_the_path_leads_to() {
     let changes = [".gold: renamed", ".tree: converted", "LOSS .tree.branches[].gold: removed"];
     loses(old, new, &changes, ".tree.branches[0].gold", "removed");
 }
+
+#[test]
+fn rule_25_a_move_combines_with_a_chain_of_renames() {
+    types! {
+        struct Old { health: u16, stats: Stats }
+        struct Outward {
+            #[relayout(alias = "health")] most: u16,
+            #[relayout(alias = "stats.health")] health: u16,
+            #[relayout(alias = "stats.mana")] mana: u16,
+        }
+        struct Pool { #[relayout(alias = "super.health")] left: u16 }
+        struct Inward { id: u8, #[relayout(alias = "mana")] health: u16, pool: Pool }
+    }
+    let changes = [".most: renamed from `health`", ".health: renamed from `stats.health`", ".mana: renamed"];
+    keeps(Old { health: 9, stats: NESTED.stats }, Outward { most: 9, health: 2, mana: 3 }, &changes);
+    let changes = [".health: renamed from `mana`", ".pool.left: renamed"];
+    keeps(FLAT, Inward { id: 1, health: 3, pool: Pool { left: 2 } }, &changes);
+}
+
+#[test]
+fn rule_25_a_new_column_may_be_as_long_as_one_that_has_moved() {
+    types! {
+        struct Rows { ids: Vec<u8> }
+        struct Old { ids: Vec<u8>, rows: Rows }
+        struct Table {
+            #[relayout(alias = "super.ids")] keys: Vec<u8>,
+            #[relayout(len_of = keys)] ages: Vec<u8>,
+        }
+        struct Inward { rows: Table, #[relayout(alias = "rows.ids")] spare: Vec<u8>, #[relayout(len_of = spare)] marks: Vec<u8> }
+    }
+    let new = Inward { rows: Table { keys: vec![1, 2], ages: vec![0; 2] }, spare: vec![3], marks: vec![0] };
+    let changes = [".rows.keys: renamed", ".rows.ages: added", ".spare: renamed", ".marks: added"];
+    keeps(Old { ids: vec![1, 2], rows: Rows { ids: vec![3] } }, new, &changes);
+}
+
+#[test]
+fn rule_25_no_field_moves_into_a_stored_tuple_and_the_refusal_says_what_to_do() {
+    types! {
+        struct Old { at: (u8, u8), z: u8 }
+        struct Point { x: u8, y: u8, #[relayout(alias = "super.z")] z: u8 }
+        struct New { at: Point }
+        struct Hooked {
+            #[relayout(from_old = |old| {
+                let (x, y) = old.field("at")?.load()?;
+                Ok(Point { x, y, z: old.field("z")?.load()? })
+            })]
+            at: Point,
+        }
+    }
+    let old = Old { at: (1, 2), z: 3 };
+    let error = upgrade::<New>(&old, Policy::Standard).unwrap_err().to_string();
+    assert!(error.contains("a path in an alias does not apply") && error.contains("`from_old` hook"), "{error}");
+    assert_eq!(upgrade::<Hooked>(&old, Policy::Strict).unwrap().0.at, Point { x: 1, y: 2, z: 3 });
+}

@@ -53,6 +53,9 @@ impl Planner<'_> {
             Form::Struct(..) if !shape.is_derived => format!(
                 "{problem}; {to} takes no attributes, so {HOOK_ON_HOLDER}, or use a struct of your own, and there {advice}"
             ),
+            _ if !record.style.is_named() && native.has_paths() => format!(
+                "{problem}; a path in an alias does not apply where a tuple was stored, so to move a field, make this struct in a `from_old` hook on the field that holds it; otherwise {advice}"
+            ),
             _ => format!("{problem}; {advice}"),
         })
     }

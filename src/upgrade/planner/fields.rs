@@ -107,6 +107,7 @@ impl Planner<'_> {
             Err(_) if !moves.is_empty() => native.by_name(record, naming),
             Err(unpaired) => return Ok(Err(self.unpaired(pair, unpaired))),
         };
+        let mut displaced = Vec::new();
         for (index, feed) in feeds.iter_mut().enumerate().filter(|_| !moves.is_empty()) {
             // A stored field that moves does not also feed a new field of its name, nor one that others move into.
             let member = if let Feed::Member(at) = *feed { Some(&record.members[at]) } else { None };
@@ -116,6 +117,18 @@ impl Planner<'_> {
             });
             if is_displaced || moves.to(index).is_some() {
                 *feed = Feed::Nothing;
+            }
+            if is_displaced && moves.to(index).is_none() && moves.inside(index, None).is_empty() {
+                displaced.push(index);
+            }
+        }
+        // Another stored field may have been renamed to the name that the move has freed.
+        for index in displaced {
+            let is_free =
+                |at: &usize| !feeds.contains(&Feed::Member(*at)) && !moves.take(&self.bytes_of(&record.members[*at]));
+            let renamed = native.fields[index].aliases.iter().filter_map(|alias| record.position(alias));
+            if let [at] = Vec::from_iter(renamed.filter(is_free))[..] {
+                feeds[index] = Feed::Member(at);
             }
         }
         let unused = record.members.iter().enumerate().filter(|(index, _)| !feeds.contains(&Feed::Member(*index)));
@@ -163,7 +176,7 @@ impl Planner<'_> {
             _ => (field.name, Role::Key),
         };
         let place = pair.place.part(label);
-        let default = self.fallback(pair, index, feeds);
+        let default = self.fallback(pair, index, feeds, moves);
         let reset = self.reset_note(place, role, default.is_some());
         let (mut note, mut none_replaced, mut rescue) = (None, None, None);
         let moved =
@@ -238,7 +251,7 @@ impl Planner<'_> {
     }
 
     /// The first default that a field has.
-    fn fallback(&self, pair: Pair<'_>, index: usize, feeds: &[Feed]) -> Option<Fallback> {
+    fn fallback(&self, pair: Pair<'_>, index: usize, feeds: &[Feed], moves: &Moves) -> Option<Fallback> {
         let (fields, owner) = (pair.native.fields, self.plan.steps[pair.step].shape);
         let field = &fields[index];
         match (field.default, field.len_of) {
@@ -247,7 +260,9 @@ impl Planner<'_> {
                 // A sibling that is new as well is as long as the one that it names.
                 let siblings = std::iter::successors(Some(sibling), |&sibling| fields[sibling].len_of);
                 siblings.take(fields.len()).find_map(|sibling| {
-                    let Feed::Member(at) = feeds[sibling] else { return None };
+                    let Feed::Member(at) = feeds[sibling] else {
+                        return moves.to(sibling).map(|moved| Fallback::Column(make, moved.node, moved.offset));
+                    };
                     Some(Fallback::Column(make, pair.record.members[at].node, pair.record.members[at].offset))
                 })
             }

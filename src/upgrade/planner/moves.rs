@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::feeds::NativeFields;
+use super::feeds::{Feed, NativeFields};
+use super::names::Naming;
 use super::state::{Edge, Planner};
 use crate::error::Result;
 use crate::stored::{Body, Member, NodeId, Record};
@@ -121,8 +122,14 @@ impl<'a> Planner<'a> {
         moves: &mut Moves,
     ) -> Result<()> {
         self.spend(native.fields.len())?;
+        let feeds = stored.map(|record| native.by_name(record, Naming::Fields)).unwrap_or_default();
         for (index, field) in native.fields.iter().enumerate() {
             let member = stored.and_then(|record| {
+                match feeds[index] {
+                    Feed::Member(at) => return Some(&record.members[at]),
+                    Feed::Nothing => return None,
+                    Feed::Ambiguous(_) => {}
+                }
                 let position = [field.name].iter().chain(field.aliases).find_map(|name| record.position(name));
                 position.map(|position| &record.members[position])
             });
