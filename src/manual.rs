@@ -3,6 +3,7 @@
 //! | Page | What it covers |
 //! | --- | --- |
 //! | [Archives](archives) | Writing, opening, mapping, viewing and loading; errors |
+//! | [Views and slices](views) | Running a game on stored data: native slices, resuming from a mapped file, single rows |
 //! | [Upgrading](upgrading) | What happens to old data after you edit a struct, and what to write |
 //! | [The derive](macro@crate::Relayout) | Every attribute; generics |
 //! | [Types](types) | What can be stored, and how it looks in a view |
@@ -56,6 +57,7 @@ pages! {
     testing "docs/testing.md" {}
     types "docs/types.md" {}
     upgrading "docs/upgrading.md" {}
+    views "docs/views.md" {}
     visitors "docs/visitors.md" {}
     format "format-spec/README.md" {
         blob "format-spec/blob.md" {}

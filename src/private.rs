@@ -25,7 +25,7 @@ pub use std::option::Option::{self, None, Some};
 pub use std::primitive::{str, u8, u16, u32, usize};
 pub use std::result::Result::{self, Err, Ok};
 
-pub use crate::impls::{DirectWrite, With, WriteFn};
+pub use crate::impls::{DirectWrite, Key, Search, With, WriteFn, is_stored_alike};
 pub use crate::stored::Style;
 pub use crate::typed::{
     Checked, Cursor, Field, Fill, Filled, Hook, Invalid, LiveWalk, Maker, Migrate, Reader, Serializer, Shape,
@@ -211,6 +211,14 @@ impl<T: Default> SkippedDefault for T {
 
 /// Stands in an archived type for a skipped field.
 pub struct Skipped<T: ?Sized>(PhantomData<fn() -> PhantomData<T>>);
+
+impl<T: ?Sized> Clone for Skipped<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for Skipped<T> {}
 
 /// The stored form of an enum with no variants. No blob that holds one is valid.
 #[derive(Debug)]

@@ -2,9 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::Generics;
+use syn::{Generics, parse_quote};
 
-use crate::model::{Body, Field, Item, Syntax, ends};
+use crate::model::{Body, Field, Item, Syntax};
 
 /// Returns the items that declare the archived type, and the tokens that name that type.
 pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) {
@@ -27,11 +27,7 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
             _ => quote!(#[repr(C)] #visibility struct #ident #parameters #fields #bounds;),
         }
     };
-    // An enum with no fields holds no relative pointer, so its archived value stays valid when it is copied
-    // out of the blob. Only such an enum may be `Copy`.
-    let derives = (item.is_enum && item.fields().next().is_none() && item.generics.params.is_empty()).then(
-        || quote!(#[derive(::core::clone::Clone, ::core::marker::Copy, ::core::cmp::PartialEq, ::core::cmp::Eq)]),
-    );
+    let (derives, traits) = (item.is_bare_enum().then(|| quote!(#[derive(::core::cmp::PartialEq, ::core::cmp::Eq)])), traits(item, generics));
     let arms = item.bodies.iter().map(|body| {
         let (pattern, name) = (body.pattern(quote!(Self), 'a'), &body.name);
         let names = body.stored().filter(|_| body.syntax == Syntax::Named).map(|field| &field.name);
@@ -44,6 +40,7 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
         #[allow(dead_code, non_snake_case, non_camel_case_types, private_interfaces, unreachable_pub)]
         #derives
         #declaration
+        #traits
 
         #[automatically_derived]
         impl #parameters ::core::fmt::Debug for #ident #arguments #bounds {
@@ -55,6 +52,48 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
         }
     };
     (items, quote!(#ident #arguments))
+}
+
+/// Makes the archived type comparable, usable as a key, and `Copy` if its fields are.
+fn traits(item: &Item, generics: &Generics) -> TokenStream {
+    let (ty, ident) = (&item.ty, item.archived_ident());
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let mut comparing = generics.clone();
+    // An enum with no fields has a derived `PartialEq`, which lets its constants be patterns.
+    let other = if item.is_bare_enum() {
+        quote!(#ty)
+    } else {
+        comparing.params.push(parse_quote!(__Other: ?::core::marker::Sized + __p::Key<#ty>));
+        quote!(__Other)
+    };
+    let comparing = comparing.split_for_impl().0;
+
+    // The archived types that hold a relative pointer are not `Copy`, so a value that is stays valid outside its blob.
+    // A bound with `for<…>` may be false, which only turns the impl off.
+    let copy = (!item.bodies.iter().flat_map(Body::stored).any(Field::is_surely_pointer)).then(|| {
+        let parts = item.bodies.iter().flat_map(Body::stored);
+        let parts = parts.map(|field| if is_guarded_tail(item, field) { tail(field) } else { field.archived() });
+        let predicates = bounds.iter().flat_map(|bounds| &bounds.predicates);
+        let bounds = quote!(where #(#predicates,)* #(for<'__any> #parts: ::core::marker::Copy,)*);
+        quote! {
+            #[automatically_derived]
+            impl #parameters ::core::marker::Copy for #ident #arguments #bounds {}
+            #[automatically_derived]
+            impl #parameters ::core::clone::Clone for #ident #arguments #bounds {
+                #[inline]
+                fn clone(&self) -> Self { *self }
+            }
+        }
+    });
+    quote! {
+        #copy
+        impl #parameters __p::Search<#ty> for #ident #arguments #bounds {}
+        #[automatically_derived]
+        impl #comparing ::core::cmp::PartialEq<#other> for #ident #arguments #bounds {
+            #[inline]
+            fn eq(&self, __other: &#other) -> ::core::primitive::bool { __p::is_stored_alike::<#ty, #other>(self, __other) }
+        }
+    }
 }
 
 /// Declares the fields of an archived struct or variant, with their brackets.
@@ -90,17 +129,17 @@ fn tail(field: &Field) -> TokenStream {
 /// Whether the field's stored type is declared by [`tail`]. That takes a constant, which cannot use a type
 /// parameter, and which is not worth its compile time for the commonest types.
 fn is_guarded_tail(item: &Item, field: &Field) -> bool {
-    let is_last = item.fields().last().is_some_and(|last| last.member == field.member);
-    let handled = field.handled().to_string();
+    if item.is_enum || !item.generics.params.is_empty() || field.index + 1 < item.bodies[0].fields.len() {
+        return false;
+    }
     // A macro could expand to one type in the archived struct and to another in the methods, through `Self`.
-    let is_one_type = !handled.contains('!') && !handled.contains("Self");
-    !item.is_enum && is_last && item.generics.params.is_empty() && is_one_type && !is_built_in(field)
+    !field.spelled.contains('!') && !field.spelled.contains("Self") && !field.is_built_in()
 }
 
 /// The variable that a pattern over the archived type has bound a field to, as a reference to its stored type.
 pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
     let (variable, archived) = (field.variable(prefix), field.archived());
-    let (first, last) = ends(field.handled());
+    let (first, last) = field.ends;
     if !is_guarded_tail(item, field) {
         return quote_spanned!(first=> &*#variable);
     }
@@ -115,13 +154,6 @@ pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
 /// use of a type that is not `Relayout`, and it merges equal reports from different functions. So starting each
 /// method with these statements gives the user one error instead of several.
 pub fn name_types(item: &Item) -> TokenStream {
-    let types = item.bodies.iter().flat_map(Body::stored).filter(|field| !is_built_in(field)).map(Field::archived);
+    let types = item.bodies.iter().flat_map(Body::stored).filter(|field| !field.is_built_in()).map(Field::archived);
     quote!(#(let _: #types;)*)
-}
-
-/// Whether the field's type is surely `Relayout`, so that no compile time need go into a good error for it.
-fn is_built_in(field: &Field) -> bool {
-    const BUILT_IN: [&str; 13] =
-        ["bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String"];
-    BUILT_IN.contains(&&*field.handled().to_string())
 }

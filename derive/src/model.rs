@@ -49,7 +49,12 @@ pub struct Field {
     pub name: String,
     pub attributes: Attributes,
     /// Its position among all the fields.
-    index: usize,
+    pub index: usize,
+    /// The [handled](Field::handled) type as tokens and as text, and the spans of its first and last token. Every method
+    /// needs these for every field, so they are worked out once.
+    handled: TokenStream,
+    pub spelled: String,
+    pub ends: (Span, Span),
 }
 
 impl Item {
@@ -96,6 +101,11 @@ impl Item {
         self.bodies.iter().flat_map(|body| &body.fields)
     }
 
+    /// Whether it is an enum with no fields and no parameters.
+    pub fn is_bare_enum(&self) -> bool {
+        self.is_enum && !self.bodies.is_empty() && self.fields().next().is_none() && self.generics.params.is_empty()
+    }
+
     /// The names that a struct or one of an enum's variants declares as removed.
     pub fn removed<'a>(&'a self, body: &'a Body) -> &'a [LitStr] {
         if self.is_enum { &body.attributes.removed } else { &self.attributes.removed }
@@ -135,11 +145,12 @@ impl Body {
             }
             let name = field.ident.as_ref().map_or_else(|| stored.to_string(), |ident| stored_name(ident, &attributes));
             stored += usize::from(attributes.skip.is_none());
-            let mut field =
-                Field { member, visibility: field.vis.clone(), ty: field.ty.clone(), name, attributes, index };
-            ReplaceSelf(this).visit_type_mut(&mut field.ty);
-            field.attributes.with.iter_mut().for_each(|adapter| ReplaceSelf(this).visit_type_mut(&mut adapter.value));
-            field
+            let mut ty = field.ty.clone();
+            ReplaceSelf(this).visit_type_mut(&mut ty);
+            attributes.with.iter_mut().for_each(|adapter| ReplaceSelf(this).visit_type_mut(&mut adapter.value));
+            let handled = attributes.with.as_ref().map_or_else(|| quote!(#ty), |adapter| with(&ty, &adapter.value));
+            let (visibility, spelled, ends) = (field.vis.clone(), handled.to_string(), ends(&handled));
+            Field { member, visibility, ty, name, attributes, index, handled, spelled, ends }
         });
         let syntax = match fields {
             syn::Fields::Named(_) => Syntax::Named,
@@ -174,7 +185,7 @@ impl Body {
         let path = self.path(owner);
         // Each binding covers the same tokens as its field's type, so that a missing derive is reported only once.
         let bindings = self.stored().map(|field| {
-            let (mut member, variable, first) = (field.member.clone(), field.variable(prefix), ends(field.handled()).0);
+            let (mut member, variable, first) = (field.member.clone(), field.variable(prefix), field.ends.0);
             match &mut member {
                 Member::Named(name) => name.set_span(first),
                 Member::Unnamed(index) => index.span = first,
@@ -196,16 +207,26 @@ impl Field {
     }
 
     pub fn variable(&self, prefix: char) -> Ident {
-        format_ident!("__{prefix}{}", self.index, span = ends(self.handled()).1)
+        format_ident!("__{prefix}{}", self.index, span = self.ends.1)
     }
 
     /// Returns the type that the library sees the field as: its own type, or `With<…>` if it has an adapter.
-    pub fn handled(&self) -> TokenStream {
-        let ty = &self.ty;
-        match &self.attributes.with {
-            Some(adapter) => with(ty, &adapter.value),
-            None => quote!(#ty),
-        }
+    pub fn handled(&self) -> &TokenStream {
+        &self.handled
+    }
+
+    /// Whether the field's type is surely `Relayout`, so that no compile time need go into a good error for it.
+    pub fn is_built_in(&self) -> bool {
+        const BUILT_IN: [&str; 15] = [
+            "bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String", "Option", "Vec",
+        ];
+        let mut words = self.spelled.split([' ', '<', '>', '[', ']', ';']);
+        words.all(|word| BUILT_IN.contains(&word) || word.bytes().all(|byte| byte.is_ascii_digit()))
+    }
+
+    /// Whether the field's type is written as one that is stored behind a pointer.
+    pub fn is_surely_pointer(&self) -> bool {
+        matches!(self.spelled.split([' ', '<']).next(), Some("String" | "Vec" | "Box"))
     }
 
     /// Returns `<Handled as Relayout>`, with a span that makes an error about a missing impl point at the field's
@@ -213,19 +234,19 @@ impl Field {
     pub fn as_relayout(&self) -> TokenStream {
         // The path keeps the macro's span, so that a user's lints pass over it.
         let (handled, relayout) = (self.handled(), quote!(__r::Relayout));
-        quote_spanned!(ends(&handled).0=> <#handled as #relayout>)
+        quote_spanned!(self.ends.0=> <#handled as #relayout>)
     }
 
     /// Returns the field's stored type, with a span that covers the field's own type.
     pub fn archived(&self) -> TokenStream {
         let relayout = self.as_relayout();
-        quote_spanned!(ends(self.handled()).1=> #relayout::Archived)
+        quote_spanned!(self.ends.1=> #relayout::Archived)
     }
 
     /// The path of one of the field type's methods. Like [`archived`](Field::archived), it covers the same tokens as
     /// the type, so that the compiler reports a missing derive only once.
     pub fn method(&self, name: &str) -> TokenStream {
-        let (relayout, last) = (self.as_relayout(), ends(self.handled()).1);
+        let (relayout, last) = (self.as_relayout(), self.ends.1);
         let name = Ident::new(name, last);
         quote_spanned!(last=> #relayout::#name)
     }
@@ -233,7 +254,7 @@ impl Field {
     /// The path of the function that reads the field, which covers those tokens too.
     pub fn reader(&self) -> TokenStream {
         let (handled, reader) = (self.handled(), quote!(__p::Reader));
-        let (first, last) = ends(&handled);
+        let (first, last) = self.ends;
         let open = quote_spanned!(first=> <#reader>::field::<#handled);
         quote_spanned!(last=> #open>)
     }

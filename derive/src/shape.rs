@@ -10,7 +10,11 @@ use crate::model::{Body, Field, Item};
 
 pub fn generate(item: &Item) -> TokenStream {
     let name = item.ident.unraw().to_string();
-    let mut shape = if item.is_enum {
+    let mut shape = if item.is_bare_enum() {
+        let values = item.bodies.iter().map(|body| body.path(quote!(Self)));
+        // The values are the enum's variants in their order, as `with_tags` requires.
+        quote!(unsafe { __p::Shape::with_tags::<Self>(__p::Shape::choice::<Self>(#name), const { &[#(#values {}),*] }) })
+    } else if item.is_enum {
         quote!(__p::Shape::choice::<Self>(#name))
     } else {
         let body = &item.bodies[0];

@@ -1,10 +1,8 @@
-//! Reads, maps and replaces files.
+//! Reads and replaces files.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-
-use memmap2::Mmap;
 
 use super::format::{HEADER_LEN, Header};
 use super::sharing::{cannot_open, cannot_replace, retry_while_held};
@@ -61,20 +59,8 @@ fn read_up_to(file: &mut File, bytes: &mut Bytes, count: usize, failed: impl Fn(
     Ok(true)
 }
 
-/// Maps a file for reading.
-///
-/// # Safety
-/// No process may change or shorten the file while the mapping lives.
-#[allow(unsafe_code)]
-pub(super) unsafe fn map(path: &Path) -> Result<Mmap> {
-    let (file, _) = open(path)?;
-    // SAFETY: `Mmap::map` requires that the file is neither changed nor shortened while it is mapped,
-    // and the caller of this function promises that.
-    unsafe { Mmap::map(&file) }.map_err(|error| Error::io("map", path, error))
-}
-
 /// Opens a file for reading. Also returns its length, unless it is a pipe or a device.
-fn open(path: &Path) -> Result<(File, Option<u64>)> {
+pub(super) fn open(path: &Path) -> Result<(File, Option<u64>)> {
     let folder = || Error::new(ErrorKind::NotAnArchive, "not a relayout archive: it is a folder").in_file(path);
     // A folder is detected in two places, because opening one fails on Windows and succeeds on Unix.
     let opened = retry_while_held(|| match File::open(path) {

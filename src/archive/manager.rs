@@ -9,9 +9,9 @@ use super::format::{DirectoryEntry, HAS_CHECKSUM, Located, REQUIRED_FLAGS};
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{over_budget, too_big};
-use crate::stored::{Body, Digest, NodeId, Raw, Schema, validate};
+use crate::stored::{Body, Digest, NodeId, Raw, Schema, root_of};
 use crate::typed::{Accessed, Described, Reader, Relayout, access};
-use crate::upgrade::{Origin, Settings, Value};
+use crate::upgrade::{Settings, Value};
 
 /// A schema of more bytes than this is parsed again for each load, and not kept in the archive.
 const MAX_KEPT_SCHEMA: usize = 16 << 10;
@@ -173,10 +173,14 @@ impl<'a> Manager<'a> {
     }
 
     pub(super) fn validated(&self) -> Result<Value<'a>> {
-        let (schema, (blob, budget)) = (self.parsed_schema()?, self.open(true)?);
+        self.unvalidated(true).and_then(|(root, budget)| Value::validated(root, self.settings, budget))
+    }
+
+    /// Returns the root value with nothing of it validated, and how many bytes reading it may allocate.
+    pub(super) fn unvalidated(&self, check_content: bool) -> Result<(Raw<'a>, u64)> {
+        let (schema, (blob, budget)) = (self.parsed_schema()?, self.open(check_content)?);
         let budget = budget.checked_sub(schema.cost).ok_or_else(|| over_budget(budget))?;
-        let (root, budget) = validate(schema, blob, self.settings.limits.depth, budget)?;
-        Ok(Value::new(root, Origin { settings: self.settings, budget, session: None }))
+        Ok((root_of(schema, blob)?, budget))
     }
 
     /// Checks the flags, the encoding, and the size and checksum of the schema. If the schema's bytes
@@ -200,7 +204,7 @@ impl<'a> Manager<'a> {
         Ok(())
     }
 
-    fn parsed_schema(&self) -> Result<&'a Schema> {
+    pub(super) fn parsed_schema(&self) -> Result<&'a Schema> {
         if let Some(schema) = self.slot.schema.get() {
             return self.settings.limits.check_schema(self.schema_bytes().len()).map(|()| schema);
         }

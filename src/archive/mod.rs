@@ -4,11 +4,16 @@ mod compress;
 mod file;
 mod format;
 mod manager;
+mod mapping;
+mod native;
+mod part;
 mod reader;
 mod renames;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod rows;
 mod sharing;
+mod slice;
+mod slice_mut;
 mod sniff;
 mod storable;
 mod suspects;
@@ -20,11 +25,15 @@ use std::path::Path;
 
 pub use compress::Compression;
 pub use manager::Manager;
+pub use native::from_archived;
+pub use part::Part;
 pub use reader::Archive;
 pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
 pub(crate) use sharing::retry_while_held;
+pub use slice::Slice;
+pub use slice_mut::SliceMut;
 pub use storable::Storable;
 pub(crate) use suspects::Suspects;
 pub(crate) use temporary::TemporaryPath;

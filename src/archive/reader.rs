@@ -4,12 +4,10 @@ use std::any::Any;
 use std::fmt;
 use std::path::Path;
 
-use memmap2::Mmap;
-
 use super::format::Header;
 use super::manager::{Manager, ManagerState};
-use super::{View, file};
-
+use super::mapping::Mapping;
+use super::file;
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;
@@ -48,7 +46,9 @@ pub struct Archive<'a> {
     slots: Vec<ManagerState>,
     /// The indices of `slots`, sorted by name. It is left empty for a single manager, to save an allocation.
     by_name: Vec<usize>,
-    settings: Settings<'a>,
+    pub(super) settings: Settings<'a>,
+    /// Whether a read in place checks the checksum of the content.
+    pub(super) checks_content: bool,
 }
 
 /// Where the bytes of an archive are. In an open archive they are always aligned to 16.
@@ -56,7 +56,7 @@ enum Storage<'a> {
     Borrowed(&'a [u8]),
     /// A buffer, and the offset at which the archive starts in it.
     Owned(Bytes, usize),
-    Mapped(Mmap),
+    Mapped(Mapping),
 }
 
 impl Storage<'_> {
@@ -80,21 +80,23 @@ impl<'a> Archive<'a> {
         Archive::new(Storage::Owned(bytes, offset)).map_err(|error| error.in_file(path))
     }
 
-    /// Maps a file, so that only the pages that are read are loaded. An in-place
-    /// [`view`](Archive::view) is validated, but skips the checksum of the content, which would
-    /// touch every page. Fails as [`open`](Archive::open) does.
+    /// Maps a file, so that only the pages that are read are loaded. Fails as [`open`](Archive::open) does.
+    ///
+    /// What is then read in place, or as a [`part`](Archive::part), is validated. But the checksum of the content is
+    /// skipped, because it would touch every page. [`check_content`](Archive::check_content) turns it on.
     ///
     /// # Safety
-    /// No process may write to the file or shorten it while the archive lives. Saving over it with
-    /// a [`Writer`](crate::Writer) is fine: that replaces the file, and the mapping keeps the old one.
-    /// Windows may refuse such a save with [`Io`](ErrorKind::Io), so there drop the archive first.
+    /// No process may write to the file or shorten it while the archive lives, nor while a [`SliceMut`](crate::SliceMut)
+    /// or an [owning view](crate::View::owning) that was made from it does. Those can outlive the archive.
+    ///
+    /// Saving over the file with a [`Writer`](crate::Writer) is fine: that replaces the file, and each mapping keeps the
+    /// old one. Windows may refuse such a save with [`Io`](ErrorKind::Io), so there drop the mappings before `finish`.
     #[allow(unsafe_code)]
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Archive<'a>> {
         let path = path.as_ref();
-        // SAFETY: `file::map` requires that no process changes or shortens the file while the mapping
-        // lives. The archive owns the mapping, and the caller promises this for the life of the
-        // archive.
-        let map = unsafe { file::map(path)? };
+        // SAFETY: the file must not change while the mapping lives, or a private copy of it. The archive owns the
+        // mapping, a `SliceMut` owns each copy, and the caller promises this for the life of both.
+        let map = unsafe { Mapping::new(path)? };
         Archive::new(Storage::Mapped(map)).map_err(|error| error.in_file(path))
     }
 
@@ -130,7 +132,8 @@ impl<'a> Archive<'a> {
                 return Err(Error::damaged("the directory names two managers alike"));
             }
         }
-        Ok(Archive { storage, digest: header.digest, slots, by_name, settings: Settings::default() })
+        let checks_content = !matches!(storage, Storage::Mapped(_));
+        Ok(Archive { storage, digest: header.digest, slots, by_name, settings: Settings::default(), checks_content })
     }
 
     /// Sets the policy for later reads; the default is [`Policy::Standard`].
@@ -151,6 +154,14 @@ impl<'a> Archive<'a> {
     #[must_use]
     pub fn context<T: Any + Sync>(mut self, value: &'a T) -> Archive<'a> {
         self.settings.context.lend(value);
+        self
+    }
+
+    /// Makes a [mapped](Archive::map) archive check the checksum of a manager before it gives out a view, a slice or a
+    /// part of it. That reads all of the manager, once. Any other archive always does so.
+    #[must_use]
+    pub fn check_content(mut self) -> Archive<'a> {
+        self.checks_content = true;
         self
     }
 
@@ -180,26 +191,6 @@ impl<'a> Archive<'a> {
             let names = name_list(self.managers().map(|manager| manager.name()));
             Error::new(ErrorKind::Missing, format_args!("the archive has no manager `{name}`; its managers: {names}"))
         })
-    }
-
-    /// Shows a manager as [`Archived<T>`](crate::Archived). If it has the digest of `T`, it is
-    /// validated and read in place. If not, it is upgraded into a buffer of the view's own.
-    ///
-    /// Fails as [`load`](Archive::load) does.
-    pub fn view<T: Relayout>(&self, name: &str) -> Result<View<'_, T>> {
-        let (manager, own) = (self.manager(name)?, described(T::SHAPE));
-        let view = if manager.digest() == own.digest {
-            manager
-                .access::<T>(&own, !matches!(self.storage, Storage::Mapped(_)))
-                .map(|found| View::in_place(found.root))
-        } else {
-            with_room_for::<T, _>(|| {
-                let (value, report) = manager.briefly(|manager| self.upgrade(manager, self.settings.policy))?;
-                View::upgraded(&value, report, &self.settings)
-            })
-            .flatten()
-        };
-        view.map_err(|error| error.in_field(name))
     }
 
     /// Loads a manager, upgrading it if `T` has changed. Each loss is logged as a warning.
@@ -272,6 +263,10 @@ impl<'a> Archive<'a> {
         self.managers().try_for_each(|manager| manager.verify())
     }
 
+    pub(super) fn mapping(&self) -> Option<&Mapping> {
+        if let Storage::Mapped(mapping) = &self.storage { Some(mapping) } else { None }
+    }
+
     fn nth(&self, index: usize) -> Manager<'_> {
         Manager { archive: self.as_bytes(), slot: &self.slots[index], settings: &self.settings }
     }
@@ -307,7 +302,7 @@ impl<'a> Archive<'a> {
         loaded.map_err(|error| error.in_field(name))
     }
 
-    fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {
+    pub(super) fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {
         upgrade(manager.validated()?, policy, manager.name())
     }
 }

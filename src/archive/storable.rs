@@ -1,9 +1,11 @@
 //! What a writer takes as a manager.
 
+use super::{Slice, SliceMut};
 use crate::error::Result;
 use crate::typed::{Relayout, Serializer, Shape};
 
-/// A value that can be saved as a manager: any [`Relayout`] type, or a slice of one.
+/// A value that can be saved as a manager: any [`Relayout`] type, or a slice of one. A [`Slice`] and a
+/// [`SliceMut`] count as slices.
 ///
 /// A slice gives the same bytes as a `Vec` of its rows, and is loaded or viewed as one. You cannot implement this
 /// trait. For another crate's type, use [`Adapted`](crate::Adapted).
@@ -26,6 +28,10 @@ impl<T: Relayout> Storable for T {}
 
 impl<T: Relayout> Storable for [T] {}
 
+impl<T: Relayout> Storable for Slice<'_, T> {}
+
+impl<T: Relayout> Storable for SliceMut<T> {}
+
 /// The names have a prefix so that they never clash with a user's methods.
 pub trait Sealed {
     const __ROOT_SHAPE: &'static Shape;
@@ -43,10 +49,16 @@ impl<T: Relayout> Sealed for T {
     }
 }
 
-impl<T: Relayout> Sealed for [T] {
-    const __ROOT_SHAPE: &'static Shape = Vec::<T>::SHAPE;
+macro_rules! stored_as_list {
+    ($($rows:ty),*) => {$(
+        impl<T: Relayout> Sealed for $rows {
+            const __ROOT_SHAPE: &'static Shape = Vec::<T>::SHAPE;
 
-    fn __write_root(&self, out: Serializer<'_>) -> Result<u64> {
-        out.root_of_slices(&[self])
-    }
+            fn __write_root(&self, out: Serializer<'_>) -> Result<u64> {
+                out.root_of_slices::<T>(&[self])
+            }
+        }
+    )*};
 }
+
+stored_as_list!([T], Slice<'_, T>, SliceMut<T>);

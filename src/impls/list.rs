@@ -216,8 +216,8 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
 
     #[inline]
     fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-        if const { T::SHAPE.exact } {
-            // SAFETY: `T` is exact, so `stored` has the size of `Self` and its bytes are a valid `Self`. The native
+        if const { T::SHAPE.castable } {
+            // SAFETY: `T` is castable, so `stored` has the size of `Self` and its bytes are a valid `Self`. The native
             // type may have a larger alignment, but this read needs none.
             return Ok(unsafe { ptr::from_ref(stored).cast::<Self>().read_unaligned() });
         }
@@ -226,8 +226,8 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
 
     #[inline]
     fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
-        if const { T::SHAPE.exact } {
-            // SAFETY: `T` is exact, so `stored` has the size of `Self`, its bytes are a valid `Self`, and the old
+        if const { T::SHAPE.castable } {
+            // SAFETY: `T` is castable, so `stored` has the size of `Self`, its bytes are a valid `Self`, and the old
             // value has nothing to drop. `this` is borrowed mutably, so the two do not overlap.
             unsafe {
                 this.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of::<Self>())

@@ -1,74 +1,14 @@
 //! The stored forms of sets and maps, which find a key by bisection.
 
 use std::fmt;
-use std::mem::MaybeUninit;
 use std::ops::Index;
 
 use rkyv::rend::u32_le;
-use rkyv::string::ArchivedString;
 use rkyv::tuple::ArchivedTuple2;
 use rkyv::vec::ArchivedVec;
 
+use super::key::Key;
 use super::prelude::*;
-use crate::bytes::Bytes;
-use crate::context::Context;
-use crate::limits::Limits;
-
-/// What a stored set or map with keys of type `K` can be searched by: a `K`, or a `str` where
-/// keys are text.
-///
-/// A key matches when it is stored alike. One that cannot be stored without a
-/// [`Context`](crate::Context) matches nothing.
-pub trait Key<K: Relayout>: sealed::Search<K> {}
-
-impl<K: Relayout, Q: sealed::Search<K> + ?Sized> Key<K> for Q {}
-
-mod sealed {
-    use super::*;
-
-    pub trait Search<K: Relayout> {
-        /// Searches `len` sorted keys for this one, and returns its position.
-        fn search<'k>(&self, len: usize, key: impl Fn(usize) -> &'k K::Archived) -> Option<usize>;
-    }
-
-    impl<K: Relayout<Archived = ArchivedString>> Search<K> for str {
-        fn search<'k>(&self, len: usize, key: impl Fn(usize) -> &'k K::Archived) -> Option<usize> {
-            bisect(len, |index| key(index).as_str().cmp(self))
-        }
-    }
-
-    impl<K: Relayout> Search<K> for K {
-        fn search<'k>(&self, len: usize, key: impl Fn(usize) -> &'k K::Archived) -> Option<usize> {
-            let (mut scratch, context) = (Bytes::new(), Context::default());
-            let mut out = Serializer::new(&mut scratch, None, Limits::new(), &context);
-            let mut slot = MaybeUninit::<K::Archived>::zeroed();
-            let wanted = if const { K::SHAPE.stored.flat } {
-                // SAFETY: `slot` is zeroed room for a `K::Archived`. `K` is flat, so its slot need not be in a
-                // frame. Once `__write` has succeeded, the slot holds a valid value.
-                unsafe {
-                    K::__write(self, slot.as_mut_ptr().cast(), &mut out).ok()?;
-                    slot.assume_init_ref()
-                }
-            } else {
-                out.into_archived(1, |_| self).ok()?.first()?
-            };
-            bisect(len, |index| K::__compare(key(index), wanted))
-        }
-    }
-
-    fn bisect(len: usize, compare: impl Fn(usize) -> Ordering) -> Option<usize> {
-        let (mut low, mut high) = (0, len);
-        while low < high {
-            let middle = low + (high - low) / 2;
-            match compare(middle) {
-                Ordering::Less => low = middle + 1,
-                Ordering::Greater => high = middle,
-                Ordering::Equal => return Some(middle),
-            }
-        }
-        None
-    }
-}
 
 /// The stored form of a `HashSet` or `BTreeSet`, sorted by stored value.
 #[repr(C)]
@@ -120,7 +60,7 @@ macro_rules! collection {
             pub fn get_index_of<Q: Key<K> + ?Sized>(&self, key: &Q) -> Option<usize> {
                 let $this = self;
                 let position = |$rank: usize| $position;
-                let rank = key.search($this.len(), |rank| {
+                let rank = key.__search($this.len(), |rank| {
                     let $entry = &self.entries[position(rank)];
                     $key
                 });

@@ -1,5 +1,8 @@
 //! The stored forms of vectors and matrices, which glam's types and mint's share.
 
+use super::key::{archived_keys, equal_to_native};
+use crate::typed::Relayout;
+
 macro_rules! archived {
     ($($(#[$doc:meta])* $name:ident<$($param:ident),+> { $($field:ident: $type:ident),+ })*) => {$(
         $(#[$doc])*
@@ -9,6 +12,9 @@ macro_rules! archived {
             #[doc = concat!("The stored `", stringify!($field), "`.")]
             pub $field: $type
         ),+}
+
+        archived_keys!([$($param: 'static),+] $name<$($param),+>);
+        equal_to_native!([$($param),+] $name<$($param),+>);
     )*};
 }
 

@@ -11,6 +11,7 @@ mod enum_map;
 mod flags;
 #[cfg(any(feature = "glam-0_33", feature = "glam-0_34"))]
 mod glam;
+mod key;
 mod keyed;
 mod list;
 mod lookup;
@@ -39,7 +40,9 @@ pub use adapter::{Adapter, AsIs, DirectWrite, With, WriteFn};
 pub use bitvec::ArchivedBits;
 #[cfg(feature = "bitflags-2")]
 pub use flags::{ArchivedFlags, FlagNames};
-pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet, Key};
+pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet};
+pub(crate) use key::bisect;
+pub use key::{Key, Search, is_stored_alike};
 #[cfg(feature = "mint-0_5")]
 pub use mint::Mint;
 pub use record::ArchivedRange;

@@ -88,10 +88,7 @@ macro_rules! integers {
             bits: |bits: u128| bits as $wire,
             distinct: true);
         scalar!(NonZero<$type>, $non_zero, $wire,
-            Shape {
-                fallible: <$type>::SHAPE.fallible,
-                ..Shape::leaf::<NonZero<$type>>(Leaf::NonZero(Num::$name))
-            },
+            Shape::primitive::<NonZero<$type>>(Leaf::NonZero(Num::$name)),
             Scalar::$name, Ord::cmp, None,
             store: |value: NonZero<$type>| value.get() as $wire,
             load: |stored: $non_zero| stored.get(),
@@ -120,10 +117,10 @@ scalar!(f32, f32_le, f32, Shape::number::<f32>(Num::F32), Scalar::F32, f32::tota
     store: f32::from, load: f32::from, value: Some, bits: |bits| f32::from_bits(bits as u32), distinct: false);
 scalar!(f64, f64_le, f64, Shape::number::<f64>(Num::F64), Scalar::F64, f64::total_cmp, Some(|| 0.0),
     store: f64::from, load: f64::from, value: Some, bits: |bits| f64::from_bits(bits as u64), distinct: false);
-scalar!(bool, bool, bool, Shape::leaf::<bool>(Leaf::Bool), Scalar::Bool, Ord::cmp, Some(|| false),
+scalar!(bool, bool, bool, Shape::primitive::<bool>(Leaf::Bool), Scalar::Bool, Ord::cmp, Some(|| false),
     store: bool::from, load: bool::from, value: Some, bits: |bits| bits != 0, distinct: true);
 // No other type converts to a `char`, so no plan asks for its bits.
-scalar!(char, char_le, char, Shape::leaf::<char>(Leaf::Char), Scalar::Char, Ord::cmp, Some(|| '\0'),
+scalar!(char, char_le, char, Shape::primitive::<char>(Leaf::Char), Scalar::Char, Ord::cmp, Some(|| '\0'),
     store: char::from, load: char::from, value: Some,
     bits: |bits| char::from_u32(bits as u32).unwrap_or_default(), distinct: true);
 

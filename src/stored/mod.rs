@@ -9,6 +9,7 @@ mod message_pack;
 mod number;
 mod raw;
 mod schema;
+mod seek;
 pub(crate) mod text;
 mod validate;
 mod walk;
@@ -23,5 +24,5 @@ pub(crate) use schema::{
     spell_tuple, tag_size,
 };
 pub use schema::{Digest, Kind, Schema, Style, Type, TypeFields};
-pub(crate) use validate::validate;
+pub(crate) use validate::{root_of, validate, validate_part};
 pub(crate) use walk::walk;

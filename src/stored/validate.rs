@@ -16,23 +16,34 @@ use crate::stack::{Pass, Room};
 /// Validates a blob, which must be aligned. Returns its root value, and the part of the memory budget that
 /// validation did not spend.
 pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budget: u64) -> Result<(Raw<'a>, u64)> {
-    assert!(bytes.as_ptr().addr().is_multiple_of(ALIGN));
+    let root = root_of(schema, bytes)?;
+    Ok((root, validate_part(root, depth, budget)?))
+}
+
+/// Finds the root value of a blob, without validating it.
+pub(crate) fn root_of<'a>(schema: &'a Schema, bytes: &'a [u8]) -> Result<Raw<'a>> {
     let size = schema.node(NodeId::ROOT).measure.size;
     let at = bytes
         .len()
         .checked_sub(size)
         .ok_or_else(|| Error::damaged(format_args!("{} bytes cannot hold a value of {size} bytes", bytes.len())))?;
-    let root = Raw { schema, bytes, node: NodeId::ROOT, at };
+    Ok(Raw { schema, bytes, node: NodeId::ROOT, at })
+}
+
+/// Validates one value of an aligned blob, and all that it points to. Returns the part of the memory budget that
+/// validation did not spend.
+pub(crate) fn validate_part(value: Raw<'_>, depth: u32, budget: u64) -> Result<u64> {
+    assert!(value.bytes.as_ptr().addr().is_multiple_of(ALIGN));
     let mut walk = Validation {
-        window: 0..bytes.len(),
+        window: 0..value.bytes.len(),
         levels: depth.saturating_add(1),
         work_left: budget,
         depth,
         budget,
         room: Room::new(),
     };
-    walk.pointee(root.array(NodeId::ROOT, 1), false)?;
-    Ok((root, walk.work_left))
+    walk.pointee(value.array(value.node, 1), false)?;
+    Ok(walk.work_left)
 }
 
 struct Validation {
@@ -99,7 +110,7 @@ impl Validation {
     fn claim(&self, start: usize, size: usize, align: usize) -> Result<usize> {
         let end = start.saturating_add(size);
         if start < self.window.start || end > self.window.end {
-            return Err(Error::damaged("a pointer or length leads outside the bytes that are free for it"));
+            return Err(stray_pointer());
         }
         if start & (align - 1) != 0 {
             return Err(Error::damaged("a value is not aligned"));
@@ -232,6 +243,11 @@ impl Validation {
 }
 
 #[cold]
-fn invalid(found: u32, what: &str) -> Error {
+pub(super) fn invalid(found: u32, what: &str) -> Error {
     Error::damaged(format_args!("{found} is not valid as {what}"))
+}
+
+#[cold]
+pub(super) fn stray_pointer() -> Error {
+    Error::damaged("a pointer or length leads outside the bytes that are free for it")
 }

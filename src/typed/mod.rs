@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod cache;
+mod cast;
 mod check;
 mod copier;
 mod cost;
@@ -23,6 +24,7 @@ mod write;
 
 pub(crate) use cache::described;
 pub use cache::{clear_cache, digest};
+pub(crate) use cast::{Uncast, cast_rows, copy_rows, try_copy_rows};
 pub(crate) use check::{Accessed, access};
 pub use check::{Checked, Invalid, Validator};
 pub(crate) use copier::Copier;
@@ -38,7 +40,7 @@ pub use read::Reader;
 pub use relayout::{Archived, Hook, Migrate, Relayout};
 pub use reserve::Unstored;
 pub(crate) use reserve::{reserve_for, with_room_for_default};
-pub(crate) use shape::Form;
+pub(crate) use shape::{Form, Obstacle};
 pub use shape::{Field, Shape, Variant};
 #[cfg(feature = "slotmap-1")]
 pub(crate) use slot_key::SLOT_KEY;

@@ -117,11 +117,11 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn boxed<T: Relayout>(&self, stored: &T::Archived) -> Result<Box<T>> {
         self.charge(memory_of::<T>(1))?;
-        if const { !T::SHAPE.exact } {
+        if const { !T::SHAPE.castable } {
             return self.building::<T, _>(|| T::__read(stored, self).map(Box::new));
         }
         let mut value = Box::<T>::new_uninit();
-        // SAFETY: `T` is exact, so `stored` has `size_of::<T>()` bytes and they are a valid `T`. The box is a new
+        // SAFETY: `T` is castable, so `stored` has `size_of::<T>()` bytes and they are a valid `T`. The box is a new
         // allocation of that size, so it does not overlap them, and the copy initialises it.
         Ok(unsafe {
             value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(ptr::from_ref(stored).cast(), size_of::<T>());
@@ -132,7 +132,14 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn rows<T: Relayout>(&self, stored: &[T::Archived]) -> Result<Vec<T>> {
         let mut rows = self.allocate(stored.len())?;
-        self.append(&mut rows, stored)?;
+        self.append(&mut rows, stored, true)?;
+        Ok(rows)
+    }
+
+    /// Does what [`rows`](Self::rows) does, for rows that may have been copied out of their blob.
+    pub(crate) fn loose_rows<T: Relayout>(&self, stored: &[T::Archived]) -> Result<Vec<T>> {
+        let mut rows = self.allocate(stored.len())?;
+        self.append(&mut rows, stored, false)?;
         Ok(rows)
     }
 
@@ -156,17 +163,18 @@ impl<'a> Reader<'a> {
                 Ok(())
             })?;
         }
-        self.append(rows, new)
+        self.append(rows, new, true)
     }
 
-    /// Reads rows into the spare capacity of a vector, which must have room for them.
+    /// Reads rows into the spare capacity of a vector, which must have room for them. `is_in_blob` says that their
+    /// padding is initialised.
     #[inline(always)]
-    fn append<T: Relayout>(&self, rows: &mut Vec<T>, stored: &[T::Archived]) -> Result<()> {
+    fn append<T: Relayout>(&self, rows: &mut Vec<T>, stored: &[T::Archived], is_in_blob: bool) -> Result<()> {
         let start = rows.len();
         let spare = rows.spare_capacity_mut()[..stored.len()].as_mut_ptr().cast::<T>();
-        if const { T::SHAPE.exact } {
+        if const { T::SHAPE.castable } {
             // SAFETY: the slicing above checked that `spare` is room for `stored.len()` rows, and the vector is
-            // borrowed mutably, so it does not overlap `stored`. `T` is exact, so the stored rows have the size of
+            // borrowed mutably, so it does not overlap `stored`. `T` is castable, so the stored rows have the size of
             // as many native rows and are valid as those. The copy therefore initialises every new row.
             unsafe {
                 spare.cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of_val(stored));
@@ -175,6 +183,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         if const { T::SHAPE.plain }
+            && is_in_blob
             && Copier::pays(size_of_val(stored))
             && let Some(copier) = Copier::for_loading(T::SHAPE)
         {

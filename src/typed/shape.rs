@@ -1,6 +1,12 @@
 //! What a Rust type says about itself, as constants that the derive fills in.
 
+mod cast;
+mod members;
+
 use std::any::TypeId;
+
+pub(crate) use cast::Obstacle;
+pub use members::{Field, Variant};
 
 use super::fill::{Maker, drop_at, fill_default, fill_stored};
 use super::frames::Frames;
@@ -33,6 +39,10 @@ pub struct Shape {
     pub(crate) plain: bool,
     /// Whether it is plain, has its stored size, and has every number at its stored offset.
     pub(crate) exact: bool,
+    /// Whether the bytes of every valid stored value are also that value in memory, wherever they are aligned for it.
+    /// Such a type has its stored size, no interior mutability and nothing to drop. Unlike an exact type, it may have
+    /// parts that need validating, such as a `bool`.
+    pub(crate) castable: bool,
     /// Whether it is plain and its stored form has no padding.
     pub(crate) dense: bool,
     /// Whether reading valid bytes can fail. The types behind its pointers are not considered.
@@ -41,6 +51,8 @@ pub struct Shape {
     pub(crate) read: Maker,
     /// Drops a value of this type in place.
     pub(crate) drop: unsafe fn(*mut u8),
+    /// Whether dropping a value does anything.
+    pub(crate) has_drop: bool,
     pub(crate) default: TypeDefault,
     /// Whether added fields may be taken from the type's default.
     pub(crate) lends_default: bool,
@@ -86,38 +98,6 @@ pub(crate) struct TypeDefault {
     pub make: Maker,
 }
 
-/// A stored field of a struct or variant.
-pub struct Field {
-    pub(crate) name: &'static str,
-    pub(crate) shape: &'static Shape,
-    /// The offset of the field in memory. It has a meaning only if the struct is [`whole`](Shape::whole).
-    pub(crate) native_offset: usize,
-    pub(crate) aliases: &'static [&'static str],
-    /// Whether one of the aliases has a dot.
-    has_path: bool,
-    pub(crate) default: Option<Maker>,
-    pub(crate) type_default: TypeDefault,
-    /// For a field with an adapter, whether its type's default is `None` or an empty collection.
-    pub(crate) default_is_empty: Option<fn() -> bool>,
-    /// For `len_of`, the index of the sibling field whose length a new column takes.
-    pub(crate) len_of: Option<usize>,
-    pub(crate) from_old: Option<Hook>,
-    #[cfg_attr(not(feature = "packet"), expect(dead_code, reason = "it has no effect on an archive"))]
-    pub(crate) step: Option<f64>,
-}
-
-/// A variant of an enum.
-pub struct Variant {
-    pub(crate) name: &'static str,
-    pub(crate) style: Style,
-    pub(crate) fields: &'static [Field],
-    pub(crate) aliases: &'static [&'static str],
-    pub(crate) removed: &'static [&'static str],
-    pub(crate) other: bool,
-    /// Whether a value that was stored before the enum existed becomes this variant.
-    pub(crate) takes_old: bool,
-}
-
 pub(crate) fn shape_of<T: Relayout>() -> &'static Shape {
     T::SHAPE
 }
@@ -145,10 +125,12 @@ impl Shape {
             whole: false,
             plain: false,
             exact: false,
+            castable: false,
             dense: false,
             fallible: false,
             read: fill_stored::<T>,
             drop: drop_at::<T>,
+            has_drop: std::mem::needs_drop::<T>(),
             default: TypeDefault { exists: has_default::<T>, make: fill_default::<T> },
             lends_default: false,
             is_derived: false,
@@ -172,7 +154,13 @@ impl Shape {
     /// A primitive number. Only `usize` and `isize` on a 32-bit target are narrower than `num`.
     pub(crate) const fn number<T: Relayout>(num: Num) -> Shape {
         let plain = size_of::<T>() == num.size();
-        Shape { plain, exact: plain, dense: plain, fallible: !plain, ..Shape::leaf::<T>(Leaf::Num(num)) }
+        Shape { plain, exact: plain, dense: plain, ..Shape::primitive::<T>(Leaf::Num(num)) }
+    }
+
+    /// A number, a `NonZero`, a `bool` or a `char`, whose valid values have the same bytes stored as in memory.
+    pub(crate) const fn primitive<T: Relayout>(leaf: Leaf) -> Shape {
+        let castable = size_of::<T>() == leaf.measure().size;
+        Shape { castable, fallible: !castable, ..Shape::leaf::<T>(leaf) }
     }
 
     /// A type that is stored as `inner` is.
@@ -206,6 +194,7 @@ impl Shape {
         Shape {
             plain: element.plain,
             exact: element.exact,
+            castable: element.castable,
             dense: element.dense,
             fallible: element.fallible,
             boxed_size: element.boxed_size.saturating_mul(len as u64),
@@ -216,13 +205,13 @@ impl Shape {
     /// A struct or tuple. `whole` says that `fields` are all of its fields, at their real offsets.
     pub const fn record<T: Relayout>(name: &'static str, style: Style, fields: &'static [Field], whole: bool) -> Shape {
         let mut plain = whole && !std::mem::needs_drop::<T>();
-        let (mut exact, mut dense, mut payload, mut boxed_size) = (true, true, 0, 0u64);
+        let (mut castable, mut dense, mut payload, mut boxed_size) = (plain, true, 0, 0u64);
         let mut stored = Measure::open(0);
         let mut index = 0;
         while index < fields.len() {
             let Field { shape, native_offset, .. } = fields[index];
             plain &= shape.plain;
-            exact &= shape.exact && (native_offset == stored.offset_of(shape.stored) || shape.stored.size == 0);
+            castable &= shape.castable && (native_offset == stored.offset_of(shape.stored) || shape.stored.size == 0);
             dense &= shape.dense;
             payload += shape.stored.size;
             boxed_size = boxed_size.saturating_add(shape.boxed_size);
@@ -230,13 +219,15 @@ impl Shape {
             index += 1;
         }
         let stored = stored.close();
+        let castable = castable && size_of::<T>() == stored.size;
         let summary = Summary::new(mix_text(3, name)).add(style, fields);
         Shape {
             name,
             whole,
             has_paths: Field::have_paths(fields),
             plain,
-            exact: plain && exact && size_of::<T>() == stored.size,
+            exact: plain && castable,
+            castable,
             dense: plain && dense && payload == stored.size,
             fallible: summary.fallible,
             boxed_size,
@@ -271,13 +262,13 @@ impl Shape {
 
     /// Marks a type whose reading runs the user's fallible code.
     pub const fn fallible(self) -> Shape {
-        Shape { fallible: true, ..self }
+        Shape { fallible: true, castable: false, ..self }
     }
 
     /// Marks a type with an `after_load` hook. Each of its values must pass through the hook, so none may be
     /// copied as plain bytes.
     pub const fn after_load(self) -> Shape {
-        Shape { has_after_load: true, fallible: true, whole: false, plain: false, exact: false, dense: false, ..self }
+        Shape { has_after_load: true, whole: false, plain: false, exact: false, dense: false, ..self.fallible() }
     }
 
     /// Sets the types that the user's code makes in a load, and that no stored field has.
@@ -341,89 +332,6 @@ impl Shape {
                 variants().iter().flat_map(|variant| variant.fields).for_each(|field| each(field.shape));
             }
         }
-    }
-}
-
-impl Field {
-    /// Whether any of the fields, or a field of a struct that they hold by value, has an alias that is a path.
-    pub(crate) const fn have_paths(mut fields: &[Field]) -> bool {
-        while let [field, rest @ ..] = fields {
-            if field.has_path || field.shape.has_paths {
-                return true;
-            }
-            fields = rest;
-        }
-        false
-    }
-
-    /// A field with no attributes.
-    pub const fn new(name: &'static str, shape: &'static Shape, native_offset: usize) -> Field {
-        Field {
-            name,
-            shape,
-            native_offset,
-            aliases: &[],
-            has_path: false,
-            default: None,
-            type_default: shape.default,
-            default_is_empty: None,
-            len_of: None,
-            from_old: None,
-            step: None,
-        }
-    }
-
-    /// Sets the names that `#[relayout(alias)]` gives.
-    pub const fn aliases(self, aliases: &'static [&'static str], has_path: bool) -> Field {
-        Field { aliases, has_path, ..self }
-    }
-
-    /// Sets the default that `#[relayout(default)]` or `#[relayout(from_context)]` gives.
-    pub const fn default(self, make: Maker) -> Field {
-        Field { default: Some(make), ..self }
-    }
-
-    /// Sets the `Default` of the field's own type, for a field whose shape is that of its adapter.
-    pub const fn type_default(self, exists: fn() -> bool, is_empty: fn() -> bool, make: Maker) -> Field {
-        Field { type_default: TypeDefault { exists, make }, default_is_empty: Some(is_empty), ..self }
-    }
-
-    /// Sets the sibling that `#[relayout(len_of)]` names, and the function that makes a column of its length.
-    pub const fn len_of(self, sibling: usize, make: Maker) -> Field {
-        Field { len_of: Some(sibling), default: Some(make), ..self }
-    }
-
-    /// Sets the hook that `#[relayout(from_old)]` gives.
-    pub const fn hook(self, make: Hook) -> Field {
-        Field { from_old: Some(make), ..self }
-    }
-
-    /// Sets the precision that `#[relayout(step)]` gives.
-    pub const fn step(self, step: f64) -> Field {
-        Field { step: Some(step), ..self }
-    }
-}
-
-impl Variant {
-    /// A variant and its attributes.
-    pub const fn new(
-        name: &'static str,
-        style: Style,
-        fields: &'static [Field],
-        aliases: &'static [&'static str],
-        other: bool,
-    ) -> Variant {
-        Variant { name, style, fields, aliases, removed: &[], other, takes_old: false }
-    }
-
-    /// `#[relayout(from_old)]`
-    pub const fn taking_old(self) -> Variant {
-        Variant { takes_old: true, ..self }
-    }
-
-    /// Sets the names that `#[relayout(removed)]` gives.
-    pub const fn removed(self, removed: &'static [&'static str]) -> Variant {
-        Variant { removed, ..self }
     }
 }
 

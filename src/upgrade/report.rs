@@ -111,7 +111,7 @@ pub enum DefaultFrom {
     Type,
 }
 
-/// An attribute that may give a better result.
+/// An attribute that may give a better result, or the reason why a [`Slice`](crate::Slice) is a copy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hint {
@@ -135,6 +135,17 @@ pub enum HintKind {
     /// A field was added, and a stored one that would load into it was lost. If it was renamed,
     /// `#[relayout(alias = "old")]` keeps the data. If not, `#[relayout(removed = "old")]` says so.
     Rename,
+    /// A slice is a copy, because this type is laid out in memory in another way than it is stored. `#[repr(C)]` on a
+    /// struct, or `#[repr(u8)]` with no explicit discriminants on an enum, makes the two the same.
+    NativeLayout,
+    /// A slice is a copy, because this part of a row is not [plain](crate::manual::views#plain-rows).
+    NotPlain,
+    /// A slice is a copy, because the manager was stored as another type. Once it is saved again, it matches.
+    Outdated,
+    /// A slice is a copy, because the row's type needs more alignment than the stored rows have.
+    Misaligned,
+    /// A [`SliceMut`](crate::SliceMut) is a copy, because its rows are not in a file that could be mapped.
+    NotMapped,
 }
 
 impl Report {
@@ -148,7 +159,7 @@ impl Report {
         self.changes.iter().filter(|change| change.is_loss)
     }
 
-    /// Attributes that may give a better result.
+    /// Attributes that may give a better result, and the reason why a slice is a copy.
     pub fn hints(&self) -> &[Hint] {
         &self.hints
     }
@@ -183,6 +194,11 @@ impl Report {
         self.changes.retain(|change| change.count > 0);
     }
 
+    /// Says why a slice is a copy.
+    pub(crate) fn hint(&mut self, path: String, kind: HintKind) {
+        self.hints.push(Hint { path, kind, stored_name: None });
+    }
+
     /// For the calls that return no report.
     pub(crate) fn log_losses(&self) {
         for change in self.losses() {
@@ -194,11 +210,12 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.changes.len() {
-            0 => return f.write_str("no changes"),
+            0 => f.write_str("no changes")?,
             1 => f.write_str("1 change")?,
             count => write!(f, "{count} changes")?,
         }
         match self.losses().count() {
+            _ if self.is_empty() => {}
             0 => f.write_str(", no loss:")?,
             losses => write!(f, ", {losses} with loss:")?,
         }
@@ -285,6 +302,23 @@ impl HintKind {
                 "if it was renamed from `{old}`, write `#[relayout(alias = {old:?})]`, and if not, write \
                  `#[relayout(removed = {old:?})]` on the struct or variant"
             ),
+            HintKind::NativeLayout => "the rows were copied, since this type is laid out in memory otherwise than it is \
+                 stored; give a struct `#[repr(C)]`, with no `align` or `packed` and no padding before a SIMD field, and \
+                 give an enum `#[repr(u8)]` with no explicit discriminants"
+                .into(),
+            HintKind::NotPlain => "the rows were copied, since this is not plain; a plain type holds only numbers, \
+                 `bool`s, `char`s, enums without fields, and arrays and structs of those, and has no hidden or skipped \
+                 field, adapter, `after_load` or `Drop`"
+                .into(),
+            HintKind::Outdated => {
+                "the rows were copied, since they were stored as another type; save them again to use them in place".into()
+            }
+            HintKind::Misaligned => "the rows were copied, since their type needs more alignment than they have in the \
+                 archive; only the alignment of the widest number in a row is certain"
+                .into(),
+            HintKind::NotMapped => "the rows were copied, since they could not be mapped; that takes `Archive::map`, a \
+                 manager that is not compressed, and at most 64 archives that are mapped at once"
+                .into(),
         }
     }
 }

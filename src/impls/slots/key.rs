@@ -4,6 +4,7 @@ use rkyv::rend::u32_le;
 use slotmap::{DefaultKey, Key, KeyData};
 
 use super::bridge::{key_from_parts, key_parts};
+use crate::impls::key::{archived_keys, equal_to_native};
 use crate::impls::prelude::*;
 use crate::impls::record::{record, upgraded};
 use crate::typed::SLOT_KEY;
@@ -18,6 +19,9 @@ pub struct ArchivedKeyData {
     idx: u32_le,
     version: u32_le,
 }
+
+archived_keys!([] ArchivedKeyData);
+equal_to_native!([] ArchivedKeyData);
 
 impl ArchivedKeyData {
     /// The key, or the null key if a forged file holds numbers that no key has.

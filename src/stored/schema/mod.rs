@@ -8,6 +8,8 @@ mod parse;
 mod print;
 mod reflect;
 
+use std::collections::BTreeSet;
+
 pub use digest::Digest;
 pub(crate) use encode::encode;
 pub use kind::Style;
@@ -122,6 +124,21 @@ impl Schema {
     #[inline]
     pub(crate) fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id.index()]
+    }
+
+    /// Whether the type `node` would have the digest of `other` if it were stored alone.
+    pub(crate) fn has_type(&self, node: NodeId, other: &Schema) -> bool {
+        let (mut pending, mut seen) = (vec![(node, NodeId::ROOT)], BTreeSet::new());
+        while let Some(pair) = pending.pop() {
+            let (ours, theirs) = (self.node(pair.0), other.node(pair.1));
+            if seen.insert(pair) {
+                if ours.label() != theirs.label() {
+                    return false;
+                }
+                pending.extend(ours.body.children().zip(theirs.body.children()));
+            }
+        }
+        true
     }
 
     /// Returns the offset of the value inside an option of `inner`.

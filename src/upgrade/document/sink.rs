@@ -3,7 +3,8 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::context::Context;
-use crate::upgrade::{Action, Change};
+use crate::error::{Error, Result};
+use crate::upgrade::{Action, Change, Report};
 
 /// The losses in one adapted value. The upgrade pass lends it through the [`Context`], which is all
 /// that an adapter gets, so it also reaches a `Serde` that another adapter calls.
@@ -54,8 +55,17 @@ impl LossSink {
         }
     }
 
-    pub fn take(&self) -> Vec<Change> {
-        std::mem::take(&mut self.losses().changes)
+    /// Returns what was counted. If `is_strict`, a loss is an error.
+    pub fn into_report(self, is_strict: bool) -> Result<Report> {
+        let changes = std::mem::take(&mut self.losses().changes);
+        if let Some(Change { path, action, .. }) = changes.iter().find(|change| change.is_loss && is_strict) {
+            let message = format_args!(
+                "{action} inside the `Serde` adapter: a loss, which `Policy::Strict` forbids; keep it in the serde \
+                 type, name it in a `#[serde(alias)]` if it was renamed, or use `Policy::Standard`"
+            );
+            return Err(Error::custom(message).in_path(path));
+        }
+        Ok(Report { changes, ..Report::default() })
     }
 
     /// Runs `load`, which loads the part of an adapted value that `step` leads to.

@@ -194,7 +194,11 @@ impl Old<'_> {
         }
         let sink = LossSink::new(self.run.active.adapted.has_packed.get());
         let loaded = load(&self.context().clone().with(&sink)).map_err(|error| self.adapter_failed(error))?;
-        self.count_losses(sink.take()).map(|()| loaded)
+        let report = sink.into_report(self.run.strict)?;
+        if !report.is_empty() {
+            self.run.count_inside(*self, report)?;
+        }
+        Ok(loaded)
     }
 
     /// A stored `None` that the adapted type does not accept may take the field's default, as it
@@ -207,17 +211,4 @@ impl Old<'_> {
         if was_none && is_packed { error.with_remedy(Remedy::ExplicitDefault) } else { error }
     }
 
-    fn count_losses(&self, changes: Vec<Change>) -> Result<()> {
-        if changes.is_empty() {
-            return Ok(());
-        }
-        if let Some(Change { path, action, .. }) = changes.iter().find(|change| change.is_loss && self.run.strict) {
-            let message = format_args!(
-                "{action} inside the `Serde` adapter: a loss, which `Policy::Strict` forbids; keep it in the serde \
-                 type, name it in a `#[serde(alias)]` if it was renamed, or use `Policy::Standard`"
-            );
-            return Err(Error::custom(message).in_path(path));
-        }
-        self.run.count_inside(*self, Report { changes, ..Report::default() })
-    }
 }

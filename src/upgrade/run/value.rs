@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use super::session::Origin;
+use super::session::{Origin, Settings};
 use super::trail::Trail;
 use crate::context::Context;
-use crate::error::{Error, ErrorKind, Result, name_list};
+use crate::error::{Error, Result};
 use crate::stack::{Pass, Room};
-use crate::stored::{Body, Kind, Leaf, Raw, Record, Rows, Scalar, Visitor, tag_size, walk};
+use crate::stored::{Body, Kind, Leaf, Raw, Rows, Scalar, Visitor, tag_size, validate_part, walk};
 
 /// A stored value, seen through the schema stored with it. No Rust type is needed.
 ///
@@ -31,7 +31,8 @@ use crate::stored::{Body, Kind, Leaf, Raw, Record, Rows, Scalar, Visitor, tag_si
 /// ```
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
-    /// Invariant: `validate` accepted the blob, and this is one of its values but not a box.
+    /// Invariant: this is not a box, and it has been validated with all that it points to. The rest of the blob may be
+    /// invalid.
     pub(crate) raw: Raw<'a>,
     pub(crate) origin: Origin<'a>,
     /// In the hook of a type, the path from the value that the hook was given.
@@ -51,6 +52,12 @@ impl<'a> Value<'a> {
             parts.fold(trail, |trail, part| session.trails.then(trail, part))
         });
         Value { trail, ..Value::new(raw, self.origin) }
+    }
+
+    /// Validates a value in an aligned blob. Loading it may then allocate what is left of `budget`.
+    pub(crate) fn validated(raw: Raw<'a>, settings: &'a Settings<'a>, budget: u64) -> Result<Value<'a>> {
+        let budget = validate_part(raw, settings.limits.depth, budget)?;
+        Ok(Value::new(raw, Origin { settings, budget, session: None }))
     }
 
     /// What sort of thing it is.
@@ -108,26 +115,12 @@ impl<'a> Value<'a> {
 
     /// A field of a struct or variant. Unnamed fields are named "0", "1" and so on.
     ///
-    /// Fails with [`Missing`](ErrorKind::Missing), listing the fields there are.
+    /// Fails with [`Missing`](crate::ErrorKind::Missing), listing the fields there are.
     pub fn field(&self, name: &str) -> Result<Value<'a>> {
         let record = self.raw.record();
         match record.and_then(|record| record.members.get(record.position(name)?)) {
             Some(member) => Ok(self.part(self.raw.member(member), name)),
-            None if self.raw.rows().is_some() => Err(Error::new(
-                ErrorKind::Missing,
-                format_args!(
-                    "the stored {} has no field `{name}`; it has elements, which `element` reads",
-                    self.type_name()
-                ),
-            )),
-            None => Err(Error::new(
-                ErrorKind::Missing,
-                format_args!(
-                    "the stored {} has no field `{name}`; its fields: {}",
-                    self.type_name(),
-                    name_list(record.into_iter().flat_map(Record::names))
-                ),
-            )),
+            None => Err(self.raw.no_field(name, record)),
         }
     }
 
@@ -146,25 +139,11 @@ impl<'a> Value<'a> {
 
     /// An element of an array or collection. That of a map is the pair of a key and its value.
     ///
-    /// Fails with [`Missing`](ErrorKind::Missing) if there is none at `index`.
+    /// Fails with [`Missing`](crate::ErrorKind::Missing) if there is none at `index`.
     pub fn element(&self, index: usize) -> Result<Value<'a>> {
-        if let Some(name) = self.raw.record().and_then(|record| record.names().nth(index).or(record.names().next())) {
-            let stored = self.type_name();
-            let message = format_args!(
-                "the stored {stored} has no element {index}; it has fields, which `field({name:?})` and the like read"
-            );
-            return Err(Error::new(ErrorKind::Missing, message));
-        }
         match self.counted_rows() {
             Some(rows) if index < rows.len => Ok(self.part(rows.at(index), "[]")),
-            rows => Err(Error::new(
-                ErrorKind::Missing,
-                format_args!(
-                    "the stored {} has no element {index}; it has {}",
-                    self.type_name(),
-                    rows.map_or(0, |rows| rows.len)
-                ),
-            )),
+            rows => Err(self.raw.no_element(index, rows)),
         }
     }
 
