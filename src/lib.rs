@@ -61,7 +61,10 @@ pub mod visit;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use archive::{Archive, Compression, Manager, Part, Slice, SliceMut, Storable, View, Writer, from_archived, from_bytes, load, save, to_bytes};
+pub use archive::{
+    Archive, Compression, Manager, Part, Slice, SliceMut, Storable, View, Writer, from_archived, from_bytes, load,
+    save, to_bytes,
+};
 pub use bytes::Bytes;
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};

@@ -27,7 +27,10 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
             _ => quote!(#[repr(C)] #visibility struct #ident #parameters #fields #bounds;),
         }
     };
-    let (derives, traits) = (item.is_bare_enum().then(|| quote!(#[derive(::core::cmp::PartialEq, ::core::cmp::Eq)])), traits(item, generics));
+    let (derives, traits) = (
+        item.is_bare_enum().then(|| quote!(#[derive(::core::cmp::PartialEq, ::core::cmp::Eq)])),
+        traits(item, generics),
+    );
     let arms = item.bodies.iter().map(|body| {
         let (pattern, name) = (body.pattern(quote!(Self), 'a'), &body.name);
         let names = body.stored().filter(|_| body.syntax == Syntax::Named).map(|field| &field.name);

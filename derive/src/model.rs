@@ -218,7 +218,8 @@ impl Field {
     /// Whether the field's type is surely `Relayout`, so that no compile time need go into a good error for it.
     pub fn is_built_in(&self) -> bool {
         const BUILT_IN: [&str; 15] = [
-            "bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String", "Option", "Vec",
+            "bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String", "Option",
+            "Vec",
         ];
         let mut words = self.spelled.split([' ', '<', '>', '[', ']', ';']);
         words.all(|word| BUILT_IN.contains(&word) || word.bytes().all(|byte| byte.is_ascii_digit()))

@@ -49,7 +49,8 @@ impl Archive<'_> {
     /// Fails with [`Missing`](ErrorKind::Missing), [`Damaged`](ErrorKind::Damaged), [`TooNew`](ErrorKind::TooNew) or
     /// [`Limit`](ErrorKind::Limit).
     pub fn part(&self, name: &str) -> Result<Part<'_>> {
-        let (raw, budget) = self.manager(name)?.unvalidated(self.checks_content).map_err(|error| error.in_field(name))?;
+        let (raw, budget) =
+            self.manager(name)?.unvalidated(self.checks_content).map_err(|error| error.in_field(name))?;
         Ok(Part { raw, settings: &self.settings, budget, path: name.to_owned() })
     }
 }
@@ -133,7 +134,8 @@ impl<'a> Part<'a> {
         let own = Schema::of::<K>()?;
         if !map.schema.has_type(keys.first.node, &own) {
             for index in 0..len {
-                let loaded = Value::validated(keys.at(index), self.settings, self.budget).and_then(|key| key.load::<K>());
+                let loaded =
+                    Value::validated(keys.at(index), self.settings, self.budget).and_then(|key| key.load::<K>());
                 if loaded.map_err(|error| error.in_row(index))? == *key {
                     return Ok(Some(index));
                 }

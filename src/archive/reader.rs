@@ -4,10 +4,10 @@ use std::any::Any;
 use std::fmt;
 use std::path::Path;
 
+use super::file;
 use super::format::Header;
 use super::manager::{Manager, ManagerState};
 use super::mapping::Mapping;
-use super::file;
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;

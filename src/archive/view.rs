@@ -49,9 +49,7 @@ impl Archive<'_> {
     pub fn view<T: Relayout>(&self, name: &str) -> Result<View<'_, T>> {
         let (manager, own) = (self.manager(name)?, described(T::SHAPE));
         let view = if manager.digest() == own.digest {
-            manager
-                .access::<T>(&own, self.checks_content)
-                .map(|found| View::borrowing(found.root))
+            manager.access::<T>(&own, self.checks_content).map(|found| View::borrowing(found.root))
         } else {
             with_room_for::<T, _>(|| {
                 let (value, report) = manager.briefly(|manager| self.upgrade(manager, self.settings.policy))?;
@@ -79,7 +77,9 @@ impl<T: Relayout> View<'static, T> {
         let archive = archive.into();
         let View { root, report } = archive.view::<T>(name)?;
         let root = match root {
-            Root::InPlace(root) => Root::Owned(Owned { root: NonNull::from(root).cast(), _archive: AssertUnwindSafe(archive) }),
+            Root::InPlace(root) => {
+                Root::Owned(Owned { root: NonNull::from(root).cast(), _archive: AssertUnwindSafe(archive) })
+            }
             Root::Owned(owned) => Root::Owned(owned),
             Root::Upgraded(blob) => Root::Upgraded(blob),
         };

@@ -40,9 +40,9 @@ pub use adapter::{Adapter, AsIs, DirectWrite, With, WriteFn};
 pub use bitvec::ArchivedBits;
 #[cfg(feature = "bitflags-2")]
 pub use flags::{ArchivedFlags, FlagNames};
-pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet};
 pub(crate) use key::bisect;
 pub use key::{Key, Search, is_stored_alike};
+pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet};
 #[cfg(feature = "mint-0_5")]
 pub use mint::Mint;
 pub use record::ArchivedRange;

@@ -40,8 +40,8 @@ pub use read::Reader;
 pub use relayout::{Archived, Hook, Migrate, Relayout};
 pub use reserve::Unstored;
 pub(crate) use reserve::{reserve_for, with_room_for_default};
-pub(crate) use shape::{Form, Obstacle};
 pub use shape::{Field, Shape, Variant};
+pub(crate) use shape::{Form, Obstacle};
 #[cfg(feature = "slotmap-1")]
 pub(crate) use slot_key::SLOT_KEY;
 pub(crate) use sweep::Sweep;

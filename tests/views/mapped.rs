@@ -36,7 +36,8 @@ fn map(path: &Path) -> Archive<'static> {
 fn changes_stay_private() {
     let (path, _keep) = saved(world);
     let (before, archive) = (fs::read(&path).unwrap(), map(&path));
-    let (mut first, second) = (archive.slice_mut::<Unit>("units").unwrap(), archive.slice_mut::<Unit>("units").unwrap());
+    let (mut first, second) =
+        (archive.slice_mut::<Unit>("units").unwrap(), archive.slice_mut::<Unit>("units").unwrap());
     assert!(first.is_in_place() && first.report().hints().is_empty());
     (&mut first).into_iter().for_each(|unit| unit.mood = Mood::Angry);
     assert_eq!(*archive.slice::<Unit>("units").unwrap(), units(1000));
@@ -75,7 +76,8 @@ fn an_archive_in_memory_gives_a_copy() {
 #[cfg(feature = "lz4")]
 #[test]
 fn a_compressed_manager_is_unpacked() {
-    let (path, _keep) = saved(|writer| writer.add_compressed("units", &units(1000), relayout::Compression::Lz4).unwrap());
+    let (path, _keep) =
+        saved(|writer| writer.add_compressed("units", &units(1000), relayout::Compression::Lz4).unwrap());
     let archive = map(&path);
     assert_eq!(archive.slice::<Unit>("units").unwrap().in_place(), Some(&units(1000)[..]));
     let rows = archive.slice_mut::<Unit>("units").unwrap();

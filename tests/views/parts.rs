@@ -38,7 +38,8 @@ fn one_row_is_upgraded_and_reported() {
 #[test]
 fn what_is_not_there_is_missing() {
     let archive = archive_of(&zones());
-    let (root, missing) = (archive.part("root").unwrap(), |found: Result<Part<'_>>| found.unwrap_err().kind() == ErrorKind::Missing);
+    let (root, missing) =
+        (archive.part("root").unwrap(), |found: Result<Part<'_>>| found.unwrap_err().kind() == ErrorKind::Missing);
     let town = root.element(1).unwrap();
     assert!(missing(root.element(2)) && missing(root.field("units")) && missing(root.get("key")));
     assert!(missing(root.element(0).unwrap().field("units")) && missing(town.field("prices").unwrap().get("key")));
@@ -60,7 +61,8 @@ fn a_map_is_searched_by_todays_key() {
 #[test]
 fn an_index_map_is_searched_through_its_index() {
     let archive = archive_of(&indexmap::IndexMap::<u32, u32>::from_iter([(9, 0), (2, 1), (5, 2)]));
-    let found = [9u32, 2, 5, 3].map(|key| archive.part("root").unwrap().get(&key).and_then(|value| value.load::<u32>()).ok());
+    let found =
+        [9u32, 2, 5, 3].map(|key| archive.part("root").unwrap().get(&key).and_then(|value| value.load::<u32>()).ok());
     assert_eq!(found, [Some(0), Some(1), Some(2), None]);
 }
 

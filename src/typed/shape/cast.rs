@@ -29,7 +29,11 @@ impl Shape {
             // SAFETY: `variant` has as many bytes as the stored tag, which is the smallest integer that can tell the
             // variants apart. An enum with no fields keeps its own tag in at least as many, so none is padding.
             let tag = unsafe {
-                if size_of::<T>() == 1 { variant.cast::<u8>().read() as u16 } else { variant.cast::<u16>().read_unaligned() }
+                if size_of::<T>() == 1 {
+                    variant.cast::<u8>().read() as u16
+                } else {
+                    variant.cast::<u16>().read_unaligned()
+                }
             };
             castable = tag as usize == index;
             index += 1;

@@ -210,5 +210,4 @@ impl Old<'_> {
         let is_packed = self.step.shape.resolved().is_message_pack() && error.kind() == ErrorKind::Incompatible;
         if was_none && is_packed { error.with_remedy(Remedy::ExplicitDefault) } else { error }
     }
-
 }
