@@ -47,7 +47,8 @@ impl<'a> Raw<'a> {
     pub fn no_field(self, name: &str, record: Option<&Record>) -> Error {
         let (stored, names) = (self.schema.type_name(self.node), name_list(record.into_iter().flat_map(Record::names)));
         if self.rows().is_some() {
-            let message = format_args!("the stored {stored} has no field `{name}`; it has elements, which `element` reads");
+            let message =
+                format_args!("the stored {stored} has no field `{name}`; it has elements, which `element` reads");
             return Error::new(ErrorKind::Missing, message);
         }
         Error::new(ErrorKind::Missing, format_args!("the stored {stored} has no field `{name}`; its fields: {names}"))
@@ -56,7 +57,9 @@ impl<'a> Raw<'a> {
     /// The error for an element that is not among this value's own, which are `rows`.
     #[cold]
     pub fn no_element(self, index: usize, rows: Option<Rows<'_>>) -> Error {
-        if let Some(name) = self.seek_record().ok().flatten().and_then(|record| record.names().nth(index).or(record.names().next())) {
+        if let Some(name) =
+            self.seek_record().ok().flatten().and_then(|record| record.names().nth(index).or(record.names().next()))
+        {
             let stored = self.schema.type_name(self.node);
             let message = format_args!(
                 "the stored {stored} has no element {index}; it has fields, which `field({name:?})` and the like read"
