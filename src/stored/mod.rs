@@ -24,5 +24,7 @@ pub(crate) use schema::{
     spell_tuple, tag_size,
 };
 pub use schema::{Digest, Kind, Schema, Style, Type, TypeFields};
-pub(crate) use validate::{root_of, validate, validate_part};
+#[cfg(any(feature = "packet", feature = "serde"))]
+pub(crate) use validate::validate;
+pub(crate) use validate::{root_of, validate_part};
 pub(crate) use walk::walk;

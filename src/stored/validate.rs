@@ -15,6 +15,7 @@ use crate::stack::{Pass, Room};
 
 /// Validates a blob, which must be aligned. Returns its root value, and the part of the memory budget that
 /// validation did not spend.
+#[cfg(any(feature = "packet", feature = "serde"))]
 pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budget: u64) -> Result<(Raw<'a>, u64)> {
     let root = root_of(schema, bytes)?;
     Ok((root, validate_part(root, depth, budget)?))

@@ -16,5 +16,7 @@ mod run;
 pub(crate) use forecast::{Finding, Verdict, forecast};
 pub use policy::Policy;
 pub use report::{Action, Change, DefaultFrom, Hint, HintKind, Report};
+#[cfg(any(feature = "packet", feature = "serde"))]
+pub(crate) use run::Origin;
 pub use run::{Old, Value};
-pub(crate) use run::{Origin, Settings, upgrade};
+pub(crate) use run::{Settings, upgrade};
