@@ -117,3 +117,10 @@ fn a_hook_inside_one_column_does_not_count_on_what_another_column_dropped() {
     let (_, report) = upgrade::<New>(&old, Policy::Standard).unwrap();
     assert!(report.losses().any(|loss| loss.path.ends_with(".price")), "{report}");
 }
+
+#[test]
+fn a_hook_that_loads_a_whole_list_keeps_what_the_rules_drop_from_it() {
+    types! { struct New { id: u8, items: Vec<Count<u16>>, #[relayout(from_old = items)] all: Vec<Item> } }
+    let new = New { id: 1, items: vec![COUNT; 5], all: vec![item(); 5] };
+    keeps(Old { id: 1, items: vec![item(); 5] }, new, &[".all: made by", ".items[].name x5: removed, after"]);
+}

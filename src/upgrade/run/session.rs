@@ -13,7 +13,7 @@ use super::trail::{Trail, Trails};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{FREE_OVERHEAD, Limits, too_deep};
-use crate::stored::{NodeId, Raw};
+use crate::stored::{Body, NodeId, Raw};
 use crate::typed::{Reader, Shape, described};
 use crate::upgrade::plan::{NoteId, Plan, extend_path};
 use crate::upgrade::policy::Policy;
@@ -294,7 +294,15 @@ impl<'a> Session<'a> {
             Ok(()) if self.tally.pending.borrow().len() > first_pending => {
                 self.tally.pending.borrow_mut().push(Pending::new(raw, Event::Loaded));
             }
-            Ok(()) => self.take_except(raw.span(), passed_over),
+            Ok(()) => {
+                // The mark on a pointer does not show behind it, so what the rules drop there must wait to be counted.
+                let has_parts_behind = !raw.info().measure.flat && !matches!(raw.body(), Body::Leaf(_));
+                let is_first = |split: Split| split.scopes == self.open_scopes.get() && split.first == first_pending;
+                if has_parts_behind && !self.is_subject(raw) && split.is_some_and(is_first) {
+                    self.tally.pending.borrow_mut().push(Pending::new(raw, Event::Loaded));
+                }
+                self.take_except(raw.span(), passed_over);
+            }
             Err(_) => self.taken.undo(checkpoint),
         }
         if nested == 0 {
@@ -323,7 +331,7 @@ impl<'a> Session<'a> {
     }
 
     /// Whether a field that is dropped now may be kept by another field of the struct that is being split. The rules
-    /// run after the hooks, so what they drop can wait only if some hook's load has dropped something too.
+    /// run after the hooks, so what they drop can wait only if some hook's load is pending.
     #[inline]
     pub(super) fn may_postpone(&self) -> bool {
         self.split.get().is_some_and(|split| {

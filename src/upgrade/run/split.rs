@@ -25,7 +25,7 @@ pub(super) struct Split {
 /// What a pending entry says about a stored value.
 #[derive(Clone, Copy)]
 pub(super) enum Event {
-    /// A hook loaded it, and dropped a part of it.
+    /// A hook loaded it.
     Loaded,
     /// The rules matched it with a field of the struct.
     Matched,
