@@ -51,10 +51,12 @@ impl Planner<'_> {
             _ if shape.is_table && record.style.is_named() => format!("{problem}; {KEEP_KEY}, or {HOOK_ON_HOLDER}"),
             _ if shape.is_table => format!("{problem}; {HOOK_ON_HOLDER}"),
             Form::Struct(..) if !shape.is_derived => format!(
-                "{problem}; {to} takes no attributes, so {HOOK_ON_HOLDER}, or use a struct of your own, and there {advice}"
+                "{problem}; {to} takes no attributes, so {HOOK_ON_HOLDER}, or use a struct of your own, and \
+                 there {advice}"
             ),
             _ if !record.style.is_named() && native.has_paths() => format!(
-                "{problem}; a path in an alias does not apply where a tuple was stored, so to move a field, make this struct in a `from_old` hook on the field that holds it; otherwise {advice}"
+                "{problem}; a path in an alias does not apply where a tuple was stored, so to move a field, make \
+                 this struct in a `from_old` hook on the field that holds it; otherwise {advice}"
             ),
             _ => format!("{problem}; {advice}"),
         })
