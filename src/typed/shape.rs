@@ -43,7 +43,7 @@ pub struct Shape {
     /// Such a type has its stored size, no interior mutability and nothing to drop. Unlike an exact type, it may have
     /// parts that need validating, such as a `bool`.
     pub(crate) castable: bool,
-    /// Whether it is plain and its stored form has no padding.
+    /// Whether its stored form is known to have no padding.
     pub(crate) dense: bool,
     /// Whether reading valid bytes can fail. The types behind its pointers are not considered.
     pub(crate) fallible: bool,
@@ -154,13 +154,13 @@ impl Shape {
     /// A primitive number. Only `usize` and `isize` on a 32-bit target are narrower than `num`.
     pub(crate) const fn number<T: Relayout>(num: Num) -> Shape {
         let plain = size_of::<T>() == num.size();
-        Shape { plain, exact: plain, dense: plain, ..Shape::primitive::<T>(Leaf::Num(num)) }
+        Shape { plain, exact: plain, ..Shape::primitive::<T>(Leaf::Num(num)) }
     }
 
     /// A number, a `NonZero`, a `bool` or a `char`, whose valid values have the same bytes stored as in memory.
     pub(crate) const fn primitive<T: Relayout>(leaf: Leaf) -> Shape {
         let castable = size_of::<T>() == leaf.measure().size;
-        Shape { castable, fallible: !castable, ..Shape::leaf::<T>(leaf) }
+        Shape { castable, dense: true, fallible: !castable, ..Shape::leaf::<T>(leaf) }
     }
 
     /// A type that is stored as `inner` is.
@@ -228,7 +228,7 @@ impl Shape {
             plain,
             exact: plain && castable,
             castable,
-            dense: plain && dense && payload == stored.size,
+            dense: dense && payload == stored.size,
             fallible: summary.fallible,
             boxed_size,
             ..Shape::new::<T>(Form::Struct(style, fields), stored, summary.stamp, summary.frames(size_of::<T>()))

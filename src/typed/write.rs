@@ -12,6 +12,7 @@ mod keys;
 #[cfg(feature = "packet")]
 pub mod scratch;
 mod slices;
+mod sort;
 
 use std::{ptr, slice};
 
@@ -140,7 +141,7 @@ impl<'a> Serializer<'a> {
     /// Writes the rows behind a pointer, and returns the position of the first.
     #[inline]
     pub(crate) fn rows<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
-        if const { T::SHAPE.exact && T::SHAPE.dense } {
+        if const { T::SHAPE.castable && T::SHAPE.dense } {
             self.admit::<T>(rows.len())?;
             let start = self.align(align_of::<T::Archived>())?;
             self.put(own_bytes(rows))?;
@@ -493,8 +494,8 @@ unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
 /// Returns the bytes of rows whose stored form is the same as their form in memory.
 #[inline(always)]
 fn own_bytes<T: Relayout>(rows: &[T]) -> &[u8] {
-    assert!(const { T::SHAPE.exact && T::SHAPE.dense });
-    // SAFETY: the pointer and size are those of `rows`. An exact, dense type holds only numbers and has no padding,
+    assert!(const { T::SHAPE.castable && T::SHAPE.dense });
+    // SAFETY: the pointer and size are those of `rows`. A castable, dense type has no padding and no cell,
     // so all its bytes are initialised, and none can change while it is borrowed.
     unsafe { slice::from_raw_parts(rows.as_ptr().cast(), size_of_val(rows)) }
 }

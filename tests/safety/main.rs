@@ -1,5 +1,6 @@
 //! What docs/safety.md promises.
 
+mod agreement;
 #[cfg(target_os = "linux")]
 mod crashes;
 mod damage;

@@ -126,6 +126,10 @@ impl Schema {
         &self.nodes[id.index()]
     }
 
+    pub(crate) fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
     /// Whether the type `node` would have the digest of `other` if it were stored alone.
     pub(crate) fn has_type(&self, node: NodeId, other: &Schema) -> bool {
         let (mut pending, mut seen) = (vec![(node, NodeId::ROOT)], BTreeSet::new());

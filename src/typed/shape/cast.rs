@@ -38,7 +38,7 @@ impl Shape {
             castable = tag as usize == index;
             index += 1;
         }
-        Shape { castable, ..self }
+        Shape { castable, dense: true, ..self }
     }
 
     /// Finds the part that keeps this type from being castable, and appends the way to it to `path`. A part that no

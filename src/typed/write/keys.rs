@@ -1,6 +1,7 @@
 //! Puts the keys of a set or map in the format's order.
 
 use super::Serializer;
+use super::sort::{FEW, sort};
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use crate::typed::Relayout;
@@ -21,15 +22,22 @@ impl Serializer<'_> {
         let mut side = Serializer::new(&mut scratch, None, self.limits, self.context);
         (side.levels, side.key_nesting, side.stack) = (self.levels, self.key_nesting + 1, self.stack.nested());
         let stored = side.into_archived(len, key)?;
-        let compare = |&a: &u32, &b: &u32| K::__compare(&stored[a as usize], &stored[b as usize]);
-        let mut order: Vec<u32> = (0..len as u32).collect();
-        order.sort_unstable_by(compare);
-        match order.array_windows().find(|[a, b]| compare(a, b).is_eq()) {
-            None => Ok(order),
-            Some(&[twin, _]) => Err(Error::custom(format_args!(
-                "two keys are both stored as {:?}; keys must differ in a stored field",
-                stored[twin as usize]
-            ))),
-        }
+        let compare = |a: u32, b: u32| K::__compare(&stored[a as usize], &stored[b as usize]);
+        let sorted = if len <= FEW {
+            let mut order = Vec::from_iter(0..len as u32);
+            order.sort_unstable_by(|&a, &b| compare(a, b));
+            order
+                .array_windows()
+                .find(|&&[a, b]| compare(a, b).is_eq())
+                .copied()
+                .map_or(Ok(order), |[twin, _]| Err(twin))
+        } else {
+            // SAFETY: `stored` holds `len` valid archived values of `K`. Writing them checked that `len` fits in a `u32`.
+            unsafe { sort(K::SHAPE, stored.as_ptr().cast(), len as u32, &compare) }
+        };
+        sorted.map_err(|twin| {
+            let twin = &stored[twin as usize];
+            Error::custom(format_args!("two keys are both stored as {twin:?}; keys must differ in a stored field"))
+        })
     }
 }

@@ -29,7 +29,7 @@ impl Scratch {
     /// Writes the blob of `value`, under the default limits.
     #[inline]
     pub fn write<'a, T: Relayout>(&'a mut self, value: &'a T) -> Result<&'a [u8]> {
-        if const { T::SHAPE.exact && T::SHAPE.dense && T::SHAPE.stored.levels() <= Limits::new().depth } {
+        if const { T::SHAPE.castable && T::SHAPE.dense && T::SHAPE.stored.levels() <= Limits::new().depth } {
             return Ok(own_bytes(slice::from_ref(value)));
         }
         self.blob.truncate(0);

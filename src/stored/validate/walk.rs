@@ -1,61 +1,23 @@
-//! Validates a blob by its stored schema, and says what is wrong and where.
-//!
-//! An upgrade reads the unchanged parts of a blob as their archived types, with no further check. That is
-//! sound only if this validator accepts nothing that the typed validator in `typed/check.rs` refuses.
+//! Validates a blob by walking its schema, and says what is wrong and where.
 
 use std::ops::Range;
 
-use super::raw::{FRAME, Raw, Rows};
-use super::schema::{Body, Check, Leaf, NodeId, Record, Schema, Seq};
-use super::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
-use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
 use crate::stack::{Pass, Room};
+use crate::stored::raw::{FRAME, Raw, Rows};
+use crate::stored::schema::{Body, Check, Leaf, Measure, NodeId, Record, Seq};
+use crate::stored::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
 
-/// Validates a blob, which must be aligned. Returns its root value, and the part of the memory budget that
-/// validation did not spend.
-#[cfg(any(feature = "packet", feature = "serde"))]
-pub(crate) fn validate<'a>(schema: &'a Schema, bytes: &'a [u8], depth: u32, budget: u64) -> Result<(Raw<'a>, u64)> {
-    let root = root_of(schema, bytes)?;
-    Ok((root, validate_part(root, depth, budget)?))
-}
-
-/// Finds the root value of a blob, without validating it.
-pub(crate) fn root_of<'a>(schema: &'a Schema, bytes: &'a [u8]) -> Result<Raw<'a>> {
-    let size = schema.node(NodeId::ROOT).measure.size;
-    let at = bytes
-        .len()
-        .checked_sub(size)
-        .ok_or_else(|| Error::damaged(format_args!("{} bytes cannot hold a value of {size} bytes", bytes.len())))?;
-    Ok(Raw { schema, bytes, node: NodeId::ROOT, at })
-}
-
-/// Validates one value of an aligned blob, and all that it points to. Returns the part of the memory budget that
-/// validation did not spend.
-pub(crate) fn validate_part(value: Raw<'_>, depth: u32, budget: u64) -> Result<u64> {
-    assert!(value.bytes.as_ptr().addr().is_multiple_of(ALIGN));
-    let mut walk = Validation {
-        window: 0..value.bytes.len(),
-        levels: depth.saturating_add(1),
-        work_left: budget,
-        depth,
-        budget,
-        room: Room::new(),
-    };
-    walk.pointee(value.array(value.node, 1), false)?;
-    Ok(walk.work_left)
-}
-
-struct Validation {
+pub(super) struct Validation {
     /// The range of the blob in which the next pointer's target must lie. It starts after the last target and
     /// ends before the value that holds the pointer, so targets never overlap or form a cycle.
     window: Range<usize>,
     /// How many levels of the depth limit are left.
-    levels: u32,
+    pub levels: u32,
     /// How much of the budget is left. Values of no size spend it, because the size of the blob does not
     /// bound their number.
-    work_left: u64,
+    pub work_left: u64,
     /// The depth limit, for error messages.
     depth: u32,
     /// The whole budget, for error messages.
@@ -71,22 +33,48 @@ impl Pass for Validation {
 }
 
 impl Validation {
+    /// Starts on a blob of `len` bytes.
+    pub fn new(len: usize, depth: u32, budget: u64) -> Validation {
+        Validation {
+            window: 0..len,
+            levels: depth.saturating_add(1),
+            work_left: budget,
+            depth,
+            budget,
+            room: Room::new(),
+        }
+    }
+
     /// Checks the values that a pointer leads to. If `indexed` is true, the path in an error includes the
     /// row.
-    fn pointee(&mut self, rows: Rows<'_>, indexed: bool) -> Result<()> {
+    pub fn pointee(&mut self, rows: Rows<'_>, indexed: bool) -> Result<()> {
         let measure = rows.first.info().measure;
-        let end = self.claim(rows.first.at, rows.len.saturating_mul(measure.size), measure.align)?;
+        self.behind_pointer(rows.first.at, rows.len, &measure, |validation| {
+            validation.descend((measure.height as usize + 1) * FRAME, |validation| {
+                validation.rows(rows).map_err(|(index, error)| if indexed { error.in_row(index) } else { error })
+            })
+        })
+    }
+
+    /// Claims `len` values at `start` and checks the limits for them. Calls `check` unless any bytes are valid there.
+    #[inline(always)]
+    pub fn behind_pointer<E: From<Error>>(
+        &mut self,
+        start: usize,
+        len: usize,
+        measure: &Measure,
+        check: impl FnOnce(&mut Self) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let end = self.claim(start, len.saturating_mul(measure.size), measure.align)?;
         let levels = self.levels.checked_sub(measure.levels()).ok_or_else(|| too_deep(self.depth))?;
         if measure.empties != 0 {
-            let work = measure.empties.saturating_mul(EMPTY_VALUE_COST).saturating_mul(rows.len as u64);
+            let work = measure.empties.saturating_mul(EMPTY_VALUE_COST).saturating_mul(len as u64);
             self.work_left = self.work_left.checked_sub(work).ok_or_else(|| over_budget(self.budget))?;
         }
         if !measure.any_bytes {
             let outer = (self.window.end, self.levels);
-            (self.window.end, self.levels) = (rows.first.at, levels);
-            self.descend((measure.height as usize + 1) * FRAME, |validation| {
-                validation.rows(rows).map_err(|(index, error)| if indexed { error.in_row(index) } else { error })
-            })?;
+            (self.window.end, self.levels) = (start, levels);
+            check(self)?;
             (self.window.end, self.levels) = outer;
         }
         self.window.start = end;
@@ -147,6 +135,12 @@ impl Validation {
                 _ => return false,
             },
         };
+        self.take(start, size)
+    }
+
+    /// Claims `size` bytes at `start` if they lie in the window, and returns whether they do.
+    #[inline(always)]
+    pub fn take(&mut self, start: usize, size: usize) -> bool {
         let end = start.saturating_add(size);
         let is_free = start >= self.window.start && end <= self.window.end;
         if is_free {
@@ -155,7 +149,7 @@ impl Validation {
         is_free
     }
 
-    fn body(&mut self, raw: Raw<'_>, body: &Body) -> Result<()> {
+    pub fn body(&mut self, raw: Raw<'_>, body: &Body) -> Result<()> {
         match *body {
             Body::Leaf(leaf) => self.leaf(raw, leaf),
             Body::Boxed(inner) => self.pointee(raw.target(inner).array(inner, 1), false),
@@ -189,7 +183,7 @@ impl Validation {
     }
 
     #[inline]
-    fn leaf(&mut self, raw: Raw<'_>, leaf: Leaf) -> Result<()> {
+    pub fn leaf(&mut self, raw: Raw<'_>, leaf: Leaf) -> Result<()> {
         match leaf {
             Leaf::NonZero(num) if raw.bits(num) == 0 => Err(invalid(0, "a `NonZero`")),
             Leaf::Bool if raw.read(0) > [1] => Err(invalid(raw.read::<1>(0)[0].into(), "a `bool`")),
@@ -215,7 +209,7 @@ impl Validation {
 
     /// Checks that the keys of a set or map strictly ascend, and checks its index if it has one. The elements
     /// must have been validated already.
-    fn keys(&mut self, raw: Raw<'_>, seq: Seq, element: NodeId) -> Result<()> {
+    pub fn keys(&mut self, raw: Raw<'_>, seq: Seq, element: NodeId) -> Result<()> {
         let entries = raw.list(element);
         let index = raw.part(element, 8).list(element);
         if seq.has_index() {
@@ -244,11 +238,11 @@ impl Validation {
 }
 
 #[cold]
-pub(super) fn invalid(found: u32, what: &str) -> Error {
+pub(crate) fn invalid(found: u32, what: &str) -> Error {
     Error::damaged(format_args!("{found} is not valid as {what}"))
 }
 
 #[cold]
-pub(super) fn stray_pointer() -> Error {
+pub(crate) fn stray_pointer() -> Error {
     Error::damaged("a pointer or length leads outside the bytes that are free for it")
 }
