@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::BufReader;
+use std::path::Path;
 
 use relayout::Archive;
 use relayout_bench::workloads::{Reordered, Transform, transforms};
@@ -12,9 +13,31 @@ use rkyv::rancor::Failure;
 use crate::contenders::*;
 use crate::transforms::{REORDERED, ROWS};
 
-fn map(path: &std::path::Path) -> memmap2::Mmap {
+pub fn map(path: &Path) -> memmap2::Mmap {
     // SAFETY: nothing else knows the temporary folder.
     unsafe { memmap2::Mmap::map(&File::open(path).unwrap()) }.unwrap()
+}
+
+/// Syncs the file, so that the system does not write it out during a race.
+pub fn write(path: &Path, bytes: &[u8]) {
+    fs::write(path, bytes).unwrap();
+    File::options().write(true).open(path).unwrap().sync_all().unwrap();
+}
+
+/// The binary peers, each loading the file of its name in `folder`. They map it or read it straight into the rows,
+/// whichever is faster for them.
+pub fn add_peer_loads<'a>(race: &mut Race<'a>, folder: &Path, rows: &'a [Transform]) {
+    let [rkyv, savefile, bitcode] = ["rkyv", "savefile", "bitcode"].map(|name| folder.join(name));
+    let is_right = move |loaded: &Vec<Transform>| loaded == rows;
+    race.add("rkyv", move || rkyv::from_bytes::<_, Failure>(&map(&rkyv)).unwrap(), is_right);
+    let read = move || savefile::load_noschema(&mut BufReader::new(File::open(&savefile).unwrap()), 0).unwrap();
+    race.add("savefile", read, is_right);
+    race.add_reusing(
+        "bitcode",
+        bitcode::Buffer::new(),
+        move |buffer| buffer.decode(&map(&bitcode)).unwrap(),
+        move |_, loaded| is_right(loaded),
+    );
 }
 
 pub fn view(table: &mut Table) {
@@ -22,8 +45,7 @@ pub fn view(table: &mut Table) {
         let (folder, rows) = (tempfile::tempdir().unwrap(), transforms(len));
         let (ours, theirs) = (folder.path().join("ours"), folder.path().join("theirs"));
         relayout::save(&ours, &rows).unwrap();
-        fs::write(&theirs, rkyv::to_bytes::<Failure>(&rows).unwrap()).unwrap();
-        File::open(&theirs).unwrap().sync_all().unwrap();
+        write(&theirs, &rkyv::to_bytes::<Failure>(&rows).unwrap());
 
         let mut race = Race::new(format!("{label}: open, map, view, read a row")).repeats(20);
         let is_right = |x: &f32| *x == rows[len / 2].position[0];
@@ -46,24 +68,14 @@ pub fn load(table: &mut Table) {
     let (reordered, saved) = (Vec::from_iter(rows.iter().map(Reordered::from)), Saved::new(&rows));
     let path = |name: &str| folder.path().join(name);
     for (name, bytes) in saved.all() {
-        fs::write(path(name), bytes).unwrap();
-        File::open(path(name)).unwrap().sync_all().unwrap();
+        write(&path(name), bytes);
     }
 
-    // The peers map their files or read them straight into the rows, whichever is faster for them.
     let mut race = Race::new("transforms: from a file to a `Vec`");
     let is_right = |loaded: &Vec<Transform>| *loaded == rows;
     race.add(CHECKED, || relayout::load(path(CHECKED)).unwrap(), is_right);
     race.add(REORDERED, || relayout::load::<Vec<Reordered>>(path(CHECKED)).unwrap(), |loaded| *loaded == reordered);
-    race.add("rkyv", || rkyv::from_bytes::<_, Failure>(&map(&path("rkyv"))).unwrap(), is_right);
-    let savefile = || savefile::load_noschema(&mut BufReader::new(File::open(path("savefile")).unwrap()), 0).unwrap();
-    race.add("savefile", savefile, is_right);
-    race.add_reusing(
-        "bitcode",
-        bitcode::Buffer::new(),
-        |buffer| buffer.decode(&map(&path("bitcode"))).unwrap(),
-        |_, loaded| is_right(loaded),
-    );
+    add_peer_loads(&mut race, folder.path(), &rows);
     race.add("MessagePack", || rmp_serde::from_slice(&map(&path("MessagePack"))).unwrap(), is_right);
     let results = race.run();
     for name in [CHECKED, REORDERED] {

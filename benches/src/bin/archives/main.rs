@@ -7,6 +7,7 @@ mod contenders;
 mod files;
 mod rows;
 mod transforms;
+mod views;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -24,6 +25,7 @@ const GROUPS: &[Group] = &[
     ("load", transforms::load),
     ("upgrade", transforms::upgrade),
     ("map", files::view),
+    ("views", views::run),
     ("file", files::load),
     ("flagged", rows::flagged),
     ("actors", actors::run),
