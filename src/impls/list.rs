@@ -186,7 +186,7 @@ unsafe impl<T: Relayout, const N: usize> Relayout for [T; N] {
     #[inline]
     unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
         if const { T::SHAPE.castable && T::SHAPE.dense } {
-            // SAFETY: `T` is exact and dense, so the array has the size of the slot that the caller promises, has
+            // SAFETY: `T` is castable and dense, so the array has the size of the slot that the caller promises, has
             // no padding, and is its own stored form. The slot belongs to the serializer, so the two do not
             // overlap.
             unsafe { slot.copy_from_nonoverlapping(this.as_ptr().cast(), size_of::<Self>()) };
