@@ -141,13 +141,16 @@ fn is_guarded_tail(item: &Item, field: &Field) -> bool {
 
 /// The variable that a pattern over the archived type has bound a field to, as a reference to its stored type.
 pub fn bound(item: &Item, field: &Field, prefix: char) -> TokenStream {
-    let (variable, archived) = (field.variable(prefix), field.archived());
+    let variable = field.variable(prefix);
     let (first, last) = field.ends;
-    if !is_guarded_tail(item, field) {
+    if field.is_built_in() {
+        return quote!(#variable);
+    } else if !is_guarded_tail(item, field) {
         return quote_spanned!(first=> &*#variable);
     }
     // The field's type is written the same in both places, with no macro and no `Self`. So in a program that compiles
     // the cast is from a type to itself. In any other, it prevents a second error.
+    let archived = field.archived();
     let cast = quote!(let __tail = ::core::ptr::from_ref(#variable) as *const #archived; unsafe { &*__tail });
     let cast = quote_spanned!(last=> { #cast });
     quote_spanned!(first=> &*#cast)

@@ -71,12 +71,17 @@ fn generate(item: &Item, refused: bool) -> TokenStream {
         Some(syn::Type::Path(remote)) if !refused => Some(adapters::for_remote(item, &remote.path, &generics)),
         _ => None,
     };
+    let probes = item.fields().any(|field| field.is_skipped() || field.attributes.with.is_some()).then(|| {
+        quote!(
+            use __p::{HasPart as _, HasShape as _, IsOpaque as _, MayNotStartEmpty as _, StartsEmpty as _};
+        )
+    });
     quote! {
         #[allow(deprecated, private_bounds, clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
         const _: () = {
             use #library as __r;
-            use __r::__private::{self as __p, HasDefault as _, MayNotStartEmpty as _, NoDefault as _, NotStorable as _, StartsEmpty as _};
-            use __p::{HasPart as _, HasShape as _, IsOpaque as _};
+            use __r::__private::{self as __p, HasDefault as _, NoDefault as _, NotStorable as _};
+            #probes
 
             #items
             #remote

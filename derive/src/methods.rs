@@ -154,7 +154,9 @@ fn attempt(call: TokenStream) -> TokenStream {
 
 /// Generates code that makes each call in turn, and returns the first error.
 fn in_turn(calls: impl Iterator<Item = TokenStream>) -> TokenStream {
-    quote!(#(if let __error @ __p::Err(_) = #calls { return __error; })* __p::Ok(()))
+    let mut calls: Vec<_> = calls.collect();
+    let last = calls.pop().unwrap_or_else(|| quote!(__p::Ok(())));
+    quote!(#(if let __error @ __p::Err(_) = #calls { return __error; })* #last)
 }
 
 /// Writes `__this`, whose type is `owner`: the type itself, or a remote one with the same fields.
@@ -258,9 +260,11 @@ fn compare(item: &Item) -> TokenStream {
         let (a, b) = (body.pattern(item.archived_ident(), 'a'), body.pattern(item.archived_ident(), 'b'));
         let fields = body.stored().map(|field| {
             let (compare, a, b) = (field.method("__compare"), bound(item, field, 'a'), bound(item, field, 'b'));
-            quote!(match #compare(#a, #b) { __p::Ordering::Equal => {} __order => return __order })
+            quote!(#compare(#a, #b))
         });
-        quote!((#a, #b) => { #(#fields)* __p::Ordering::Equal })
+        let mut fields: Vec<_> = fields.collect();
+        let last = fields.pop().unwrap_or_else(|| quote!(__p::Ordering::Equal));
+        quote!((#a, #b) => { #(match #fields { __p::Ordering::Equal => {} __order => return __order })* #last })
     });
     let (tag, _) = item.tag();
     // A `repr(u8)` or `repr(u16)` enum starts with its tag.

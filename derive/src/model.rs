@@ -54,6 +54,7 @@ pub struct Field {
     /// needs these for every field, so they are worked out once.
     handled: TokenStream,
     pub spelled: String,
+    is_built_in: bool,
     pub ends: (Span, Span),
 }
 
@@ -150,7 +151,18 @@ impl Body {
             attributes.with.iter_mut().for_each(|adapter| ReplaceSelf(this).visit_type_mut(&mut adapter.value));
             let handled = attributes.with.as_ref().map_or_else(|| quote!(#ty), |adapter| with(&ty, &adapter.value));
             let (visibility, spelled, ends) = (field.vis.clone(), handled.to_string(), ends(&handled));
-            Field { member, visibility, ty, name, attributes, index, handled, spelled, ends }
+            Field {
+                member,
+                visibility,
+                ty,
+                name,
+                attributes,
+                index,
+                handled,
+                is_built_in: is_built_in(&spelled),
+                spelled,
+                ends,
+            }
         });
         let syntax = match fields {
             syn::Fields::Named(_) => Syntax::Named,
@@ -217,12 +229,7 @@ impl Field {
 
     /// Whether the field's type is surely `Relayout`, so that no compile time need go into a good error for it.
     pub fn is_built_in(&self) -> bool {
-        const BUILT_IN: [&str; 15] = [
-            "bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String", "Option",
-            "Vec",
-        ];
-        let mut words = self.spelled.split([' ', '<', '>', '[', ']', ';']);
-        words.all(|word| BUILT_IN.contains(&word) || word.bytes().all(|byte| byte.is_ascii_digit()))
+        self.is_built_in
     }
 
     /// Whether the field's type is written as one that is stored behind a pointer.
@@ -291,6 +298,14 @@ impl Field {
             _ => None,
         }
     }
+}
+
+fn is_built_in(spelled: &str) -> bool {
+    const BUILT_IN: [&str; 15] = [
+        "bool", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "usize", "String", "Option", "Vec",
+    ];
+    let mut words = spelled.split([' ', '<', '>', '[', ']', ';']);
+    words.all(|word| BUILT_IN.contains(&word) || word.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Returns `With<ty, adapter>`, with a span that makes errors point at the adapter.
