@@ -303,18 +303,14 @@ impl<'a> Writer<'a> {
         self.put(&[])?;
         let (written, start) = (self.written, self.buffer.len());
         let mut hasher = self.checksums.then(crc32fast::Hasher::new);
-        let mut hash = |bytes: &[u8]| hasher.iter_mut().for_each(|hasher| hasher.update(bytes));
-        if let Some(file) = &mut self.file {
-            let sink: Sink<'_> = &mut |bytes| {
-                hash(bytes);
+        let mut to_file = self.file.as_mut().map(|file| {
+            |bytes: &[u8]| {
                 self.written += bytes.len() as u64;
                 file.write(bytes)
-            };
-            write(Serializer::new(&mut self.buffer, Some(sink), self.limits, &self.context))?;
-        } else {
-            write(Serializer::new(&mut self.buffer, None, self.limits, &self.context))?;
-            hash(&self.buffer[start..]);
-        }
+            }
+        });
+        let sink = to_file.as_mut().map(|sink| sink as Sink<'_>);
+        write(Serializer::new(&mut self.buffer, sink, self.limits, &self.context).summing(hasher.as_mut()))?;
         entry.blob_len = self.written - written + (self.buffer.len() - start) as u64;
         entry.content_len = entry.blob_len;
         entry.content_checksum = hasher.map_or(0, crc32fast::Hasher::finalize);

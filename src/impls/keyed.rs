@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash};
+use std::mem;
 
 use super::lookup::*;
 use super::prelude::*;
@@ -150,7 +151,7 @@ fn keys_became_equal(lost: usize) -> Error {
 }
 
 macro_rules! keyed {
-    ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $table:ident, $element:ty, |$entry:ident| $key:expr) => {
+    ([$($generics:tt)*] $type:ty, $archived:ty, $seq:expr, $table:ident, $element:ty, |$entry:ident| $key:expr, $drain:expr) => {
         // SAFETY: each archived type in `lookup` is an `ArchivedVec` of the elements, followed by one of `u32`s if
         // the kind has an index. That is the format's layout for `$seq`, which `write` writes and `check` checks.
         unsafe impl<$($generics)*> Relayout for $type {
@@ -178,8 +179,11 @@ macro_rules! keyed {
             }
 
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
-                let entries = reader.rows::<$element>(&stored.entries)?;
                 reader.building::<$element, _>(|| {
+                    // The old entries lend their allocations to the new ones.
+                    let drain: fn(&mut Self) -> Vec<$element> = $drain;
+                    let mut entries = if const { <$element>::SHAPE.stored.flat } { Vec::new() } else { drain(this) };
+                    reader.rows_into::<$element>(&mut entries, &stored.entries)?;
                     this.clear();
                     this.extend(entries);
                     Ok(())
@@ -216,25 +220,33 @@ macro_rules! keyed {
 }
 
 keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
-    HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key);
-keyed!([K: Relayout + Ord] BTreeSet<K>, ArchivedSet<K>, Seq::Set, Tree, K, |key| key);
+    HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key,
+    |all| all.drain().collect());
+keyed!([K: Relayout + Ord] BTreeSet<K>, ArchivedSet<K>, Seq::Set, Tree, K, |key| key,
+    |all| Vec::from_iter(mem::take(all)));
 keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
-    HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0);
-keyed!([K: Relayout + Ord, T: Relayout] BTreeMap<K, T>, ArchivedMap<K, T>, Seq::Map, Tree, (K, T), |entry| &entry.0);
+    HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0,
+    |all| all.drain().collect());
+keyed!([K: Relayout + Ord, T: Relayout] BTreeMap<K, T>, ArchivedMap<K, T>, Seq::Map, Tree, (K, T), |entry| &entry.0,
+    |all| Vec::from_iter(mem::take(all)));
 #[cfg(feature = "indexmap-2")]
 keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
-    indexmap::IndexSet<K, S>, ArchivedIndexSet<K>, Seq::OrderedSet, Hash, K, |key| key);
+    indexmap::IndexSet<K, S>, ArchivedIndexSet<K>, Seq::OrderedSet, Hash, K, |key| key,
+    |all| all.drain(..).collect());
 #[cfg(feature = "indexmap-2")]
 keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
-    indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, Hash, (K, T), |entry| &entry.0);
+    indexmap::IndexMap<K, T, S>, ArchivedIndexMap<K, T>, Seq::OrderedMap, Hash, (K, T), |entry| &entry.0,
+    |all| all.drain(..).collect());
 
 #[cfg(any(feature = "hashbrown-0_16", feature = "hashbrown-0_17"))]
 macro_rules! hashbrown {
     ($hashbrown:ident) => {
         keyed!([K: Relayout + Hash + Eq, S: BuildHasher + Default + 'static]
-            $hashbrown::HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key);
+            $hashbrown::HashSet<K, S>, ArchivedSet<K>, Seq::Set, Hash, K, |key| key,
+    |all| all.drain().collect());
         keyed!([K: Relayout + Hash + Eq, T: Relayout, S: BuildHasher + Default + 'static]
-            $hashbrown::HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0);
+            $hashbrown::HashMap<K, T, S>, ArchivedMap<K, T>, Seq::Map, Hash, (K, T), |entry| &entry.0,
+    |all| all.drain().collect());
     };
 }
 

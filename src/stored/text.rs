@@ -29,7 +29,12 @@ pub(crate) fn inline_slot(text: &[u8]) -> u64 {
         (Some(&low), Some(&high)) => {
             u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (bits - 32)
         }
-        _ => text.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+        _ if text.is_empty() => 0,
+        // These three places cover any text of 1 to 3 bytes.
+        _ => {
+            let byte = |index: usize| u64::from(text[index]) << (8 * index);
+            byte(0) | byte(text.len() / 2) | byte(text.len() - 1)
+        }
     };
     word | u64::from_le_bytes([FILLER; 8]).unbounded_shl(bits)
 }

@@ -113,13 +113,19 @@ impl<'a> Validator<'a> {
         self.claim(first, layout, |validator| {
             if const { !T::SHAPE.stored.any_bytes } {
                 validator.levels = inner_levels;
+                let mut is_valid = true;
                 for index in 0..len {
                     // SAFETY: `claim` checked that all `len` values are aligned and inside the blob. `index` is
                     // less than `len`, so the offset stays in the blob and gives the aligned value that `__check`
                     // needs.
-                    unsafe { T::__check(first.add(index * size_of::<T::Archived>()), validator)? };
+                    is_valid &= unsafe { T::__check(first.add(index * size_of::<T::Archived>()), validator) }.is_ok();
+                    // Without a way out of the loop, the compiler checks many tags at once.
+                    if !is_valid && const { size_of::<T::Archived>() > 2 } {
+                        break;
+                    }
                 }
                 validator.levels = levels;
+                return if is_valid { Ok(()) } else { Err(Invalid) };
             }
             Ok(())
         })

@@ -9,17 +9,20 @@
 //! has been reserved, and must be initialised before the next one is made. A *flat* type holds no pointer.
 
 mod keys;
+mod output;
 #[cfg(feature = "packet")]
 pub mod scratch;
 mod slices;
 mod sort;
 
-use std::{ptr, slice};
+use std::slice;
+
+use output::BLOCK;
 
 use super::copier::Copier;
 use super::cost::{memory_of, work_of};
 use super::relayout::Relayout;
-use crate::bytes::{ALIGN, Bytes, allocate};
+use crate::bytes::{Bytes, allocate};
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::limits::{Limits, over_budget, too_big, too_deep};
@@ -29,9 +32,6 @@ use crate::stored::text::{MAX_INLINE, MAX_LONG, inline_slot, long_slot_head};
 /// Takes the bytes of a blob, piece by piece.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
-/// How much is written before it is handed to a sink.
-const CHUNK: usize = 256 << 10;
-
 /// The state of writing one blob.
 //
 // Invariant: between claims, the first `len` bytes of `out` are initialised. Unless `room` is 0, `out` has a
@@ -39,11 +39,16 @@ const CHUNK: usize = 256 << 10;
 // blob, and nothing is committed after one.
 pub struct Serializer<'a> {
     out: &'a mut Bytes,
+    /// The start of `out`, which is taken again after each other use of it.
+    start: *mut u8,
     len: usize,
     room: usize,
     /// Adding this to an index of `out`, with wrapping, gives a position in the blob.
     bias: usize,
     sink: Option<Sink<'a>>,
+    checksum: Option<&'a mut crc32fast::Hasher>,
+    /// The index of the first byte of `out` that the checksum lacks.
+    summed: usize,
     /// The addresses of the pointers in the open frames. Until its frame is appended, each pointer holds the
     /// absolute position of its target.
     links: Vec<*mut u8>,
@@ -70,7 +75,10 @@ impl<'a> Serializer<'a> {
     #[inline]
     pub(crate) fn new(out: &'a mut Bytes, sink: Option<Sink<'a>>, limits: Limits, context: &'a Context<'a>) -> Self {
         let mut serializer = Serializer {
+            start: out.start(),
             len: out.len(),
+            checksum: None,
+            summed: out.len(),
             room: 0,
             bias: out.len().wrapping_neg(),
             out,
@@ -87,6 +95,14 @@ impl<'a> Serializer<'a> {
         };
         serializer.measure_room();
         serializer
+    }
+
+    /// Has every byte of the blob added to `checksum`, if there is one.
+    #[inline]
+    pub(crate) fn summing(mut self, checksum: Option<&'a mut crc32fast::Hasher>) -> Self {
+        self.checksum = checksum;
+        self.measure_room();
+        self
     }
 
     /// Writes the whole blob. Returns what loading it costs against the memory limit.
@@ -154,7 +170,11 @@ impl<'a> Serializer<'a> {
             self.admit::<T>(rows.len())?;
             let start = self.align(align_of::<T::Archived>())?;
             // SAFETY: the copier was made for saving `T`, and the pointer and length are those of a slice of `T`.
-            unsafe { self.copy_rows(&copier, rows.as_ptr().cast(), rows.len())? };
+            // A dense type of its stored size has no padding in memory either.
+            unsafe {
+                let is_initialised = const { T::SHAPE.dense && size_of::<T>() == size_of::<T::Archived>() };
+                self.copy_rows(&copier, rows.as_ptr().cast(), rows.len(), is_initialised)?;
+            }
             return Ok(start);
         }
         // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else with them.
@@ -204,9 +224,12 @@ impl<'a> Serializer<'a> {
 
         if const { T::SHAPE.stored.flat } {
             let start = self.align(align_of::<T::Archived>())?;
+            if total > BLOCK {
+                self.expect(total)?;
+            }
             let mut done = 0;
             while done < len {
-                let count = if total <= CHUNK { len } else { self.rows_at_once(size, len - done) };
+                let count = if total <= BLOCK { len } else { self.rows_at_once(size, len - done) };
                 // Writing a flat type makes no claim, so the buffer cannot move while this claim is filled.
                 let claim = self.claim(count * size)?;
                 for index in 0..count {
@@ -217,6 +240,9 @@ impl<'a> Serializer<'a> {
             return Ok(start);
         }
 
+        if len == 0 {
+            return self.align(align_of::<T::Archived>());
+        }
         let mut frame = self.frames.pop().unwrap_or_default();
         if frame.capacity() < total {
             frame = allocate(total)?;
@@ -276,7 +302,9 @@ impl<'a> Serializer<'a> {
 
     /// # Safety
     /// `copier` must come from [`Copier::for_saving`], and `rows` must point to `len` values of its type.
-    unsafe fn copy_rows(&mut self, copier: &Copier, rows: *const u8, len: usize) -> Result<()> {
+    /// `is_initialised` may be true only if that type has no padding in either layout.
+    unsafe fn copy_rows(&mut self, copier: &Copier, rows: *const u8, len: usize, is_initialised: bool) -> Result<()> {
+        self.expect(len * copier.target_size())?;
         let mut done = 0;
         while done < len {
             let count = self.rows_at_once(copier.target_size(), len - done);
@@ -284,14 +312,14 @@ impl<'a> Serializer<'a> {
             // SAFETY: the caller promises `len` source rows, of which at least `count` remain after `done`. The
             // claim is room for `count` target rows in the output, which they cannot overlap. A saving copier
             // writes every byte of a row, so the claim is initialised afterwards.
-            unsafe { copier.copy(rows.wrapping_add(done * copier.source_size()), claim, count) };
+            // `load` also needs initialised source bytes, which the caller promises with `is_initialised`.
+            unsafe {
+                let rows = rows.wrapping_add(done * copier.source_size());
+                if is_initialised { copier.load(rows, claim, count) } else { copier.copy(rows, claim, count) }
+            }
             done += count;
         }
         Ok(())
-    }
-
-    fn rows_at_once(&self, size: usize, left: usize) -> usize {
-        if self.sink.is_some() { (CHUNK / size.max(1)).clamp(1, left) } else { left }
     }
 
     /// Points `slot` at the position `target`.
@@ -376,118 +404,6 @@ impl<'a> Serializer<'a> {
         // buffer started empty and has no sink. Both the buffer and `start` are aligned. The serializer is
         // consumed, so nothing changes the buffer during `'a`.
         Ok(unsafe { slice::from_raw_parts(self.out.as_ptr().add(start).cast(), len) })
-    }
-
-    #[inline(always)]
-    fn position(&self) -> usize {
-        self.len.wrapping_add(self.bias)
-    }
-
-    /// Pads with zeros, and returns the position reached.
-    #[inline(always)]
-    fn align(&mut self, align: usize) -> Result<usize> {
-        if align > 1 {
-            let padding = self.claim(self.position().wrapping_neg() & (align - 1))?;
-            // SAFETY: `claim` leaves at least `ALIGN` bytes of capacity after each claim, so that many can be
-            // written from its start. The padding is shorter than `ALIGN`, so this initialises all of it.
-            unsafe { padding.write_bytes(0, ALIGN) };
-        }
-        Ok(self.position())
-    }
-
-    #[inline(always)]
-    fn put(&mut self, bytes: &[u8]) -> Result<()> {
-        if bytes.len() > CHUNK && self.sink.is_some() {
-            return self.put_through(bytes);
-        }
-        let claim = self.claim(bytes.len())?;
-        // SAFETY: the claim is writable for `bytes.len()` bytes. The output is borrowed mutably, so `bytes` does
-        // not overlap it.
-        unsafe { copy_short(bytes.as_ptr(), claim, bytes.len()) };
-        Ok(())
-    }
-
-    fn put_through(&mut self, bytes: &[u8]) -> Result<()> {
-        self.check_size(bytes.len())?;
-        self.commit()?;
-        self.bias = self.bias.wrapping_add(bytes.len());
-        self.measure_room();
-        self.sink.as_mut().map_or(Ok(()), |sink| bytes.chunks(CHUNK).try_for_each(sink))
-    }
-
-    /// Reserves the next `size` bytes of the output, which must be less than 2 GiB. The caller must initialise them
-    /// before it claims again.
-    #[inline(always)]
-    fn claim(&mut self, size: usize) -> Result<*mut u8> {
-        if self.len + size >= self.room {
-            self.make_room(size)?;
-        }
-        let claim = self.out.start().wrapping_add(self.len);
-        self.len += size;
-        Ok(claim)
-    }
-
-    #[cold]
-    fn make_room(&mut self, size: usize) -> Result<()> {
-        self.check_size(size)?;
-        let flush = self.len >= CHUNK;
-        // SAFETY: the new claim has not been made yet, so by the invariant the first `len` bytes are initialised.
-        unsafe { self.out.set_len(self.len) };
-        if flush {
-            self.commit()?;
-        }
-        self.out.reserve(size.max(256) + ALIGN)?;
-        self.measure_room();
-        Ok(())
-    }
-
-    #[inline]
-    fn measure_room(&mut self) {
-        let allowed = self.len.saturating_add(self.limits.manager_bytes - self.position());
-        let buffered = if self.sink.is_some() { 2 * CHUNK } else { usize::MAX };
-        self.room = self.out.capacity().saturating_sub(ALIGN).min(allowed).min(buffered);
-    }
-
-    fn check_size(&self, more: usize) -> Result<()> {
-        if more > self.limits.manager_bytes - self.position() {
-            return Err(too_big(self.limits.manager_bytes));
-        }
-        Ok(())
-    }
-
-    /// Makes what was written part of the buffer, and hands it to the sink if there is one.
-    #[inline]
-    fn commit(&mut self) -> Result<()> {
-        // SAFETY: this is called only between claims, when by the invariant the first `len` bytes are initialised.
-        unsafe { self.out.set_len(self.len) };
-        if let Some(sink) = &mut self.sink {
-            sink(self.out)?;
-            self.out.truncate(0);
-            (self.bias, self.len) = (self.bias.wrapping_add(self.len), 0);
-        }
-        Ok(())
-    }
-}
-
-/// Copies `len` bytes. The few bytes of a typical name need no call to `memcpy`.
-///
-/// # Safety
-/// `from` must be readable and `to` must be writable for `len` bytes, and the two must not overlap.
-#[inline(always)]
-unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: every arm passes a `width` of at most `len`, so both `0..width` and `len - width..len` lie within the
-    // `len` bytes that the caller promises. Bytes need no alignment.
-    unsafe {
-        let ends = |width: usize| {
-            ptr::copy_nonoverlapping(from, to, width);
-            ptr::copy_nonoverlapping(from.add(len - width), to.add(len - width), width);
-        };
-        match len {
-            4..8 => ends(4),
-            8..=16 => ends(8),
-            17..=32 => ends(16),
-            _ => ptr::copy_nonoverlapping(from, to, len),
-        }
     }
 }
 
