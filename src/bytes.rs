@@ -1,10 +1,16 @@
 //! An aligned byte buffer, and large allocations.
 #![allow(unsafe_code)]
 
+mod pages;
+mod threads;
+
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::{ptr, slice};
+
+pub(crate) use pages::{Prefault, STEP};
+pub(crate) use threads::{SHARE, Shared, share};
 
 use crate::error::Result;
 use crate::limits::out_of_memory;
@@ -177,22 +183,6 @@ pub(crate) fn allocate<T>(len: usize) -> Result<Vec<T>> {
     }
     let mut vec = Vec::<T>::new();
     vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
-    advise_huge_pages(vec.as_mut_ptr().cast(), bytes);
+    pages::advise_huge_pages(vec.as_mut_ptr().cast(), bytes);
     Ok(vec)
 }
-
-/// Asks the kernel to back an allocation with huge pages. Filling a large new allocation otherwise spends
-/// more time on page faults than on copying.
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(start: *mut u8, len: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
-    let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-    // SAFETY: `MADV_HUGEPAGE` changes neither the content nor the protection of any page, so it is harmless
-    // for any range of addresses. If the kernel has no huge pages the call returns an error, which costs only
-    // speed.
-    unsafe { libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: *mut u8, _: usize) {}

@@ -62,8 +62,8 @@ pub mod visit;
 pub mod __private;
 
 pub use archive::{
-    Archive, Compression, Manager, Part, Slice, SliceMut, Storable, View, Writer, from_archived, from_bytes, load,
-    save, to_bytes,
+    Archive, ArchiveFile, Compression, Manager, Part, Slice, SliceMut, Storable, View, Writer, from_archived,
+    from_bytes, load, save, to_bytes,
 };
 pub use bytes::Bytes;
 pub use context::Context;

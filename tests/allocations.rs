@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
-use relayout::{Archive, ErrorKind, Limits, Registry, Relayout, Writer};
+use relayout::{Archive, ArchiveFile, ErrorKind, Limits, Registry, Relayout, Writer};
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
@@ -69,6 +69,23 @@ fn peak_of<R>(work: impl FnOnce() -> R) -> (R, u64) {
     let before = LIVE.get();
     PEAK.set(before);
     (work(), (PEAK.get() - before) as u64)
+}
+
+#[test]
+fn a_file_is_loaded_with_little_more_memory_than_its_value() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slot.rly");
+    let mut writer = Writer::create(&path).unwrap();
+    writer.add("root", &vec![(7u32, true); 400_000]).unwrap();
+    writer.add("title", &String::from("docks")).unwrap();
+    writer.finish().unwrap();
+
+    let (same, peak) = peak_of(|| relayout::load::<Vec<(u32, bool)>>(&path).unwrap());
+    assert!(peak < size_of_val(&*same) as u64 * 11 / 10, "{peak}");
+    let (wider, peak) = peak_of(|| relayout::load::<Vec<(u64, bool)>>(&path).unwrap());
+    assert!(peak < size_of_val(&*wider) as u64 * 11 / 10, "{peak}");
+    let (title, peak) = peak_of(|| ArchiveFile::open(&path).unwrap().load::<String>("title").unwrap());
+    assert!(title == "docks" && peak < 16 << 10, "{peak}");
 }
 
 #[test]

@@ -298,6 +298,23 @@ impl Field {
             _ => None,
         }
     }
+
+    /// Whether `default` stands alone, or gives a literal.
+    pub fn has_constant_default(&self) -> bool {
+        self.attributes.default.as_ref().is_some_and(|default| default.value.as_ref().is_none_or(is_literal))
+    }
+}
+
+/// Whether an expression is a literal, perhaps negated, or an array of such.
+fn is_literal(expression: &syn::Expr) -> bool {
+    match expression {
+        syn::Expr::Lit(_) => true,
+        syn::Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_literal(&unary.expr),
+        syn::Expr::Array(array) => array.elems.iter().all(is_literal),
+        syn::Expr::Repeat(repeat) => is_literal(&repeat.expr),
+        syn::Expr::Group(group) => is_literal(&group.expr),
+        _ => false,
+    }
 }
 
 fn is_built_in(spelled: &str) -> bool {

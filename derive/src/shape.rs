@@ -109,7 +109,8 @@ fn field(body: &Body, field: &Field) -> TokenStream {
         tokens = quote!(__p::Field::len_of(#tokens, #sibling, #make));
     } else if let Some(default) = default {
         let make = quote!(|__context| { let __value: #ty = #default; __p::Ok(#value) });
-        tokens = quote!(__p::Field::default(#tokens, |__fill| __p::Fill::with(__fill, #make)));
+        let setter = if field.has_constant_default() { quote!(constant_default) } else { quote!(default) };
+        tokens = quote!(__p::Field::#setter(#tokens, |__fill| __p::Fill::with(__fill, #make)));
     }
     // Turns a result of the field's type into one of the type that the library handles.
     let fill_with = |result| quote!(__p::Fill::with(__fill, |_| __p::Result::map(#result, |__value| #value)));

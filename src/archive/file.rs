@@ -9,17 +9,19 @@ use super::sharing::{cannot_open, cannot_replace, retry_while_held};
 use super::temporary::TemporaryPath;
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
+use crate::typed::Source;
 
 /// The most symbolic links that are followed in a row. Linux has the same limit.
 const MAX_LINKS: usize = 40;
 
 /// Reads a whole archive, and returns a buffer and the offset at which the archive starts in it. The
 /// header is checked first, so a large file of another kind is refused without being read.
-pub(super) fn read(path: &Path) -> Result<(Bytes, usize)> {
+///
+/// `file` and `len` are what [`open`] returned.
+pub(super) fn read(path: &Path, mut file: File, len: Option<u64>) -> Result<(Bytes, usize)> {
     const CACHE_LINE: usize = 64;
     const STEP: usize = 256 << 10;
     let failed = |error| Error::io("read", path, error);
-    let (mut file, len) = open(path)?;
     let (mut start, mut bytes) = (Bytes::new(), Bytes::new());
     read_up_to(&mut file, &mut start, HEADER_LEN, failed)?;
     let header = Header::parse(&start).map_err(|error| error.in_file(path))?;
@@ -33,12 +35,31 @@ pub(super) fn read(path: &Path) -> Result<(Bytes, usize)> {
     let offset = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
     bytes.extend_zeroed(offset)?;
     bytes.extend(&start)?;
+    if let Some(len) = len {
+        let rest = usize::try_from(len).unwrap_or(usize::MAX).saturating_sub(HEADER_LEN);
+        append(path, Source::File(&file, HEADER_LEN as u64), &mut bytes, rest, 1)?;
+        return Ok((bytes, offset));
+    }
     while let Some(left) = header.total_len.checked_sub((bytes.len() - offset) as u64) {
         if !read_up_to(&mut file, &mut bytes, left.clamp(1, STEP as u64) as usize, failed)? {
             break;
         }
     }
     Ok((bytes, offset))
+}
+
+/// Appends `count` bytes from a part of the file at `path`, which had that many when it was opened.
+pub(super) fn append(path: &Path, source: Source<'_>, bytes: &mut Bytes, count: usize, threads: usize) -> Result<()> {
+    bytes.reserve(count)?;
+    source.append_to(bytes, count, threads).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => changed(path),
+        _ => Error::io("read", path, error),
+    })
+}
+
+#[cold]
+pub(super) fn changed(path: &Path) -> Error {
+    Error::damaged("the file was changed or cut short after it was opened; open it again").in_file(path)
 }
 
 /// Appends up to `count` bytes of the file to `bytes`. Returns false if the file ended first.

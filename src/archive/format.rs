@@ -119,10 +119,20 @@ impl Header {
 
     /// Reads the directory from `bytes`, which is the whole archive. The directory stores lengths and
     /// no offsets, so managers can neither overlap nor leave a gap.
-    pub fn directory<T>(&self, bytes: &[u8], mut each: impl FnMut(Located) -> T) -> Result<Vec<T>> {
-        let end = usize::try_from(self.directory_at).ok().filter(|at| (HEADER_LEN..=bytes.len()).contains(at));
-        let end = end.ok_or_else(|| Error::damaged("the header puts the directory outside the archive"))?;
-        let mut input = Input::new(&bytes[end..], "directory");
+    pub fn directory<T>(&self, bytes: &[u8], each: impl FnMut(Located) -> T) -> Result<Vec<T>> {
+        let start = self.directory_start(bytes.len())?;
+        self.entries(&bytes[start..], start, each)
+    }
+
+    /// Returns the offset of the directory in an archive of `len` bytes.
+    pub fn directory_start(&self, len: usize) -> Result<usize> {
+        let start = usize::try_from(self.directory_at).ok().filter(|at| (HEADER_LEN..=len).contains(at));
+        start.ok_or_else(|| Error::damaged("the header puts the directory outside the archive"))
+    }
+
+    /// Reads the bytes of the directory, which follows the managers at the offset `end`.
+    pub fn entries<T>(&self, directory: &[u8], end: usize, mut each: impl FnMut(Located) -> T) -> Result<Vec<T>> {
+        let mut input = Input::new(directory, "directory");
         if crc32fast::hash(input.rest) != self.directory_checksum {
             return Err(input.fault("is damaged: its checksum is wrong"));
         }
@@ -131,7 +141,7 @@ impl Header {
         for _ in 0..self.managers {
             let entry = DirectoryEntry::parse(&mut input)?;
             let name_len = input.u16()?.into();
-            let name_at = bytes.len() - input.rest.len();
+            let name_at = end + directory.len() - input.rest.len();
             input.text(name_len)?;
             let span = |start: usize, len: u64| {
                 Some(start..start.checked_add(len.try_into().ok()?).filter(|&stop| stop <= end)?)
@@ -181,6 +191,16 @@ impl DirectoryEntry {
         bytes[ENTRY_LEN..].copy_from_slice(name.as_bytes());
         Ok(())
     }
+}
+
+/// Returns the indices of `count` managers, sorted by name. Fails if two have the same name.
+pub(super) fn sort_by_name<'a>(count: usize, name: impl Fn(usize) -> &'a [u8]) -> Result<Vec<usize>> {
+    let mut by_name = Vec::from_iter(0..count);
+    by_name.sort_unstable_by_key(|&index| name(index));
+    if by_name.array_windows().any(|&[a, b]| name(a) == name(b)) {
+        return Err(Error::damaged("the directory names two managers alike"));
+    }
+    Ok(by_name)
 }
 
 #[cold]

@@ -10,7 +10,7 @@ use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{over_budget, too_big};
 use crate::stored::{Body, Digest, NodeId, Raw, Schema, root_of};
-use crate::typed::{Accessed, Described, Reader, Relayout, access};
+use crate::typed::{Accessed, Described, Reader, Relayout, access, checksum};
 use crate::upgrade::{Settings, Value};
 
 /// A schema of more bytes than this is parsed again for each load, and not kept in the archive.
@@ -129,8 +129,18 @@ impl<'a> Manager<'a> {
     fn validate_once(&self) -> Result<()> {
         let scratch = ManagerState::new(self.slot.located.clone());
         Manager { slot: &scratch, ..*self }.value()?;
-        self.slot.content_checked.store(true, Ordering::Relaxed);
+        self.mark_checked();
         Ok(())
+    }
+
+    /// The checksum of the content, unless it has none or an earlier read has checked it.
+    pub(super) fn unchecked_checksum(&self) -> Option<u32> {
+        let is_due = self.has_checksum() && !self.slot.content_checked.load(Ordering::Relaxed);
+        is_due.then_some(self.entry().content_checksum)
+    }
+
+    pub(super) fn mark_checked(&self) {
+        self.slot.content_checked.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn entry(&self) -> &'a DirectoryEntry {
@@ -161,7 +171,7 @@ impl<'a> Manager<'a> {
         if found.memory > found.budget {
             return Err(over_budget(found.budget));
         }
-        let reader = Reader::new(&self.settings.context, found.budget);
+        let reader = Reader::new(&self.settings.context, found.budget).with_threads(self.settings.threads);
         Ok((found, reader))
     }
 
@@ -185,7 +195,7 @@ impl<'a> Manager<'a> {
 
     /// Checks the flags, the encoding, and the size and checksum of the schema. If the schema's bytes
     /// equal those of `known`, its checksum is reused, because comparing is quicker than hashing.
-    fn check_schema(&self, known: Option<&Described>) -> Result<()> {
+    pub(super) fn check_schema(&self, known: Option<&Described>) -> Result<()> {
         let unknown = self.entry().flags & REQUIRED_FLAGS;
         if unknown != 0 {
             let message = format_args!("it has flags ({unknown:#04x}) that need a newer version of relayout");
@@ -209,7 +219,8 @@ impl<'a> Manager<'a> {
             return self.settings.limits.check_schema(self.schema_bytes().len()).map(|()| schema);
         }
         self.check_schema(None)?;
-        let schema = Schema::parse_within(self.schema_bytes(), self.settings.limits.budget(self.content().len()))?;
+        let budget = self.settings.limits.budget(usize::try_from(self.stored_len()).unwrap_or(usize::MAX));
+        let schema = Schema::parse_within(self.schema_bytes(), budget)?;
         if schema.digest() != self.digest() {
             return Err(Error::damaged("its schema does not have the digest that the directory gives"));
         }
@@ -222,14 +233,11 @@ impl<'a> Manager<'a> {
         let unpacker = compress::unpacker(entry.encoding)?;
         let len = usize::try_from(entry.blob_len).ok().filter(|&len| len <= limits.manager_bytes);
         let len = len.ok_or_else(|| too_big(limits.manager_bytes))?;
-        if (check_content || unpacker.is_some())
-            && self.has_checksum()
-            && !self.slot.content_checked.load(Ordering::Relaxed)
-        {
-            if crc32fast::hash(content) != entry.content_checksum {
+        if let Some(expected) = self.unchecked_checksum().filter(|_| check_content || unpacker.is_some()) {
+            if checksum(content, self.settings.threads) != expected {
                 return Err(Error::damaged("its content is damaged: the checksum is wrong"));
             }
-            self.slot.content_checked.store(true, Ordering::Relaxed);
+            self.mark_checked();
         }
         let budget = limits.budget(content.len());
         let Some(unpacker) = unpacker else {

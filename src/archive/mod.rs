@@ -1,5 +1,6 @@
 //! Reads and writes archives. An archive is a header, the managers, and a directory that lists them.
 
+mod archive_file;
 mod compress;
 mod file;
 mod format;
@@ -16,6 +17,7 @@ mod slice;
 mod slice_mut;
 mod sniff;
 mod storable;
+mod stream;
 mod suspects;
 mod temporary;
 mod view;
@@ -23,6 +25,7 @@ mod writer;
 
 use std::path::Path;
 
+pub use archive_file::ArchiveFile;
 pub use compress::Compression;
 pub use manager::Manager;
 pub use native::from_archived;
@@ -45,7 +48,7 @@ pub(crate) use writer::{check_name, copy_alone};
 
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::typed::Relayout;
+use crate::typed::{Relayout, Stream};
 
 /// The name of the manager in an archive of one value.
 const ROOT: &str = "root";
@@ -90,7 +93,13 @@ pub fn save<T: Storable + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<(
 
 /// Loads the manager named "root" from a file, upgrading it if `T` has changed.
 ///
-/// Each loss is logged as a warning. Fails as [`Archive::open`] and [`Archive::load`] do.
+/// Each loss is logged as a warning. Fails as [`ArchiveFile::open`] and [`ArchiveFile::load`] do.
 pub fn load<T: Relayout>(path: impl AsRef<Path>) -> Result<T> {
-    Archive::open(path)?.load(ROOT)
+    let path = path.as_ref();
+    let (file, len) = file::open(path)?;
+    // A small file takes fewer calls to the system if it is read whole, and a pipe has to be.
+    if len.is_none_or(|len| len < Stream::MIN_LEN as u64) {
+        return Archive::read_whole(path, file, len)?.load(ROOT);
+    }
+    ArchiveFile::new(path, file, len)?.load(ROOT)
 }

@@ -2,17 +2,19 @@
 
 use std::any::Any;
 use std::fmt;
+use std::fs::File;
 use std::path::Path;
 
 use super::file;
-use super::format::Header;
+use super::format::{Header, sort_by_name};
 use super::manager::{Manager, ManagerState};
 use super::mapping::Mapping;
+use super::stream::is_list;
 use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;
 use crate::stored::Digest;
-use crate::typed::{Relayout, described, with_room_for};
+use crate::typed::{Described, Relayout, Source, described, with_room_for};
 use crate::upgrade::{Policy, Report, Settings, Value, upgrade};
 
 /// The size of the largest value that a load returns through all its frames without boxing it.
@@ -71,12 +73,18 @@ impl Storage<'_> {
 }
 
 impl<'a> Archive<'a> {
-    /// Reads a file into memory.
+    /// Reads a whole file into memory. An [`ArchiveFile`](crate::ArchiveFile) reads only the managers that you ask for.
     ///
     /// Fails with [`Io`](ErrorKind::Io), or as [`from_bytes`](Archive::from_bytes) does.
     pub fn open(path: impl AsRef<Path>) -> Result<Archive<'a>> {
         let path = path.as_ref();
-        let (bytes, offset) = file::read(path)?;
+        let (file, len) = file::open(path)?;
+        Archive::read_whole(path, file, len)
+    }
+
+    /// Takes what [`file::open`] returned.
+    pub(super) fn read_whole(path: &Path, file: File, len: Option<u64>) -> Result<Archive<'a>> {
+        let (bytes, offset) = file::read(path, file, len)?;
         Archive::new(Storage::Owned(bytes, offset)).map_err(|error| error.in_file(path))
     }
 
@@ -124,14 +132,7 @@ impl<'a> Archive<'a> {
         header.check_len(bytes.len() as u64)?;
         let slots = header.directory(bytes, ManagerState::new)?;
         let name = |index: usize| &bytes[slots[index].located.name.clone()];
-        let mut by_name = Vec::new();
-        if slots.len() > 1 {
-            by_name.extend(0..slots.len());
-            by_name.sort_unstable_by_key(|&index| name(index));
-            if by_name.array_windows().any(|&[a, b]| name(a) == name(b)) {
-                return Err(Error::damaged("the directory names two managers alike"));
-            }
-        }
+        let by_name = if slots.len() > 1 { sort_by_name(slots.len(), name)? } else { Vec::new() };
         let checks_content = !matches!(storage, Storage::Mapped(_));
         Ok(Archive { storage, digest: header.digest, slots, by_name, settings: Settings::default(), checks_content })
     }
@@ -154,6 +155,16 @@ impl<'a> Archive<'a> {
     #[must_use]
     pub fn context<T: Any + Sync>(mut self, value: &'a T) -> Archive<'a> {
         self.settings.context.lend(value);
+        self
+    }
+
+    /// Lets each later read use up to `count` threads, of which the caller's is one. The default is 1.
+    ///
+    /// They share the checksum, and the copying of large lists whose rows hold no pointer. They end before the read
+    /// returns, and run none of your hooks, adapters or defaults. If one cannot be started, the others do its work.
+    #[must_use]
+    pub fn threads(mut self, count: usize) -> Archive<'a> {
+        self.settings.threads = count;
         self
     }
 
@@ -187,10 +198,7 @@ impl<'a> Archive<'a> {
 
     /// The manager of this name. Fails with [`Missing`](ErrorKind::Missing), listing those there are.
     pub fn manager(&self, name: &str) -> Result<Manager<'_>> {
-        self.find(name).ok_or_else(|| {
-            let names = name_list(self.managers().map(|manager| manager.name()));
-            Error::new(ErrorKind::Missing, format_args!("the archive has no manager `{name}`; its managers: {names}"))
-        })
+        self.find(name).ok_or_else(|| no_such_manager(name, self.managers().map(|manager| manager.name())))
     }
 
     /// Loads a manager, upgrading it if `T` has changed. Each loss is logged as a warning.
@@ -238,10 +246,13 @@ impl<'a> Archive<'a> {
                         Ok(Report::default())
                     })
                 } else {
-                    self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
-                        *value = upgraded;
-                        report
-                    })
+                    let policy = self.settings.policy;
+                    streamed(manager, &own, policy).map_or_else(|| self.upgrade(manager, policy), Ok).map(
+                        |(upgraded, report)| {
+                            *value = upgraded;
+                            report
+                        },
+                    )
                 }
             })
         });
@@ -291,6 +302,11 @@ impl<'a> Archive<'a> {
     fn build<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
+            if is_list::<T>()
+                && let Some(loaded) = streamed(manager, &own, policy)
+            {
+                return Ok(loaded);
+            }
             if own.loads_directly(manager.digest()) {
                 let (found, reader) = manager.loadable::<T>(&own)?;
                 let value = reader.reserving::<T, _>(own.reserve.reading, || T::__read(found.root, &reader))?;
@@ -305,6 +321,20 @@ impl<'a> Archive<'a> {
     pub(super) fn upgrade<T: Relayout>(&self, manager: Manager<'_>, policy: Policy) -> Result<(T, Report)> {
         upgrade(manager.validated()?, policy, manager.name())
     }
+}
+
+#[cold]
+pub(super) fn no_such_manager<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Error {
+    let names = name_list(names);
+    Error::new(ErrorKind::Missing, format_args!("the archive has no manager `{name}`; its managers: {names}"))
+}
+
+/// Loads a large list of flat rows in one pass, or returns `None` if the manager has to be loaded in the ordinary way.
+#[inline]
+fn streamed<T: Relayout>(manager: Manager<'_>, own: &Described, policy: Policy) -> Option<(T, Report)> {
+    // With no checksum to check and no thread to share with, the ordinary way makes no more passes.
+    let pays = manager.may_stream::<T>() && (manager.unchecked_checksum().is_some() || manager.settings.threads > 1);
+    pays.then(|| manager.streamed(own, policy, Source::Memory(manager.content()), &|| true))?
 }
 
 impl fmt::Debug for Archive<'_> {

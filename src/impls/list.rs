@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rkyv::vec::ArchivedVec;
 
 use super::prelude::*;
-use crate::typed::COUNTS_COST;
+use crate::typed::{COUNTS_COST, RowSupply};
 
 /// Implements `Relayout` for a kind of list. `$parts` gives the rows as two slices, and `$make` builds the list
 /// from a `Vec`. `$extra` gives the memory that `$make` allocates for a number of rows.
@@ -18,7 +18,7 @@ use crate::typed::COUNTS_COST;
 /// A list with a `$capacity` refuses more rows than that.
 macro_rules! list {
     ([$($generics:tt)*] $type:ty, $row:ty, |$this:ident| $parts:expr, $make:expr, $extra:expr
-     $(; capacity: $capacity:expr)? $(, $reuse:item)?) => {
+     $(; capacity: $capacity:expr)? $(, $reuse:item)*) => {
         // SAFETY: rkyv's `ArchivedVec` is a relative pointer and then a `u32` length, which is the format's layout
         // of a list. `link_list` writes that layout, and `Validator::list` checks it and every row.
         unsafe impl<$($generics)*> Relayout for $type {
@@ -46,7 +46,7 @@ macro_rules! list {
                 convert(reader.rows::<$row>(stored)?, $make, $extra, reader)
             }
 
-            $($reuse)?
+            $($reuse)*
 
             fn __compare(a: &Self::Archived, b: &Self::Archived) -> Ordering {
                 compare_rows::<$row>(a, b)
@@ -137,6 +137,9 @@ macro_rules! reusable_list {
         list!([$($generics)*] $type, T, |$this| $parts, Self::from, nothing,
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
                 through_vec::<Self, T>(this, stored, reader)
+            },
+            fn __from_rows(rows: &RowSupply<'_>) -> Option<Self> {
+                Vec::<T>::__from_rows(rows).map(Self::from)
             }
         );
     };
@@ -146,6 +149,11 @@ list!([T: Relayout] Vec<T>, T, |this| (this, &[]), Self::from, nothing,
     #[inline]
     fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
         reader.rows_into(this, stored)
+    },
+    #[inline]
+    fn __from_rows(rows: &RowSupply<'_>) -> Option<Self> {
+        // SAFETY: the supply was given to this list, or to another list of `T` that is made from it.
+        unsafe { rows.collect::<T>() }
     }
 );
 reusable_list!([T: Relayout] VecDeque<T>, |this| this.as_slices());

@@ -26,5 +26,5 @@ pub(crate) use schema::{
 pub use schema::{Digest, Kind, Schema, Style, Type, TypeFields};
 #[cfg(any(feature = "packet", feature = "serde"))]
 pub(crate) use validate::validate;
-pub(crate) use validate::{root_of, validate_part};
+pub(crate) use validate::{root_of, validate_part, validate_rows};
 pub(crate) use walk::walk;

@@ -67,15 +67,7 @@ pub(crate) struct Accessed<'a, T: Relayout> {
 #[inline]
 pub(crate) fn access<T: Relayout>(blob: &[u8], depth: u32, budget: u64) -> Result<Accessed<'_, T>, Invalid> {
     let root = blob.as_ptr().wrapping_add(blob.len().checked_sub(size_of::<T::Archived>()).ok_or(Invalid)?);
-    let mut validator = Validator {
-        window: ArchiveValidator::new(blob),
-        start: blob.as_ptr(),
-        levels: depth.saturating_add(1),
-        work_left: budget,
-        memory: 0,
-        fallible: false,
-        room: Room::new(),
-    };
+    let mut validator = Validator::new(blob, depth, budget);
     validator.rows::<T>(root, 1)?;
     Ok(Accessed {
         // SAFETY: `rows` succeeded, so a valid, aligned `T::Archived` lies at `root`, inside the blob. The
@@ -87,7 +79,25 @@ pub(crate) fn access<T: Relayout>(blob: &[u8], depth: u32, budget: u64) -> Resul
     })
 }
 
+/// Whether `bytes` start with `len` valid, aligned values of a flat type. The caller has applied the limits.
+pub(super) fn are_valid_rows<T: Relayout>(bytes: &[u8], len: usize) -> bool {
+    Validator::new(bytes, u32::MAX, u64::MAX).rows::<T>(bytes.as_ptr(), len).is_ok()
+}
+
 impl<'a> Validator<'a> {
+    #[inline]
+    fn new(blob: &'a [u8], depth: u32, budget: u64) -> Self {
+        Validator {
+            window: ArchiveValidator::new(blob),
+            start: blob.as_ptr(),
+            levels: depth.saturating_add(1),
+            work_left: budget,
+            memory: 0,
+            fallible: false,
+            room: Room::new(),
+        }
+    }
+
     /// Checks that `len` valid values lie at `first`, on bytes that nothing else has claimed.
     #[inline]
     pub(crate) fn rows<T: Relayout>(&mut self, first: *const u8, len: usize) -> Checked {

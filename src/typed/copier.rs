@@ -1,6 +1,6 @@
 //! Copies plain rows, which hold only numbers, between their stored and native layouts.
 //!
-//! A copier is a list of *transfers*, each of which copies, zeroes or converts one range of bytes in a row.
+//! A copier is a list of *transfers*, each of which copies, sets or converts one range of bytes in a row.
 //! The rows are taken in *blocks* that fit in the first-level cache. Each transfer runs over a whole block
 //! before the next one starts, so its loop always moves the same number of bytes.
 //!
@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::shape::{Form, Shape};
-use super::sweep::{Part, Sweep};
+use super::sweep::{Part, Sweep, WIDTH};
 use crate::stored::{Measure, Num, Number, Outcome};
 
 /// The size of a block in bytes, measured in the layout whose rows are larger. A block has at least one row.
@@ -41,6 +41,8 @@ enum Work {
     Copy(usize),
     /// Writes this many zeros, and reads nothing.
     Zero(usize),
+    /// Writes the first so many of these bytes, and reads nothing.
+    Constant([u8; WIDTH], u8),
     /// Converts a number of the first type to the second.
     Convert(Num, Num),
 }
@@ -122,6 +124,29 @@ impl Copier {
         self.add(Transfer { from: 0, to, work: Work::Zero(len) }, 0, len)
     }
 
+    /// Adds the transfers that write `bytes` at the offset `to` in each row.
+    pub fn add_constant(&mut self, to: usize, bytes: &[u8]) -> Option<()> {
+        bytes.chunks(WIDTH).zip((to..).step_by(WIDTH)).try_for_each(|(chunk, to)| {
+            let mut padded = [0; WIDTH];
+            padded[..chunk.len()].copy_from_slice(chunk);
+            self.add(Transfer { from: 0, to, work: Work::Constant(padded, chunk.len() as u8) }, 0, chunk.len())
+        })
+    }
+
+    /// Builds a copier between target rows, which copies just the bytes that this one writes.
+    pub fn restorer(&self) -> Option<Copier> {
+        let mut restorer = Copier::new(self.to_size, self.to_size);
+        for &Transfer { to, work, .. } in &self.transfers {
+            let len = match work {
+                Work::Copy(len) | Work::Zero(len) => len,
+                Work::Constant(_, len) => len.into(),
+                Work::Convert(_, number) => number.size(),
+            };
+            restorer.add_copy(to, to, len)?;
+        }
+        Some(restorer)
+    }
+
     /// Adds a copy. If an earlier copy ends where this one starts on both sides, the two are merged.
     fn add_copy(&mut self, from: usize, to: usize, len: usize) -> Option<()> {
         let neighbour = self.transfers.iter().position(
@@ -172,11 +197,13 @@ impl Copier {
             let (copied, written) = match work {
                 Work::Copy(len) => (len, len),
                 Work::Zero(len) => (0, len),
+                Work::Constant(_, len) => (0, len.into()),
                 // In little-endian order, an unsigned integer is widened by putting zeros after it.
                 Work::Convert(a, b) if !a.is_signed() && !b.is_float() && a.always_fits(b) => (a.size(), b.size()),
                 Work::Convert(..) => return None,
             };
-            parts.push(Part { from, to, copied, written });
+            let constant = if let Work::Constant(bytes, _) = work { u128::from_le_bytes(bytes) } else { 0 };
+            parts.push(Part { from, to, copied, written, constant });
         }
         Sweep::new(self.from_size, self.to_size, parts)
     }
@@ -236,6 +263,10 @@ impl Copier {
                 match transfer.work {
                     Work::Copy(len) => strip.copy(len),
                     Work::Zero(len) => strip.zero(len),
+                    // Every row copies from the same bytes, which are a local and so overlap no row.
+                    Work::Constant(bytes, len) => {
+                        Strip { from: bytes.as_ptr(), from_size: 0, ..strip }.copy(len.into())
+                    }
                     Work::Convert(from, to) => return strip.convert(from, to),
                 }
             }

@@ -18,6 +18,8 @@ mod relayout;
 mod reserve;
 mod shape;
 mod slot_key;
+mod source;
+mod stream;
 mod sweep;
 pub(crate) mod walk;
 mod write;
@@ -44,6 +46,9 @@ pub use shape::{Field, Shape, Variant};
 pub(crate) use shape::{Form, Obstacle};
 #[cfg(feature = "slotmap-1")]
 pub(crate) use slot_key::SLOT_KEY;
+pub(crate) use source::{Source, checksum};
+pub use stream::RowSupply;
+pub(crate) use stream::{StoredRows, Stream};
 pub(crate) use sweep::Sweep;
 pub use walk::LiveWalk;
 pub(crate) use walk::visit_with;

@@ -7,7 +7,8 @@ use super::copier::Copier;
 use super::cost::memory_of;
 use super::frames::stack_to_build;
 use super::relayout::Relayout;
-use crate::bytes::allocate;
+use super::source::steps;
+use crate::bytes::{Prefault, SHARE, STEP, Shared, allocate, share};
 use crate::context::Context;
 use crate::error::Result;
 use crate::limits::over_budget;
@@ -19,12 +20,19 @@ pub struct Reader<'a> {
     left: Cell<u64>,
     budget: u64,
     room: Room,
+    threads: usize,
 }
 
 impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn new(context: &'a Context<'a>, budget: u64) -> Self {
-        Reader { context, left: Cell::new(budget), budget, room: Room::new() }
+        Reader { context, left: Cell::new(budget), budget, room: Room::new(), threads: 1 }
+    }
+
+    /// Lets large lists of plain or castable rows be copied on up to `threads` threads.
+    #[inline]
+    pub(crate) fn with_threads(self, threads: usize) -> Self {
+        Reader { threads, ..self }
     }
 
     /// Runs `work`, which builds values of `T` behind a pointer, on a stack that is large enough.
@@ -177,7 +185,11 @@ impl<'a> Reader<'a> {
             // borrowed mutably, so it does not overlap `stored`. `T` is castable, so the stored rows have the size of
             // as many native rows and are valid as those. The copy therefore initialises every new row.
             unsafe {
-                spare.cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of_val(stored));
+                if size_of_val(stored) < STEP {
+                    spare.cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of_val(stored));
+                } else {
+                    copy_large(None, stored.as_ptr().cast(), spare.cast(), size_of_val(stored), self.threads);
+                }
                 rows.set_len(start + stored.len());
             }
             return Ok(());
@@ -191,10 +203,15 @@ impl<'a> Reader<'a> {
             // native rows, and does not overlap it. The copier was made for `T` and writes every number of a row,
             // which is all that a plain type needs to be initialised.
             unsafe {
-                copier.load(stored.as_ptr().cast(), spare.cast(), stored.len());
+                copy_large(Some(&copier), stored.as_ptr().cast(), spare.cast(), stored.len(), self.threads);
                 rows.set_len(start + stored.len());
             }
             return Ok(());
+        }
+        if stored.len() * size_of::<T>() >= STEP {
+            // SAFETY: `spare` is room for `stored.len()` rows that holds nothing yet, and the vector is borrowed
+            // mutably.
+            unsafe { Prefault::all(spare.cast(), stored.len() * size_of::<T>()) };
         }
         self.building::<T, _>(|| {
             let mut grown = Grown { len: start, rows };
@@ -207,6 +224,33 @@ impl<'a> Reader<'a> {
             Ok(())
         })
     }
+}
+
+/// Loads `len` rows with a copier, or copies `len` bytes if there is none. It works on up to `threads` threads, and
+/// faults the pages in ahead.
+///
+/// # Safety
+/// `from` must be readable for the source, whose bytes must be initialised if there is a copier. `to` must be writable
+/// for the target. The two must not overlap, and nothing else may write to either during the call.
+unsafe fn copy_large(copier: Option<&Copier>, from: *const u8, to: *mut u8, len: usize, threads: usize) {
+    let (from_size, to_size) = copier.map_or((1, 1), |copier| (copier.source_size(), copier.target_size()));
+    let (from, to, step) = (Shared::new(from), Shared::new(to), (STEP / to_size.max(1)).max(1));
+    share(threads, len, step * (SHARE / STEP), &|part| {
+        let mut pages = Prefault::new(to.at(part.start * to_size), part.len() * to_size);
+        for rows in steps(part.clone(), step) {
+            let (from, to) = (from.at(rows.start * from_size), to.at(rows.start * to_size));
+            // SAFETY: these rows lie within the source and the target that the caller promises. No other call is given
+            // this part, and nothing has been written to it from these rows on.
+            unsafe {
+                pages.reach((rows.end - part.start) * to_size);
+                match copier {
+                    Some(copier) => copier.load(from, to, rows.len()),
+                    None => ptr::copy_nonoverlapping(from, to, rows.len()),
+                }
+            }
+        }
+        true
+    });
 }
 
 /// Sets the length of a vector when it is dropped, so that an error or a panic leaks no row that was written.

@@ -11,6 +11,7 @@ use super::check::{Checked, Validator};
 use super::fill::{Fill, Filled};
 use super::read::Reader;
 use super::shape::{Shape, Variant};
+use super::stream::RowSupply;
 use super::walk::LiveWalk;
 use super::write::Serializer;
 use crate::error::Result;
@@ -85,6 +86,13 @@ pub unsafe trait Relayout: Sized + 'static {
     fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
         *this = Self::__read(stored, reader)?;
         Ok(())
+    }
+
+    /// Makes a list from rows that are loaded in one pass. Returns `None` if the type is loaded only by `__read`.
+    #[doc(hidden)]
+    #[inline]
+    fn __from_rows(_rows: &RowSupply<'_>) -> Option<Self> {
+        None
     }
 
     #[doc(hidden)]

@@ -37,6 +37,8 @@ pub(crate) struct Reserve {
     pub upgrading: usize,
     /// For a load with an equal digest, which runs the user's code only if the type has some for that.
     pub reading: usize,
+    /// Whether the type has such code.
+    pub reads_with_user_code: bool,
 }
 
 impl Reserve {
@@ -58,7 +60,7 @@ impl Reserve {
             }
         }
         let upgrading = reserve_for(largest);
-        Reserve { upgrading, reading: if reads_with_user_code { upgrading } else { 0 } }
+        Reserve { upgrading, reading: if reads_with_user_code { upgrading } else { 0 }, reads_with_user_code }
     }
 }
 

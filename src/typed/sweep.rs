@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-const WIDTH: usize = 16;
+pub(super) const WIDTH: usize = 16;
 const MAX_MOVES: usize = 8;
 
 /// One transfer of a copier, in the form that a sweep needs. It writes `written` bytes at the offset `to`.
@@ -16,15 +16,18 @@ pub(super) struct Part {
     pub to: usize,
     pub copied: usize,
     pub written: usize,
+    /// The little-endian bytes to write instead of zeros, in a part that copies nothing and writes at most 16.
+    pub constant: u128,
 }
 
-/// Reads 16 bytes at the offset `from`, keeps the bits that are set in `mask`, and writes all 16 at the
-/// offset `to`.
+/// Reads 16 bytes at the offset `from`, keeps the bits that are set in `mask`, sets those of `constant`, and
+/// writes all 16 at the offset `to`.
 #[derive(Clone, Copy)]
 struct Move {
     from: usize,
     to: usize,
-    mask: [u32; 4],
+    mask: u128,
+    constant: u128,
 }
 
 /// The moves that copy one row.
@@ -45,20 +48,19 @@ impl Sweep {
         let mut moves: Vec<Move> = Vec::with_capacity(MAX_MOVES);
         for part in parts {
             assert!(part.from + part.copied <= from_size && part.to + part.written <= to_size);
-            // A part that is only zeros needs no move if the zeros of the move before it cover it.
-            let is_zeroed = |last: &Move| part.copied == 0 && part.to + part.written <= last.to + WIDTH;
-            if moves.last().is_some_and(is_zeroed) {
+            // A part that copies nothing needs no move if the zeros of the move before it cover it.
+            if let Some(last) = moves.last_mut()
+                && part.copied == 0
+                && part.to + part.written <= last.to + WIDTH
+            {
+                last.constant |= part.constant.unbounded_shl(8 * (part.to - last.to) as u32);
                 continue;
             }
             for done in (0..part.written).step_by(WIDTH) {
                 let copied = part.copied.saturating_sub(done).min(WIDTH);
                 let mask = u128::MAX.unbounded_shr(8 * (WIDTH - copied) as u32);
                 let from = if copied == 0 { 0 } else { part.from + done };
-                moves.push(Move {
-                    from,
-                    to: part.to + done,
-                    mask: [0, 32, 64, 96].map(|shift| (mask >> shift) as u32),
-                });
+                moves.push(Move { from, to: part.to + done, mask, constant: part.constant });
                 if moves.len() > MAX_MOVES {
                     return None;
                 }
@@ -105,18 +107,23 @@ impl Sweep {
     /// Unless `rows` is empty, `from` must be readable and initialised, and `to` must be writable, for
     /// `rows.end` rows and `WIDTH` more bytes.
     unsafe fn rows<const N: usize>(&self, from: *const u8, to: *mut u8, rows: Range<usize>) {
-        let moves: [Move; N] = std::array::from_fn(|index| self.moves[index]);
+        // The compiler keeps arrays of words in vector registers, which it does not do for a `u128`.
+        let words = |bits: u128| [0, 32, 64, 96].map(|shift| (bits >> shift) as u32);
+        let moves: [_; N] = std::array::from_fn(|index| {
+            let step = self.moves[index];
+            (step.from, step.to, words(step.mask), words(step.constant))
+        });
         let (from_size, to_size) = (self.from_size, self.to_size);
         for row in rows {
-            for step in &moves {
+            for (source, target, mask, constant) in &moves {
                 // SAFETY: by the invariant, the move starts within this row on both sides, so its `WIDTH`
                 // bytes end less than `WIDTH` bytes after the row. The caller promises that the source is
                 // readable and initialised, and the target writable, that far. Neither access needs
                 // alignment, and any bits are a valid `[u32; 4]`.
                 unsafe {
-                    let words = from.add(row * from_size + step.from).cast::<[u32; 4]>().read_unaligned();
-                    let masked: [u32; 4] = std::array::from_fn(|index| words[index] & step.mask[index]);
-                    to.add(row * to_size + step.to).cast::<[u32; 4]>().write_unaligned(masked);
+                    let words = from.add(row * from_size + source).cast::<[u32; 4]>().read_unaligned();
+                    let masked: [u32; 4] = std::array::from_fn(|index| words[index] & mask[index] | constant[index]);
+                    to.add(row * to_size + target).cast::<[u32; 4]>().write_unaligned(masked);
                 }
             }
         }

@@ -19,4 +19,4 @@ pub use report::{Action, Change, DefaultFrom, Hint, HintKind, Report};
 #[cfg(any(feature = "packet", feature = "serde"))]
 pub(crate) use run::Origin;
 pub use run::{Old, Value};
-pub(crate) use run::{Settings, upgrade};
+pub(crate) use run::{Settings, upgrade, upgrade_stream};

@@ -1,14 +1,17 @@
 //! Flattens the steps for one row of a list into a program, which upgrades many rows at once.
 //!
 //! The program goes field by field over a block of rows, and writes straight into their places. The
-//! copier moves the numbers. Every other unchanged field, and every default, has a loop of its own.
+//! copier moves the numbers and writes the constant defaults. Every other field has a loop of its own.
 
 use super::plan::*;
+use crate::context::Context;
 use crate::stored::{Body, Leaf, Schema};
-use crate::typed::{Copier, Form, Maker, Shape, Sweep};
+use crate::typed::{Copier, Form, Maker, MakerInput, Reader, Shape, Sweep};
 
 /// How many steps of a plan one row may take.
 const MAX_VISITS: usize = 1024;
+/// The size of the largest default that the copier writes as a constant.
+const MAX_CONSTANT: usize = 64;
 
 /// The work for one row. Together its parts write every field.
 pub(super) struct RowProgram {
@@ -17,8 +20,10 @@ pub(super) struct RowProgram {
     pub sweep: Option<Sweep>,
     /// Plain structs that start as their `Default`, outermost first. The copier then writes over them.
     pub bases: Vec<Made>,
-    /// Fields that are read whole, or come from a default.
+    /// Fields that are read whole, and then those that come from a default.
     pub fields: Vec<Made>,
+    /// How many of the fields are read.
+    reads: usize,
     /// The changes that happen to every row.
     pub notes: Vec<NoteId>,
 }
@@ -44,11 +49,22 @@ impl RowProgram {
     pub fn compile(plan: &Plan, schema: &Schema, step: StepId) -> Option<RowProgram> {
         let Step { node, shape, .. } = plan.steps[step];
         let copier = Copier::new(schema.node(node).measure.size, shape.native_size);
-        let program = RowProgram { copier, sweep: None, bases: Vec::new(), fields: Vec::new(), notes: Vec::new() };
+        let program =
+            RowProgram { copier, sweep: None, bases: Vec::new(), fields: Vec::new(), reads: 0, notes: Vec::new() };
         let mut compiler = Compiler { plan, schema, program, visits: 0 };
         compiler.add(step, 0, 0)?;
         let program = compiler.program;
         Some(RowProgram { sweep: program.copier.sweep().filter(|_| program.bases.is_empty()), ..program })
+    }
+
+    /// The fields that are read from the stored row.
+    pub fn reads(&self) -> &[Made] {
+        &self.fields[..self.reads]
+    }
+
+    /// The fields whose default is evaluated for each row.
+    pub fn defaults(&self) -> &[Made] {
+        &self.fields[self.reads..]
     }
 
     /// Returns about how many bytes the program holds.
@@ -71,7 +87,9 @@ impl Compiler<'_> {
         match (&step.op, step.shape.form) {
             (Op::Same, _) if step.shape.plain => program.copier.add_shape(step.shape, from, to),
             (Op::Same, _) if !step.shape.fallible => {
-                program.fields.push(Made { maker: step.shape.read, shape: step.shape, offset: to, stored: from });
+                let read = Made { maker: step.shape.read, shape: step.shape, offset: to, stored: from };
+                program.fields.insert(program.reads, read);
+                program.reads += 1;
                 Some(())
             }
             (Op::Unwrap(next), _) => self.add(*next, from, to),
@@ -107,6 +125,11 @@ impl Compiler<'_> {
                 Source::Default(Fallback::Type(_)) if shape.plain && defaults_to_zero(shape) => {
                     self.program.copier.add_zero(offset, shape.native_size)?;
                 }
+                Source::Default(Fallback::Attribute(maker))
+                    if field.has_constant_default && is_small_primitive(shape) =>
+                {
+                    self.program.copier.add_constant(offset, &constant(maker, shape)?[..shape.native_size])?;
+                }
                 Source::Default(Fallback::Attribute(maker) | Fallback::Type(maker)) if shape.boxed_size == 0 => {
                     self.program.fields.push(Made { maker, shape, offset, stored: 0 });
                 }
@@ -115,6 +138,30 @@ impl Compiler<'_> {
         }
         Some(())
     }
+}
+
+/// Whether it is a number, a `bool` or a `char`, or an array of those, and fits in a constant. Such a type has no
+/// padding, and its `Default` is that of std.
+fn is_small_primitive(shape: &Shape) -> bool {
+    match shape.form {
+        _ if !shape.castable || shape.native_size > MAX_CONSTANT => false,
+        Form::Array(element, _) => is_small_primitive(element),
+        form => matches!(form, Form::Leaf(_)),
+    }
+}
+
+/// Evaluates the default of a small primitive, and returns its bytes with zeros after them.
+#[allow(unsafe_code)]
+fn constant(maker: Maker, shape: &Shape) -> Option<[u8; MAX_CONSTANT]> {
+    #[repr(align(16))]
+    struct Aligned([u8; MAX_CONSTANT]);
+
+    let (mut bytes, context) = (Aligned([0; MAX_CONSTANT]), Context::default());
+    is_small_primitive(shape).then_some(())?;
+    // SAFETY: a small primitive fits in `bytes`, needs no greater alignment, and leaves no byte uninitialised. No
+    // stored values are given, so `fill_stored` would panic before it read anything.
+    unsafe { MakerInput::new(&Reader::new(&context, 0)).fill(maker, shape.id, bytes.0.as_mut_ptr(), 0, 1) }.ok()?;
+    Some(bytes.0)
 }
 
 fn defaults_to_zero(shape: &Shape) -> bool {

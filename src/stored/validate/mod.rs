@@ -10,7 +10,7 @@ use screen::Screen;
 use walk::Validation;
 pub(super) use walk::{invalid, stray_pointer};
 
-use super::raw::Raw;
+use super::raw::{Raw, Rows};
 use super::schema::{NodeId, Schema};
 use crate::bytes::ALIGN;
 use crate::error::{Error, Result};
@@ -36,15 +36,25 @@ pub(crate) fn root_of<'a>(schema: &'a Schema, bytes: &'a [u8]) -> Result<Raw<'a>
 /// Validates one value of an aligned blob, and all that it points to. Returns the part of the memory budget that
 /// validation did not spend.
 pub(crate) fn validate_part(value: Raw<'_>, depth: u32, budget: u64) -> Result<u64> {
+    validate_values(value.array(value.node, 1), depth, budget)
+}
+
+/// Validates rows that hold no pointer, in aligned bytes. The caller has applied the limits.
+pub(crate) fn validate_rows(rows: Rows<'_>) -> Result<()> {
+    validate_values(rows, u32::MAX, u64::MAX).map(drop)
+}
+
+fn validate_values(values: Rows<'_>, depth: u32, budget: u64) -> Result<u64> {
+    let value = values.first;
     assert!(value.bytes.as_ptr().addr().is_multiple_of(ALIGN));
     let start = || Validation::new(value.bytes.len(), depth, budget);
     if let Some(screen) = Screen::new(value) {
         let mut quick = start();
-        if quick.screen(&screen, value, 1).is_ok() {
+        if quick.screen(&screen, value, values.len).is_ok() {
             return Ok(quick.work_left);
         }
     }
     let mut walk = start();
-    walk.pointee(value.array(value.node, 1), false)?;
+    walk.pointee(values, false)?;
     Ok(walk.work_left)
 }

@@ -15,6 +15,8 @@ pub struct Field {
     /// Whether one of the aliases has a dot.
     has_path: bool,
     pub(crate) default: Option<Maker>,
+    /// Whether `default` gives a literal, or calls `Default`. For a primitive type it then has no side effect.
+    pub(crate) has_constant_default: bool,
     pub(crate) type_default: TypeDefault,
     /// For a field with an adapter, whether its type's default is `None` or an empty collection.
     pub(crate) default_is_empty: Option<fn() -> bool>,
@@ -58,6 +60,7 @@ impl Field {
             aliases: &[],
             has_path: false,
             default: None,
+            has_constant_default: false,
             type_default: shape.default,
             default_is_empty: None,
             len_of: None,
@@ -74,6 +77,11 @@ impl Field {
     /// Sets the default that `#[relayout(default)]` or `#[relayout(from_context)]` gives.
     pub const fn default(self, make: Maker) -> Field {
         Field { default: Some(make), ..self }
+    }
+
+    /// Sets a default that is a literal, an array of literals, or the type's `Default`.
+    pub const fn constant_default(self, make: Maker) -> Field {
+        Field { has_constant_default: true, ..self.default(make) }
     }
 
     /// Sets the `Default` of the field's own type, for a field whose shape is that of its adapter.

@@ -16,6 +16,7 @@ mod old;
 mod rows;
 mod session;
 mod split;
+mod stream;
 mod taken;
 mod tally;
 mod trail;
@@ -27,6 +28,7 @@ pub(crate) use load::upgrade;
 pub use old::Old;
 use session::{ActivePlan, Session};
 pub(crate) use session::{Origin, Settings};
+pub(crate) use stream::upgrade_stream;
 pub use value::Value;
 
 use super::plan::*;
@@ -48,14 +50,19 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
+    #[inline]
+    fn new(active: &'a ActivePlan, root: Raw<'a>, origin: Origin<'a>, session: &'a Session<'a>) -> Self {
+        let (origin, strict) = (Origin { session: Some(session), ..origin }, session.policy == Policy::Strict);
+        Run { active, plan: &active.plan, session, root, origin, strict }
+    }
+
     /// Makes a `T` from a stored value.
     ///
     /// # Safety
     /// The plan must have been made for the schema and the stored type of `root`, and for the shape of `T`.
     #[inline]
     unsafe fn start<T: Relayout>(active: &'a ActivePlan, root: Value<'a>, session: &'a Session<'a>) -> Result<T> {
-        let (origin, strict) = (Origin { session: Some(session), ..root.origin }, session.policy == Policy::Strict);
-        let run = Run { active, plan: &active.plan, session, root: root.raw, origin, strict };
+        let run = Run::new(active, root.raw, root.origin, session);
         // SAFETY: step 0 is the root's, which the caller promises was planned for `T` and for the stored type of
         // `root`. Every `Value` has been validated.
         unsafe {

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::Run;
+use crate::bytes::Prefault;
 use crate::error::Result;
-use crate::typed::{Copier, MakerInput, Relayout};
+use crate::typed::{Copier, MakerInput, Reader, Relayout};
 use crate::upgrade::plan::*;
 use crate::upgrade::program::{Made, RowProgram};
 
@@ -40,7 +41,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn program(&self, step: StepId) -> Result<Option<&RowProgram>> {
+    pub(super) fn program(&self, step: StepId) -> Result<Option<&RowProgram>> {
         // Whether a hook has taken a dropped field differs from row to row, so such rows take the slow path.
         if self.session.has_taken_any() {
             return Ok(None);
@@ -67,10 +68,13 @@ impl Run<'_> {
         let (copier, node) = (&program.copier, self.plan.steps[step].node);
         let from = self.raw(node, first).array(node, len).bytes().as_ptr();
         let try_first = copier.can_stop() && !program.bases.is_empty();
+        let (reader, mut pages) = (&self.session.reader, Prefault::new(to, len * copier.target_size()));
         let mut done = 0;
         for block in copier.blocks(len) {
             let stored = from.wrapping_add(block.start * copier.source_size());
             let native = to.wrapping_add(block.start * copier.target_size());
+            // SAFETY: `to` is the caller's room for the rows, and none has been made from this block on.
+            unsafe { pages.reach(block.end * copier.target_size()) };
             // No default may be evaluated for a block that is then given up, so a copy that can stop is tried
             // first. A block that fails is left to the generated code, which names the row and the field.
             // SAFETY: `from` holds `len` initialised stored rows, `to` is room for as many native ones in
@@ -78,7 +82,7 @@ impl Run<'_> {
             // and nothing has been made in those yet.
             let is_copied = unsafe {
                 (!try_first || copy_block(program, from, to, block.clone(), len))
-                    && self.make_columns(&program.bases, copier, stored, native, block.len()).is_ok()
+                    && make_columns(reader, &program.bases, copier, stored, native, block.len()).is_ok()
                     && copy_block(program, from, to, block.clone(), len)
             };
             if !is_copied {
@@ -87,7 +91,7 @@ impl Run<'_> {
             // SAFETY: the fields and the copier are of one program, and `stored` and `native` are the first rows of
             // the block, which lies within the `len` rows that the caller promises. Only plain data has been
             // written to the block, so it holds nothing to drop.
-            if let Err(failed) = unsafe { self.make_columns(&program.fields, copier, stored, native, block.len()) } {
+            if let Err(failed) = unsafe { make_columns(reader, &program.fields, copier, stored, native, block.len()) } {
                 for (made, row) in
                     program.fields[..failed].iter().flat_map(|made| (0..block.len()).map(move |row| (made, row)))
                 {
@@ -102,32 +106,32 @@ impl Run<'_> {
         }
         done
     }
+}
 
-    /// Makes the given fields in each of `len` rows. The error is the index of the field that failed.
-    ///
-    /// # Safety
-    /// `fields` and `copier` must belong to one program. `len` validated rows of its stored type must lie at
-    /// `stored`. `native` must be aligned room for as many native rows, in which the fields hold nothing to drop.
-    #[inline(always)]
-    unsafe fn make_columns(
-        &self,
-        fields: &[Made],
-        copier: &Copier,
-        stored: *const u8,
-        native: *mut u8,
-        len: usize,
-    ) -> Result<(), usize> {
-        for (index, made) in fields.iter().enumerate() {
-            let stored = Some((stored.wrapping_add(made.stored), copier.source_size()));
-            let input = MakerInput { stored, ..MakerInput::new(&self.session.reader) };
-            let first = native.wrapping_add(made.offset);
-            // SAFETY: the caller promises `len` aligned native rows, and the program took `made.offset` from the
-            // row's shape, so each row has an aligned place for that type there. The program uses `fill_stored`
-            // only for a stored field that has the layout of that type, at `made.stored` in each validated row.
-            unsafe { input.fill(made.maker, made.shape.id, first, copier.target_size(), len) }.map_err(|_| index)?;
-        }
-        Ok(())
+/// Makes the given fields in each of `len` rows. The error is the index of the field that failed.
+///
+/// # Safety
+/// `fields` and `copier` must belong to one program. If a field is read, `len` validated rows of the stored type must
+/// lie at `stored`. `native` must be aligned room for `len` native rows, in which the fields hold nothing to drop.
+#[inline(always)]
+pub(super) unsafe fn make_columns(
+    reader: &Reader<'_>,
+    fields: &[Made],
+    copier: &Copier,
+    stored: *const u8,
+    native: *mut u8,
+    len: usize,
+) -> Result<(), usize> {
+    for (index, made) in fields.iter().enumerate() {
+        let stored = Some((stored.wrapping_add(made.stored), copier.source_size()));
+        let input = MakerInput { stored, ..MakerInput::new(reader) };
+        let first = native.wrapping_add(made.offset);
+        // SAFETY: the caller promises `len` aligned native rows, and the program took `made.offset` from the
+        // row's shape, so each row has an aligned place for that type there. The program uses `fill_stored`
+        // only for a stored field that has the layout of that type, at `made.stored` in each validated row.
+        unsafe { input.fill(made.maker, made.shape.id, first, copier.target_size(), len) }.map_err(|_| index)?;
     }
+    Ok(())
 }
 
 /// Copies the numbers of a block of rows, and returns whether all of them fitted.
@@ -136,7 +140,13 @@ impl Run<'_> {
 /// `from` must hold `len` initialised stored rows of the program. `to` must be room for as many native rows in
 /// another allocation, and the block must end at or before `len`.
 #[inline(always)]
-unsafe fn copy_block(program: &RowProgram, from: *const u8, to: *mut u8, block: Range<usize>, len: usize) -> bool {
+pub(super) unsafe fn copy_block(
+    program: &RowProgram,
+    from: *const u8,
+    to: *mut u8,
+    block: Range<usize>,
+    len: usize,
+) -> bool {
     // SAFETY: the caller promises `len` initialised source rows and `len` writable target rows that do not overlap,
     // which is what the sweep needs. The copier needs the same for `block.end` rows, which is at most `len`.
     unsafe {

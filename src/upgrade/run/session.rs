@@ -26,6 +26,8 @@ pub(crate) struct Settings<'a> {
     pub policy: Policy,
     pub limits: Limits,
     pub context: Context<'a>,
+    /// How many threads a read may use. Both 0 and 1 mean only the caller's.
+    pub threads: usize,
 }
 
 /// Where a [`Value`](super::Value) came from, and so how it is loaded.
@@ -92,7 +94,7 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(super) fn new(origin: Origin<'a>, policy: Policy) -> Result<Self> {
         let depth = origin.settings.limits.depth;
-        let mut reader = Reader::new(&origin.settings.context, origin.budget);
+        let mut reader = Reader::new(&origin.settings.context, origin.budget).with_threads(origin.settings.threads);
         let outer_loads = origin.session.map_or(0, |outer| outer.loads_running() + 1);
         if let Some(outer) = origin.session {
             reader = reader.inside(&outer.reader);
