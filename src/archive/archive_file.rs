@@ -156,7 +156,7 @@ impl<'a> ArchiveFile<'a> {
     ///
     /// Fails as [`read`](ArchiveFile::read) and [`Archive::load`] do.
     pub fn load<T: Relayout>(&self, name: &str) -> Result<T> {
-        if is_list::<T>()
+        if const { is_list::<T>() }
             && let Some((list, report)) = self.streamed(name, self.settings.policy)
         {
             report.log_losses();
@@ -168,7 +168,7 @@ impl<'a> ArchiveFile<'a> {
     /// Reads and loads a manager under a policy, and reports what the upgrade did. Fails as
     /// [`load`](ArchiveFile::load) does.
     pub fn load_with<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
-        if is_list::<T>()
+        if const { is_list::<T>() }
             && let Some(loaded) = self.streamed(name, policy)
         {
             return Ok(loaded);

@@ -14,7 +14,7 @@ use crate::bytes::{ALIGN, Bytes};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::limits::Limits;
 use crate::stored::Digest;
-use crate::typed::{Described, Relayout, Source, described, with_room_for};
+use crate::typed::{Described, Relayout, Source, Stream, described, with_room_for};
 use crate::upgrade::{Policy, Report, Settings, Value, upgrade};
 
 /// The size of the largest value that a load returns through all its frames without boxing it.
@@ -245,14 +245,16 @@ impl<'a> Archive<'a> {
                         })?;
                         Ok(Report::default())
                     })
+                } else if const { is_list::<T>() }
+                    && let Some((upgraded, report)) = streamed(manager, &own, self.settings.policy)
+                {
+                    *value = upgraded;
+                    Ok(report)
                 } else {
-                    let policy = self.settings.policy;
-                    streamed(manager, &own, policy).map_or_else(|| self.upgrade(manager, policy), Ok).map(
-                        |(upgraded, report)| {
-                            *value = upgraded;
-                            report
-                        },
-                    )
+                    self.upgrade(manager, self.settings.policy).map(|(upgraded, report)| {
+                        *value = upgraded;
+                        report
+                    })
                 }
             })
         });
@@ -302,7 +304,7 @@ impl<'a> Archive<'a> {
     fn build<T: Relayout>(&self, name: &str, policy: Policy) -> Result<(T, Report)> {
         let own = described(T::SHAPE);
         let loaded = self.manager(name)?.briefly(|manager| {
-            if is_list::<T>()
+            if const { is_list::<T>() }
                 && let Some(loaded) = streamed(manager, &own, policy)
             {
                 return Ok(loaded);
@@ -333,7 +335,8 @@ pub(super) fn no_such_manager<'a>(name: &str, names: impl Iterator<Item = &'a st
 #[inline]
 fn streamed<T: Relayout>(manager: Manager<'_>, own: &Described, policy: Policy) -> Option<(T, Report)> {
     // With no checksum to check and no thread to share with, the ordinary way makes no more passes.
-    let pays = manager.may_stream::<T>() && (manager.unchecked_checksum().is_some() || manager.settings.threads > 1);
+    let saves_work = manager.unchecked_checksum().is_some() || manager.settings.threads > 1;
+    let pays = saves_work && manager.content().len() >= Stream::MIN_LEN;
     pays.then(|| manager.streamed(own, policy, Source::Memory(manager.content()), &|| true))?
 }
 

@@ -8,19 +8,13 @@ use super::manager::Manager;
 use crate::typed::{Described, Form, Relayout, Source, Stream};
 use crate::upgrade::{Policy, Report, upgrade_stream};
 
-/// Whether `T` is a collection that keeps its elements on the heap.
-#[inline(always)]
+/// Whether `T` is a collection that keeps its elements on the heap. Callers test this as a constant, so that a large
+/// `T` takes no more stack in a dev build.
 pub(super) const fn is_list<T: Relayout>() -> bool {
-    const { matches!(T::SHAPE.form, Form::Seq(..)) && size_of::<T>() <= size_of::<VecDeque<u8>>() }
+    matches!(T::SHAPE.form, Form::Seq(..)) && size_of::<T>() <= size_of::<VecDeque<u8>>()
 }
 
 impl Manager<'_> {
-    /// Whether [`streamed`](Manager::streamed) is worth trying.
-    #[inline]
-    pub(super) fn may_stream<T: Relayout>(&self) -> bool {
-        is_list::<T>() && self.stored_len() >= Stream::MIN_LEN as u64
-    }
-
     /// Loads the manager from `source`, which holds its content. Returns `None` if it has to be loaded in the
     /// ordinary way, as it has to for every error.
     #[inline(never)]
