@@ -39,6 +39,21 @@ pub fn set_huge_pages(on: bool) {
     HUGE_PAGES.store(on, Relaxed);
 }
 
+/// Refuses huge pages to the whole process from now on, whoever asks for them.
+#[cfg(target_os = "linux")]
+pub fn refuse_huge_pages() -> std::io::Result<()> {
+    let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: this option takes four integers and no pointer, and changes the content of no page.
+    let status = unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
+    if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}
+
+/// Fails, because only Linux has this setting.
+#[cfg(not(target_os = "linux"))]
+pub fn refuse_huge_pages() -> std::io::Result<()> {
+    Err(std::io::Error::other("only Linux can be told to refuse huge pages"))
+}
+
 struct Allocator;
 
 #[inline]

@@ -8,15 +8,19 @@ use std::time::{Duration, Instant};
 
 use crate::allocator::{Usage, measure};
 
-/// Rounds go on for this long, within the bounds below.
+/// By default, rounds go on for this long, within the bounds below.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const MIN_ROUNDS: usize = 7;
 const MAX_ROUNDS: usize = 101;
+/// Short work is run several times before it is timed, because one run does not bring all its data into the cache.
+const WARM_UP: Duration = Duration::from_millis(3);
+const MAX_WARM_UPS: usize = 6;
 
 /// One piece of work, done by several contenders.
 pub struct Race<'a> {
     title: String,
     repeats: u32,
+    patience: Duration,
     contenders: Vec<Contender<'a>>,
 }
 
@@ -26,6 +30,8 @@ struct Contender<'a> {
     time: Box<dyn FnMut(u32) -> Duration + 'a>,
     /// Does the work once, checks the result, and returns what it allocated.
     check: Box<dyn FnMut() -> Option<Usage> + 'a>,
+    /// Does the work once inside `measured`, and checks the result outside it.
+    profile: Box<dyn FnMut() -> bool + 'a>,
 }
 
 /// The outcome of a [`Race`].
@@ -40,12 +46,17 @@ pub struct Results {
 impl<'a> Race<'a> {
     /// A race with no contenders yet.
     pub fn new(title: impl Into<String>) -> Race<'a> {
-        Race { title: title.into(), repeats: 1, contenders: Vec::new() }
+        Race { title: title.into(), repeats: 1, patience: PATIENCE, contenders: Vec::new() }
     }
 
     /// For short work: times this many runs in a row. All results but the last are dropped on the clock.
     pub fn repeats(self, repeats: u32) -> Race<'a> {
         Race { repeats, ..self }
+    }
+
+    /// Sets how long rounds go on.
+    pub fn patience(self, patience: Duration) -> Race<'a> {
+        Race { patience, ..self }
     }
 
     /// Adds a contender whose result `is_right` judges. The result is dropped off the clock.
@@ -61,8 +72,8 @@ impl<'a> Race<'a> {
         work: impl Fn(&mut S) -> R + 'a,
         is_right: impl Fn(&S, &R) -> bool + 'a,
     ) {
-        let timed = Rc::new((RefCell::new(state), work));
-        let checked = Rc::clone(&timed);
+        let timed = Rc::new((RefCell::new(state), work, is_right));
+        let (checked, profiled) = (Rc::clone(&timed), Rc::clone(&timed));
         let time = move |repeats| {
             let (state, work) = (&mut *timed.0.borrow_mut(), &timed.1);
             let start = Instant::now();
@@ -73,25 +84,47 @@ impl<'a> Race<'a> {
         let check = move || {
             let (state, work) = (&mut *checked.0.borrow_mut(), &checked.1);
             let (result, usage) = measure(|| work(state));
-            is_right(state, &result).then_some(usage)
+            checked.2(state, &result).then_some(usage)
         };
-        self.contenders.push(Contender { name: name.to_owned(), time: Box::new(time), check: Box::new(check) });
+        let profile = move || {
+            let (state, mut result) = (&mut *profiled.0.borrow_mut(), None);
+            measured(&mut || result = Some(profiled.1(state)));
+            result.is_some_and(|result| profiled.2(state, &result))
+        };
+        self.contenders.push(Contender {
+            name: name.to_owned(),
+            time: Box::new(time),
+            check: Box::new(check),
+            profile: Box::new(profile),
+        });
+    }
+
+    /// For a profiler: warms up the first contender whose name starts with `name`, prints its memory, and then runs
+    /// it `times` times inside the function `measured`. The error lists the contenders.
+    pub fn once(mut self, name: &str, times: u32) -> Result<(), Vec<String>> {
+        let Some(contender) = self.contenders.iter_mut().find(|contender| contender.name.starts_with(name)) else {
+            return Err(self.contenders.into_iter().map(|contender| contender.name).collect());
+        };
+        let Usage { peak, calls } = contender.warm_up();
+        println!("{}, {}: peak {:.2} MB, {calls} allocations", self.title, contender.name, peak as f64 / 1e6);
+        (0..times).for_each(|_| assert!((contender.profile)(), "{} gave a wrong result", contender.name));
+        Ok(())
     }
 
     /// Runs the race and prints it. Panics if a contender's result is wrong.
     pub fn run(mut self) -> Results {
         println!("\n{}", self.title);
-        let mut rows = Vec::new();
-        for Contender { name, check, .. } in &mut self.contenders {
-            assert!(check().is_some(), "{name} gave a wrong result the first time");
-            rows.push((name.clone(), 0.0, check().unwrap_or_else(|| panic!("{name} gave a wrong result"))));
-        }
+        let rows = self.contenders.iter_mut().map(|contender| (contender.name.clone(), 0.0, contender.warm_up()));
+        let mut rows = Vec::from_iter(rows);
         let mut times = vec![Vec::new(); rows.len()];
         let start = Instant::now();
-        for _ in (0..MAX_ROUNDS).take_while(|&round| round < MIN_ROUNDS || start.elapsed() < PATIENCE) {
+        for _ in (0..MAX_ROUNDS).take_while(|&round| round < MIN_ROUNDS || start.elapsed() < self.patience) {
             for (contender, times) in self.contenders.iter_mut().zip(&mut times) {
-                // Untimed, so that each finds the heap as it leaves it, and not as its neighbour did.
-                (contender.time)(1);
+                // Untimed, so that each finds the heap and the cache as it leaves them, and not as its neighbour did.
+                let warming = Instant::now();
+                for _ in (0..MAX_WARM_UPS).take_while(|&run| run == 0 || warming.elapsed() < WARM_UP) {
+                    (contender.time)(1);
+                }
                 times.push((contender.time)(self.repeats));
             }
         }
@@ -103,6 +136,22 @@ impl<'a> Race<'a> {
         }
         Results { title: self.title, rows }
     }
+}
+
+impl Contender<'_> {
+    /// Checks a cold run and a warm one, and returns what the warm one allocated.
+    fn warm_up(&mut self) -> Usage {
+        assert!((self.check)().is_some(), "{} gave a wrong result the first time", self.name);
+        (self.check)().unwrap_or_else(|| panic!("{} gave a wrong result", self.name))
+    }
+}
+
+/// Holds only the work, so that a profiler can find it by this name.
+#[inline(never)]
+fn measured(work: &mut dyn FnMut()) {
+    black_box(work)();
+    // This keeps the call from becoming a jump, which would take the function off the stack.
+    black_box(());
 }
 
 impl Results {
@@ -168,7 +217,8 @@ impl Table {
     /// Adds any ratio, which should be at most `target`.
     pub fn add(&mut self, work: &str, ours: &str, theirs: &str, ratio: f64, target: Option<f64>) {
         let target = target.map(|target| format!("{target}{}", if ratio <= target { "" } else { " **missed**" }));
-        self.rows.push(format!("| {work} | {ours} | {theirs} | {ratio:.2} | {} |", target.unwrap_or_default()));
+        let digits = if ratio < 0.1 { 3 } else { 2 };
+        self.rows.push(format!("| {work} | {ours} | {theirs} | {ratio:.digits$} | {} |", target.unwrap_or_default()));
     }
 }
 

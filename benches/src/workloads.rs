@@ -1,17 +1,6 @@
 //! The data that is saved and loaded. Every contender gets the same values.
 #![allow(missing_docs, reason = "the names say it all")]
 
-/// Declares types that every contender can store.
-#[macro_export]
-macro_rules! storable {
-    ($($item:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, relayout::Relayout, savefile::prelude::Savefile)]
-        #[derive(rkyv::Archive, rkyv::Serialize, rkyv::Deserialize)]
-        #[derive(bitcode::Encode, bitcode::Decode, serde::Serialize, serde::Deserialize)]
-        $item
-    )*};
-}
-
 storable! {
     /// `repr(C)`, which is what lets the peers copy it in bulk.
     #[derive(Copy)]
@@ -41,38 +30,6 @@ storable! {
         pub mood: Mood,
         pub leader: Option<u32>,
         pub items: Vec<Item>,
-    }
-}
-
-/// [`Transform`] without `repr(C)`: rustc moves `rotation` to the front.
-#[derive(Clone, Copy, Debug, PartialEq, relayout::Relayout)]
-pub struct Reordered {
-    pub entity: u32,
-    pub position: [f32; 3],
-    pub rotation: [f32; 4],
-    pub scale: [f32; 3],
-}
-
-/// [`Transform`] after four edits: `scale` dropped, `layer` added, `entity` widened, and a new order.
-#[derive(Clone, Copy, Debug, PartialEq, relayout::Relayout, serde::Deserialize)]
-pub struct Edited {
-    pub rotation: [f32; 4],
-    #[relayout(default)]
-    #[serde(default)]
-    pub layer: u32,
-    pub position: [f32; 3],
-    pub entity: u64,
-}
-
-impl From<&Transform> for Reordered {
-    fn from(&Transform { entity, position, rotation, scale }: &Transform) -> Reordered {
-        Reordered { entity, position, rotation, scale }
-    }
-}
-
-impl From<&Transform> for Edited {
-    fn from(old: &Transform) -> Edited {
-        Edited { rotation: old.rotation, layer: 0, position: old.position, entity: old.entity.into() }
     }
 }
 

@@ -1,6 +1,8 @@
 //! How each library saves and loads, in its fastest honest set-up.
 
-use relayout::{Archive, Bytes, Relayout, Writer};
+use relayout::{Archive, Bytes, Relayout};
+pub use relayout_bench::ours::{OURS as CHECKED, add_our_load, add_our_load_into, add_our_save, save};
+use relayout_bench::wincode_setup::Wincode;
 use relayout_bench::{Race, Results};
 use rkyv::api::high::{HighDeserializer, HighSerializer, HighValidator};
 use rkyv::bytecheck::CheckBytes;
@@ -8,8 +10,7 @@ use rkyv::rancor::Failure;
 use rkyv::ser::allocator::ArenaHandle;
 use rkyv::util::AlignedVec;
 
-pub const PEERS: &[&str] = &["rkyv", "savefile", "bitcode", "MessagePack"];
-pub const CHECKED: &str = "relayout";
+pub const PEERS: &[&str] = &["rkyv", "savefile", "bitcode", "wincode", "MessagePack"];
 pub const UNCHECKED: &str = "relayout, no checksum";
 
 /// A type that every contender can store.
@@ -23,6 +24,8 @@ pub trait Storable:
     + savefile::Deserialize
     + bitcode::Encode
     + bitcode::DecodeOwned
+    + wincode::SchemaWrite<Wincode, Src = Self>
+    + wincode::SchemaReadOwned<Wincode, Dst = Self>
     + serde::Serialize
     + serde::de::DeserializeOwned
 {
@@ -38,6 +41,7 @@ pub struct Saved {
     pub rkyv: AlignedVec,
     pub savefile: Vec<u8>,
     pub bitcode: Vec<u8>,
+    pub wincode: Vec<u8>,
     pub message_pack: Vec<u8>,
 }
 
@@ -51,17 +55,19 @@ impl Saved {
             rkyv: rkyv::to_bytes::<Failure>(value).unwrap(),
             savefile,
             bitcode: bitcode::encode(value),
+            wincode: wincode::config::serialize(value, Wincode::new()).unwrap(),
             message_pack: rmp_serde::to_vec_named(value).unwrap(),
         }
     }
 
     /// Each contender's bytes, by its name.
-    pub fn all(&self) -> [(&'static str, &[u8]); 5] {
+    pub fn all(&self) -> [(&'static str, &[u8]); 6] {
         [
             (CHECKED, &self.checked),
             ("rkyv", &self.rkyv),
             ("savefile", &self.savefile),
             ("bitcode", &self.bitcode),
+            ("wincode", &self.wincode),
             ("MessagePack", &self.message_pack),
         ]
     }
@@ -70,37 +76,6 @@ impl Saved {
     pub fn ours(&self) -> [(&'static str, &Bytes); 2] {
         [(CHECKED, &self.checked), (UNCHECKED, &self.unchecked)]
     }
-}
-
-pub fn save<T: Relayout>(buffer: Bytes, value: &T, checksums: bool) -> Bytes {
-    let mut writer = Writer::reusing(buffer).checksums(checksums);
-    writer.add("root", value).unwrap();
-    writer.finish().unwrap()
-}
-
-pub fn add_our_save<'a, T: Relayout + PartialEq>(race: &mut Race<'a>, name: &str, value: &'a T, checksums: bool) {
-    race.add_reusing(
-        name,
-        Bytes::new(),
-        move |buffer| *buffer = save(std::mem::take(buffer), value, checksums),
-        move |buffer, ()| relayout::from_bytes::<T>(buffer).unwrap() == *value,
-    );
-}
-
-pub fn add_our_load<'a, T: Relayout + PartialEq>(race: &mut Race<'a>, name: &str, bytes: &'a [u8], expected: &'a T) {
-    race.add(name, || relayout::from_bytes::<T>(bytes).unwrap(), move |loaded| loaded == expected);
-}
-
-/// `target` starts with other values than `expected`.
-pub fn add_our_load_into<'a, T: Relayout + PartialEq>(
-    race: &mut Race<'a>,
-    name: &str,
-    bytes: &'a [u8],
-    target: T,
-    expected: &'a T,
-) {
-    let load = |target: &mut T| Archive::from_bytes(bytes).unwrap().load_into("root", target).unwrap();
-    race.add_reusing(name, target, load, move |target, _| target == expected);
 }
 
 /// Every contender, saving into a buffer that it reuses.
@@ -127,6 +102,9 @@ pub fn add_saves<'a, T: Storable>(race: &mut Race<'a>, value: &'a T, saved: &'a 
         |buffer| buffer.encode(value).len(),
         |_, len| *len == saved.bitcode.len(),
     );
+    let wincode =
+        |buffer: &mut Vec<u8>| wincode::config::serialize_into(&mut buffer[..], value, Wincode::new()).unwrap();
+    race.add_reusing("wincode", vec![0; saved.wincode.len()], wincode, |buffer, ()| *buffer == saved.wincode);
     let message_pack = |buffer: &mut Vec<u8>| {
         buffer.clear();
         rmp_serde::encode::write_named(buffer, value).unwrap();
@@ -146,6 +124,7 @@ pub fn add_loads<'a, T: Storable>(race: &mut Race<'a>, value: &'a T, saved: &'a 
         |buffer| buffer.decode(&saved.bitcode).unwrap(),
         move |_, loaded| is_right(loaded),
     );
+    race.add("wincode", || wincode::config::deserialize(&saved.wincode, Wincode::new()).unwrap(), is_right);
     race.add("MessagePack", || rmp_serde::from_slice(&saved.message_pack).unwrap(), is_right);
 }
 

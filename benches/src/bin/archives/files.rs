@@ -1,33 +1,25 @@
 //! Archives in files, which are in the page cache.
 #![allow(unsafe_code)]
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
 use relayout::Archive;
-use relayout_bench::workloads::{Reordered, Transform, transforms};
+use relayout_bench::cached::{map, write};
+use relayout_bench::edits::Reordered;
+use relayout_bench::wincode_setup::Wincode;
+use relayout_bench::workloads::{Transform, transforms};
 use relayout_bench::{Race, Table, allocator};
 use rkyv::rancor::Failure;
 
 use crate::contenders::*;
 use crate::transforms::{REORDERED, ROWS};
 
-pub fn map(path: &Path) -> memmap2::Mmap {
-    // SAFETY: nothing else knows the temporary folder.
-    unsafe { memmap2::Mmap::map(&File::open(path).unwrap()) }.unwrap()
-}
-
-/// Syncs the file, so that the system does not write it out during a race.
-pub fn write(path: &Path, bytes: &[u8]) {
-    fs::write(path, bytes).unwrap();
-    File::options().write(true).open(path).unwrap().sync_all().unwrap();
-}
-
 /// The binary peers, each loading the file of its name in `folder`. They map it or read it straight into the rows,
 /// whichever is faster for them.
 pub fn add_peer_loads<'a>(race: &mut Race<'a>, folder: &Path, rows: &'a [Transform]) {
-    let [rkyv, savefile, bitcode] = ["rkyv", "savefile", "bitcode"].map(|name| folder.join(name));
+    let [rkyv, savefile, bitcode, wincode] = ["rkyv", "savefile", "bitcode", "wincode"].map(|name| folder.join(name));
     let is_right = move |loaded: &Vec<Transform>| loaded == rows;
     race.add("rkyv", move || rkyv::from_bytes::<_, Failure>(&map(&rkyv)).unwrap(), is_right);
     let read = move || savefile::load_noschema(&mut BufReader::new(File::open(&savefile).unwrap()), 0).unwrap();
@@ -38,6 +30,7 @@ pub fn add_peer_loads<'a>(race: &mut Race<'a>, folder: &Path, rows: &'a [Transfo
         move |buffer| buffer.decode(&map(&bitcode)).unwrap(),
         move |_, loaded| is_right(loaded),
     );
+    race.add("wincode", move || wincode::config::deserialize(&map(&wincode), Wincode::new()).unwrap(), is_right);
 }
 
 pub fn view(table: &mut Table) {

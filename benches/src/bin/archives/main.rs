@@ -1,8 +1,7 @@
-//! Saving, viewing, loading and upgrading, beside rkyv, savefile, bitcode, MessagePack and `memcpy`.
+//! Saving, viewing, loading and upgrading, beside rkyv, savefile, bitcode, wincode, MessagePack and `memcpy`.
 
 mod actors;
 mod builds;
-mod chart;
 mod contenders;
 mod files;
 mod rows;
@@ -13,9 +12,9 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use chart::Panel;
-use contenders::Saved;
-use relayout_bench::{Table, workloads};
+use contenders::{CHECKED, PEERS, Saved, UNCHECKED};
+use relayout_bench::chart::{self, Bar, Panel};
+use relayout_bench::{Results, Table, workloads};
 
 /// A group of races, by the name that selects it.
 type Group = (&'static str, fn(&mut Table));
@@ -76,8 +75,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     wanted.iter().for_each(|(_, run)| run(&mut table));
     println!("\n{table}");
     if let Some(path) = chart {
-        let times = CHARTED.iter().filter_map(|title| table.race(title)).map(Panel::of_times);
-        std::fs::write(path, chart::draw(&Vec::from_iter(times.chain([sizes()]))))?;
+        let panels = CHARTED.iter().filter_map(|title| table.race(title)).map(times);
+        std::fs::write(path, chart::draw(&Vec::from_iter(panels.chain([sizes()]))))?;
     }
     Ok(())
 }
@@ -87,10 +86,19 @@ fn scaling(table: &mut Table) {
     actors::scaling(table);
 }
 
+fn bar(name: &str, value: f64, unit: &str) -> Bar {
+    Bar { name: name.to_owned(), value, label: format!("{value:.1} {unit}"), is_ours: name.starts_with(CHECKED) }
+}
+
+fn times(results: &Results) -> Panel {
+    let is_shown = |name: &str| [CHECKED, UNCHECKED].contains(&name) || PEERS.iter().any(|peer| name.starts_with(peer));
+    let rows = results.rows.iter().filter(|(name, ..)| is_shown(name));
+    let bars = rows.map(|(name, seconds, _)| bar(name, seconds * 1e3, "ms")).collect();
+    Panel { title: results.title.replace('`', ""), bars, mark: None }
+}
+
 fn sizes() -> Panel {
     let saved = Saved::new(&workloads::actors(actors::ROWS));
-    let bar = |(name, bytes): (&str, &[u8])| {
-        (name.to_owned(), bytes.len() as f64, format!("{:.1} MB", bytes.len() as f64 / 1e6))
-    };
-    Panel { title: "actors: size, uncompressed".to_owned(), bars: saved.all().map(bar).into() }
+    let bars = saved.all().map(|(name, bytes)| bar(name, bytes.len() as f64 / 1e6, "MB")).into();
+    Panel { title: "actors: size, uncompressed".to_owned(), bars, mark: None }
 }

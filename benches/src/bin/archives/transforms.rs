@@ -1,6 +1,7 @@
 //! A million plain rows.
 
-use relayout_bench::workloads::{Edited, Reordered, Transform, transforms};
+use relayout_bench::edits::{Edited, Reordered};
+use relayout_bench::workloads::{Transform, transforms};
 use relayout_bench::{Race, Results, Table, allocator};
 use rkyv::rancor::Failure;
 
@@ -100,14 +101,7 @@ fn four_edits(title: &str, len: usize, repeats: u32) -> Results {
     race.run()
 }
 
-/// What a user of rkyv writes, having kept the old type.
 fn migrate_by_hand(bytes: &[u8]) -> Vec<Edited> {
     let old = rkyv::access::<rkyv::Archived<Vec<Transform>>, Failure>(bytes).unwrap();
-    let edit = |old: &rkyv::Archived<Transform>| Edited {
-        rotation: old.rotation.map(f32::from),
-        layer: 0,
-        position: old.position.map(f32::from),
-        entity: old.entity.to_native().into(),
-    };
-    old.iter().map(edit).collect()
+    old.iter().map(|old| Edited::by_hand(old.entity, old.position, old.rotation)).collect()
 }

@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 
 use relayout::Archive;
-use relayout_bench::workloads::{Edited, Transform, transforms};
+use relayout_bench::cached::{map, write};
+use relayout_bench::edits::Edited;
+use relayout_bench::wincode_setup::Wincode;
+use relayout_bench::workloads::{Transform, transforms};
 use relayout_bench::{Race, Results, Table};
 use rkyv::rancor::Failure;
 
 use crate::contenders::CHECKED;
-use crate::files::{add_peer_loads, map, write};
+use crate::files::add_peer_loads;
 use crate::transforms::ROWS;
 
 const SLICE: &str = "relayout, `slice`";
@@ -22,31 +25,36 @@ fn map_archive(path: &Path) -> Archive<'static> {
 }
 
 pub fn run(table: &mut Table) {
-    let [few, many] = [(ROWS, "transforms"), (10 * ROWS, "10 million transforms")].map(|(len, label)| {
+    let sizes = [(ROWS, "a million"), (10 * ROWS, "ten million")].map(|(len, size)| {
         let (folder, rows) = (tempfile::tempdir().unwrap(), transforms(len));
         let path = |name: &str| folder.path().join(name);
         relayout::save(path(CHECKED), &rows).unwrap();
         write(&path("rkyv"), &rkyv::to_bytes::<Failure>(&rows).unwrap());
         write(&path("savefile"), &savefile_bytes(&rows));
         write(&path("bitcode"), &bitcode::encode(&rows));
-
-        let opened = read_a_row(label, folder.path(), &rows);
-        let summed = sum_a_field(label, &path(CHECKED), &rows);
-        for name in [SLICE, SLICE_MUT] {
-            table.compare(&opened, name, "rkyv", Some(3.0));
-            table.compare(&summed, name, "`Vec`", Some(1.05));
-        }
-        let resumed = resume(label, folder.path(), &rows);
-        table.compare(&resumed, CHECKED, resumed.fastest(&["rkyv", "savefile", "bitcode"]), Some(0.05));
-        if len == ROWS {
-            table.compare(&one_old_row(&path(CHECKED), &rows), CHECKED, "loading them all", Some(0.01));
-        }
-        opened
+        write(&path("wincode"), &wincode::config::serialize(&rows, Wincode::new()).unwrap());
+        (size, folder, rows)
     });
+
+    let mut race = Race::new("transforms: open, map, read a row").repeats(20);
+    sizes.iter().for_each(|(size, folder, rows)| add_reads(&mut race, size, folder.path(), rows));
+    let results = race.run();
     for name in [SLICE, SLICE_MUT] {
-        let [few, many] = [&few, &many].map(|results| results.seconds(name) * 1e6);
-        let work = format!("{name} of ten million transforms");
-        table.add(&work, &format!("{many:.1}µs"), &format!("of a million: {few:.1}µs"), many / few, None);
+        let [few, many] = sizes.each_ref().map(|(size, ..)| [name, "rkyv"].map(|name| format!("{name} of {size}")));
+        table.compare(&results, &few[0], &few[1], Some(3.0));
+        table.compare(&results, &many[0], &many[1], Some(3.0));
+        table.compare(&results, &many[0], &few[0], None);
+    }
+
+    for (size, folder, rows) in &sizes {
+        let (label, path) = (format!("{size} transforms"), folder.path().join(CHECKED));
+        let results = sum_a_field(&label, &path, rows);
+        [SLICE, SLICE_MUT].iter().for_each(|name| table.compare(&results, name, "`Vec`", Some(1.05)));
+        let results = resume(&label, folder.path(), rows);
+        table.compare(&results, CHECKED, results.fastest(&["rkyv", "savefile", "bitcode", "wincode"]), Some(0.05));
+        if rows.len() == ROWS {
+            table.compare(&one_old_row(&path, rows), CHECKED, "loading them all", Some(0.01));
+        }
     }
 }
 
@@ -57,16 +65,17 @@ fn savefile_bytes(rows: &Vec<Transform>) -> Vec<u8> {
 }
 
 /// Each contender opens, maps and unmaps its file on the clock.
-fn read_a_row(label: &str, folder: &Path, rows: &[Transform]) -> Results {
-    let (ours, theirs, middle) = (folder.join(CHECKED), folder.join("rkyv"), rows.len() / 2);
-    let mut race = Race::new(format!("{label}: open, map, read a row")).repeats(20);
-    let is_right = |x: &f32| *x == rows[middle].position[0];
-    race.add(SLICE, || map_archive(&ours).slice::<Transform>("root").unwrap()[middle].position[0], is_right);
-    race.add(SLICE_MUT, || map_archive(&ours).slice_mut::<Transform>("root").unwrap()[middle].position[0], is_right);
-    let access =
-        || rkyv::access::<rkyv::Archived<Vec<Transform>>, Failure>(&map(&theirs)).unwrap()[middle].position[0].into();
-    race.add("rkyv", access, is_right);
-    race.run()
+fn add_reads(race: &mut Race<'_>, size: &str, folder: &Path, rows: &[Transform]) {
+    let (middle, expected) = (rows.len() / 2, rows[rows.len() / 2].position[0]);
+    let mut add = |name: &str, file: &str, read: fn(&Path, usize) -> f32| {
+        let path = folder.join(file);
+        race.add(&format!("{name} of {size}"), move || read(&path, middle), move |x| *x == expected);
+    };
+    add(SLICE, CHECKED, |path, row| map_archive(path).slice::<Transform>("root").unwrap()[row].position[0]);
+    add(SLICE_MUT, CHECKED, |path, row| map_archive(path).slice_mut::<Transform>("root").unwrap()[row].position[0]);
+    add("rkyv", "rkyv", |path, row| {
+        rkyv::access::<rkyv::Archived<Vec<Transform>>, Failure>(&map(path)).unwrap()[row].position[0].into()
+    });
 }
 
 /// The sum is of integers, so that memory sets the pace and not a chain of float additions.
