@@ -49,6 +49,10 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<(), Box<dyn Error>> {
+    if std::env::args().any(|argument| argument == "--help") {
+        println!("{}", options::usage());
+        return Ok(());
+    }
     let options = Options::parse(std::env::args().skip(1))?;
     if let Some(path) = &options.chart {
         return overview::draw(path);

@@ -17,7 +17,7 @@ fn game() -> PathBuf {
     fs::create_dir_all(folder.join("src/bin")).unwrap();
     let manifest = format!(
         "[package]\nname = \"game\"\nedition = \"2024\"\n[workspace]\n\
-         [dependencies]\nrelayout = {{ path = {repository:?} }}\nrkyv = \"0.8\"\n\
+         [dependencies]\nrelayout = {{ path = {repository:?} }}\nfastrand = \"2\"\nrkyv = \"0.8\"\n\
          [profile.dev]\nincremental = false\n[profile.dev.package.\"*\"]\nopt-level = 3\ndebug = false\n"
     );
     fs::write(folder.join("Cargo.toml"), manifest).unwrap();
@@ -36,20 +36,22 @@ fn build(game: &Path, name: &str, source: &str) -> PathBuf {
 
 pub fn run(table: &mut Table) {
     println!("\ndev build: compiling a game and its dependencies");
-    let output = Command::new(build(&game(), "load", include_str!("../../../dev-build/load.rs"))).output().unwrap();
+    let game = game();
+    fs::write(game.join("src/workloads.rs"), include_str!("../../workloads.rs")).unwrap();
+    let output = Command::new(build(&game, "load", include_str!("../../../dev-build/load.rs"))).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     for line in String::from_utf8(output.stdout).unwrap().lines() {
-        let [work, ours, theirs] = line.split('\t').collect::<Vec<_>>()[..] else {
+        let [work, ours, theirs, target] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("unexpected output: {line}")
         };
         println!("  {work}: {ours} ms, and rkyv {theirs} ms");
         let ratio = ours.parse::<f64>().unwrap() / theirs.parse::<f64>().unwrap();
         table.add(
-            &format!("dev build, 200,000 transforms: {work}"),
+            &format!("dev build, {work}"),
             &format!("{ours}ms"),
             &format!("rkyv: {theirs}ms"),
             ratio,
-            Some(0.1),
+            Some(target.parse().unwrap()),
         );
     }
 }
