@@ -1,12 +1,14 @@
 //! Loads one part of a manager, without reading the rest.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::Archive;
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::impls::bisect;
+use crate::limits::over_budget;
 use crate::stack::Room;
 use crate::stored::{Body, Raw, Rows, Schema, root_of, validate_part};
 use crate::typed::{Relayout, Serializer, with_room_for};
@@ -88,8 +90,9 @@ impl<'a> Part<'a> {
 
     /// The value of a map under `key`, which has today's key type or is a `str`.
     ///
-    /// This is a binary search if the keys were stored as that type. Otherwise each key is upgraded in turn. Fails with
-    /// [`Missing`](ErrorKind::Missing) if there is no such key, and as [`load`](Part::load) does.
+    /// This is a binary search if the keys were stored as that type. Otherwise the whole map is validated and each key is
+    /// upgraded in turn, which can take longer than loading the map. Fails with [`Missing`](ErrorKind::Missing) if there
+    /// is no such key, and as [`load`](Part::load) does.
     pub fn get<Q: ToOwned<Owned: Relayout + PartialEq> + ?Sized>(&self, key: &Q) -> Result<Part<'a>> {
         let index = self.inside(|map| {
             let found = self.position(map, &key.to_owned())?;
@@ -133,14 +136,7 @@ impl<'a> Part<'a> {
         let len = if keys.stride == 0 { keys.len.min(1) } else { keys.len };
         let own = Schema::of::<K>()?;
         if !map.schema.has_type(keys.first.node, &own) {
-            for index in 0..len {
-                let loaded =
-                    Value::validated(keys.at(index), self.settings, self.budget).and_then(|key| key.load::<K>());
-                if loaded.map_err(|error| error.in_row(index))? == *key {
-                    return Ok(Some(index));
-                }
-            }
-            return Ok(None);
+            return self.position_among_old(map, Rows { len, ..keys }, key);
         }
         let mut blob = Bytes::new();
         Serializer::new(&mut blob, None, self.settings.limits, &self.settings.context).root(key)?;
@@ -158,6 +154,40 @@ impl<'a> Part<'a> {
         };
         Ok(bisect(len, compare)?.map(row_of))
     }
+
+    /// Upgrades each of the `keys` of `map` in turn, until one equals `key`.
+    fn position_among_old<K: Relayout + PartialEq>(
+        &self,
+        map: Raw<'a>,
+        keys: Rows<'a>,
+        key: &K,
+    ) -> Result<Option<usize>> {
+        // If each key were validated alone, forged keys could all point to one large value, which each would then read.
+        let map = Value::validated(map, self.settings, self.budget)?;
+        // Each key's upgrade is planned anew, which takes longer the larger its stored type is.
+        let (work, mut work_left) = (description_len(keys.first), self.budget);
+        for (index, stored) in keys.iter().enumerate() {
+            work_left = work_left.checked_sub(work).ok_or_else(|| over_budget(self.budget))?;
+            // The key is a part of `map`, so it has been validated.
+            if Value::new(stored, map.origin).load::<K>().map_err(|error| error.in_row(index))? == *key {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The bytes of the schema that describe the type of `raw`, and the types inside it.
+fn description_len(raw: Raw<'_>) -> u64 {
+    let (mut pending, mut seen, mut len) = (vec![raw.node], BTreeSet::new(), 0);
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) {
+            let node = raw.schema.node(id);
+            len += (node.label().len() + node.body.children().count() * size_of::<u32>()) as u64;
+            pending.extend(node.body.children());
+        }
+    }
+    len
 }
 
 #[cold]

@@ -55,6 +55,9 @@ impl Archive<'_> {
             let stored = self.stored_rows::<Row>(self.manager(name)?);
             let slice = stored.and_then(|stored| stored.map(|rows| Slice::new(rows, name, &self.settings)).transpose());
             if let Some(slice) = slice.map_err(|error| error.in_field(name))? {
+                if !slice.is_in_place() {
+                    self.check_copied(name)?;
+                }
                 return Ok(slice);
             }
         }
@@ -66,6 +69,11 @@ impl Archive<'_> {
             explain::<Row>(Uncast::Type, name, &mut report);
         }
         Ok(Slice { rows: Rows::Copied(rows), report })
+    }
+
+    /// Checks the checksum of a manager whose rows are copied. A mapped archive skips it only to leave pages unread.
+    pub(super) fn check_copied(&self, name: &str) -> Result<()> {
+        self.manager(name)?.blob().map(drop)
     }
 
     /// Validates and returns the rows of a manager, if it is a list or an array of exactly the stored type of `Row`.

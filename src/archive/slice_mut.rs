@@ -62,6 +62,7 @@ impl Archive<'_> {
             return Ok(SliceMut { rows: Rows::Mapped(map, stored.len()), is_in_place: true, report });
         }
         if !is_in_place {
+            self.check_copied(name)?;
             report.hint(name.to_owned(), HintKind::NotMapped);
         }
         Ok(SliceMut { rows: Rows::Copied(try_copy_rows(stored)?), is_in_place, report })

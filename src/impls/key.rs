@@ -19,13 +19,16 @@ use super::prelude::*;
 use crate::bytes::Bytes;
 use crate::context::Context;
 use crate::limits::Limits;
+use crate::stack::SMALL;
 
 /// What a stored `K` can be compared with, and what a stored set or map with keys of type `K` can be searched by: a
 /// `K`, an [`Archived<K>`](crate::Archived), or a `str` where `K` is text.
 ///
 /// Two values match when they are stored alike, and the type's own `PartialEq` plays no part. So skipped fields are
 /// ignored, and floats are compared by their bits: a NaN matches itself, and `0.0` does not match `-0.0`. A native value
-/// that cannot be stored without a [`Context`] matches nothing.
+/// that cannot be stored under the default [`Limits`] and with an empty [`Context`] matches nothing.
+///
+/// Like a derived `PartialEq`, a comparison recurses on the caller's stack, as deep as both values nest.
 pub trait Key<K: Relayout>: Search<K> {}
 
 impl<K: Relayout, Q: Search<K> + ?Sized> Key<K> for Q {}
@@ -59,19 +62,33 @@ impl<K: Relayout> Search<K> for K {
     fn __search<'k>(&self, len: usize, key: impl Fn(usize) -> &'k K::Archived) -> Option<usize> {
         let (mut scratch, context) = (Bytes::new(), Context::default());
         let mut out = Serializer::new(&mut scratch, None, Limits::new(), &context);
-        let mut slot = MaybeUninit::<K::Archived>::zeroed();
-        let wanted = if const { K::SHAPE.stored.flat } {
-            // SAFETY: `slot` is zeroed room for a `K::Archived`. `K` is flat, so its slot need not be in a
-            // frame. Once `__write` has succeeded, the slot holds a valid value.
-            unsafe {
-                K::__write(self, slot.as_mut_ptr().cast(), &mut out).ok()?;
-                slot.assume_init_ref()
-            }
-        } else {
-            out.into_archived(1, |_| self).ok()?.first()?
-        };
-        find(len, |index| K::__compare(key(index), wanted))
+        let search = |wanted: &K::Archived| find(len, |index| K::__compare(key(index), wanted));
+        if const { K::SHAPE.stored.flat && K::SHAPE.stored.size.saturating_add(K::SHAPE.frames.borrowing) <= SMALL } {
+            // SAFETY: `K` is flat.
+            return unsafe { with_stored(self, &mut out, search) };
+        }
+        search(out.into_archived(1, |_| self).ok()?.first()?)
     }
+}
+
+/// Stores a value on the stack, and passes it to `search`. This is a function of its own so that a value which is too
+/// large for the stack never has a place in the caller's frame.
+///
+/// # Safety
+/// `K` must be flat.
+#[inline]
+unsafe fn with_stored<K: Relayout>(
+    value: &K,
+    out: &mut Serializer<'_>,
+    search: impl FnOnce(&K::Archived) -> Option<usize>,
+) -> Option<usize> {
+    let mut slot = MaybeUninit::<K::Archived>::zeroed();
+    // SAFETY: `slot` is zeroed room for a `K::Archived`. The caller promises that `K` is flat, so its slot need not be
+    // in a frame. Once `__write` has succeeded, the slot holds a valid value.
+    search(unsafe {
+        K::__write(value, slot.as_mut_ptr().cast(), out).ok()?;
+        slot.assume_init_ref()
+    })
 }
 
 /// Lets each archived type be a key for the types that are stored as it.

@@ -156,3 +156,28 @@ fn views_own_and_share_their_archive() {
     drop(archive);
     assert!(std::thread::spawn(move || same == units(3) && upgraded[2] == Some(units(3)[2])).join().unwrap());
 }
+
+#[test]
+fn a_value_larger_than_the_stack_is_compared() {
+    type Tiles = [u8; 4 << 20];
+    let mut tiles: Box<Tiles> = vec![0; 4 << 20].try_into().unwrap();
+    let archive = archive_of(&*tiles);
+    let view = archive.view::<Tiles>("root").unwrap();
+    assert!(view == *tiles);
+    tiles[1000] = 1;
+    assert!(view != *tiles);
+}
+
+#[test]
+fn values_from_outside_a_blob_become_native() {
+    #[derive(Relayout, Clone, Copy, Debug, PartialEq)]
+    struct Loose(u8, u32, u8);
+    let by_hand = vec![Archived::<Loose> { 0: 1, 1: 2.into(), 2: 3 }; 1000];
+    assert_eq!(*relayout::Slice::<Loose>::from_archived(&by_hand).unwrap(), [Loose(1, 2, 3); 1000]);
+
+    type Rows = Vec<(bool, String)>;
+    let rows = vec![(true, "a rather long text".to_owned()), (false, "short".to_owned())];
+    let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&rows).unwrap();
+    let stored = rkyv::access::<rkyv::Archived<Rows>, rkyv::rancor::Error>(&bytes).unwrap();
+    assert_eq!(from_archived::<Rows>(stored).unwrap(), rows);
+}

@@ -110,3 +110,33 @@ fn the_checksum_is_checked_on_request() {
         assert_eq!(archive.part("root").unwrap_err().kind(), ErrorKind::Damaged);
     }
 }
+
+#[test]
+fn the_checksum_is_checked_for_rows_that_are_copied() {
+    #[derive(relayout::Relayout)]
+    #[repr(C, align(4096))]
+    struct Page([u8; 4096]);
+    let (path, _kept) = saved(|writer| {
+        writer.add("pages", &vec![Page([7; 4096])]).unwrap();
+    });
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[2000] ^= 1;
+    fs::write(&path, bytes).unwrap();
+
+    // The rows follow the header, so they are not aligned for a `Page`.
+    assert_eq!(map(&path).slice::<Page>("pages").err().map(|error| error.kind()), Some(ErrorKind::Damaged));
+}
+
+#[test]
+fn the_checksum_is_checked_for_rows_that_cannot_be_mapped_again() {
+    let (path, _kept) = saved(|writer| {
+        writer.add("heights", &vec![7u8; 4096]).unwrap();
+    });
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[2000] ^= 1;
+    fs::write(&path, bytes).unwrap();
+
+    let archives = Vec::from_iter((0..65).map(|_| map(&path)));
+    assert!(archives[0].slice_mut::<u8>("heights").unwrap().is_in_place());
+    assert_eq!(archives[64].slice_mut::<u8>("heights").err().map(|error| error.kind()), Some(ErrorKind::Damaged));
+}

@@ -13,6 +13,7 @@ struct Slim {
 }
 
 #[derive(Relayout, Debug, PartialEq)]
+#[allow(clippy::box_collection, reason = "a step must look through a box")]
 enum Zone {
     Empty,
     Town { units: Option<Box<Vec<Unit>>>, prices: BTreeMap<String, (u8, String)> },
@@ -105,4 +106,33 @@ fn a_box_that_points_to_itself_is_damage() {
     let bytes = damaged(&Box::new(Box::new(Chain(None))), |blob| blob.fill(0));
     let archive = Archive::from_bytes(&bytes).unwrap();
     assert_eq!(archive.part("root").unwrap().field("0").unwrap_err().kind(), ErrorKind::Damaged);
+}
+
+/// If such keys were accepted, a small file could make a search read one long text once for each key.
+#[test]
+fn old_keys_that_share_their_text_are_damage() {
+    let map = BTreeMap::from([("a".repeat(16), ()), ("b".repeat(16), ())]);
+    // The two texts come first, and then two slots of 8 bytes that each end with the distance to a text.
+    let bytes = damaged(&map, |blob| blob[44..48].copy_from_slice(&(-40i32).to_le_bytes()));
+    let archive = Archive::from_bytes(&bytes).unwrap();
+    let error = archive.part("root").unwrap().get(&Some("b".repeat(16))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Damaged);
+}
+
+#[test]
+fn the_work_of_upgrading_keys_is_limited() {
+    #[derive(Relayout, PartialEq, Eq, PartialOrd, Ord)]
+    struct Old {
+        #[relayout(rename = "a_name_that_makes_the_stored_type_of_each_key_far_larger_than_the_key_itself")]
+        id: u16,
+    }
+    #[derive(Relayout, Clone, PartialEq)]
+    struct New {
+        #[relayout(alias = "a_name_that_makes_the_stored_type_of_each_key_far_larger_than_the_key_itself")]
+        id: u32,
+    }
+    let archive = archive_of(&BTreeMap::from_iter((0..2000).map(|id| (Old { id }, id))));
+    assert_eq!(archive.part("root").unwrap().get(&New { id: 7 }).unwrap().load::<u16>().unwrap(), 7);
+    let archive = archive.limits(relayout::Limits::new().memory(64 << 10, 1));
+    assert_eq!(archive.part("root").unwrap().get(&New { id: 1999 }).unwrap_err().kind(), ErrorKind::Limit);
 }

@@ -217,3 +217,27 @@ fn lists_inside_a_view() {
     let names = Slice::<String>::from_archived(&view.2).unwrap();
     assert_eq!((&*names, names.is_in_place()), (&value.2[..], false));
 }
+
+#[test]
+fn an_enum_is_in_place_only_with_its_stored_tags() {
+    macro_rules! in_place {
+        ($(#[$repr:meta])? { $($variants:tt)* }, $($value:tt)+) => {{
+            #[derive(Relayout, Debug, PartialEq)]
+            $(#[$repr])?
+            enum Row { $($variants)* }
+            reason(&[Row::$($value)+]).is_none()
+        }};
+    }
+    assert!(in_place!(
+        #[repr(u8)]
+        {
+            A
+        },
+        A
+    ));
+    assert!(in_place!(#[repr(u8)] { A(), B {}, C }, B {}));
+    assert!(!in_place!({ A }, A));
+    assert!(!in_place!(#[repr(align(2))] { A, B }, B));
+    assert!(!in_place!(#[repr(u16)] { A, B }, B));
+    assert!(!in_place!(#[repr(i8)] { A = -1, B }, B));
+}
