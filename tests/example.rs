@@ -28,6 +28,8 @@ fn simulates_a_world() {
     let output = world(None).unwrap();
     has(&output, "people[].first_frame");
     has(&output, "all 200000 upgraded rows match");
+    has(&output, "Slice: 500 walkers, in place");
+    has(&output, "Resumed from a private mapping for 100 frames: 500 walkers");
 }
 
 #[test]
@@ -39,6 +41,12 @@ fn reads_a_file_however_it_was_saved() {
         let output = world(Some(csv.as_bytes())).unwrap();
         has(&output, "3 sightings of 2 people");
         has(&output, "person 7 got furthest east, to x = 30.5 in frame 2, on a walk of 401 cm");
+        has(&output, "Slice: 2 walkers, in place, centred on (17.8, 202.5)");
+        // One person stands still, and the other moves by (30.5, 400) in each frame.
+        has(
+            &output,
+            "Resumed from a private mapping for 100 frames: 2 walkers, in place, centred on (1542.8, 20202.5)",
+        );
     }
 }
 

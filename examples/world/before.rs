@@ -1,10 +1,11 @@
 //! The managers, as the build that saves them has them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use relayout::Relayout;
 
-use crate::crowd::Sighting;
+use crate::crowd::{Sighting, ends};
+use crate::resume::{Walker, walkers};
 
 #[derive(Default)]
 pub struct World {
@@ -12,6 +13,7 @@ pub struct World {
     pub people: Vec<Person>,
     /// From an id to its place in `people`.
     pub index: HashMap<u32, u32>,
+    pub walkers: Vec<Walker>,
 }
 
 /// A struct of arrays, with a row for each sighting.
@@ -44,17 +46,13 @@ pub enum Gait {
 
 impl World {
     pub fn new(crowd: &[Sighting]) -> World {
-        let mut world = World::default();
-        let mut ends = BTreeMap::new();
+        let mut world = World { walkers: walkers(crowd), ..World::default() };
         for seen in crowd {
             world.tracks.frames.push(seen.frame);
             world.tracks.ids.push(seen.id);
             world.tracks.positions.push(Position { x: seen.x, y: seen.y });
-            let (first, last) = ends.entry(seen.id).or_insert((seen, seen));
-            *first = std::cmp::min_by_key(*first, seen, |seen| seen.frame);
-            *last = std::cmp::max_by_key(*last, seen, |seen| seen.frame);
         }
-        for (slot, (id, (first, last))) in (0..).zip(ends) {
+        for (slot, (id, (first, last))) in (0..).zip(ends(crowd)) {
             let distance = (last.x - first.x).hypot(last.y - first.y);
             world.index.insert(id, slot);
             world.people.push(Person {

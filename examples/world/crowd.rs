@@ -1,6 +1,6 @@
 //! The input: where each person was in each frame, simulated or read from a CSV file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -27,6 +27,17 @@ pub fn simulate() -> Vec<Sighting> {
         Sighting { frame, id, x, y, height: (155 + id % 40) as f32 }
     };
     (0..400).flat_map(|frame| (0..500).map(move |id| sighting(frame, id))).collect()
+}
+
+/// The first and the last sighting of each person, by id.
+pub fn ends(crowd: &[Sighting]) -> BTreeMap<u32, (&Sighting, &Sighting)> {
+    let mut ends = BTreeMap::new();
+    for seen in crowd {
+        let (first, last) = ends.entry(seen.id).or_insert((seen, seen));
+        *first = std::cmp::min_by_key(*first, seen, |seen| seen.frame);
+        *last = std::cmp::max_by_key(*last, seen, |seen| seen.frame);
+    }
+    ends
 }
 
 /// Reads a CSV file. An error names the file, the line and the value.

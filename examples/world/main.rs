@@ -1,4 +1,4 @@
-//! The whole job: build a world, save it, map it, query it in place, and load it into edited structs.
+//! The whole job: build a world, save it, map it, query it in place, resume it, and load it into edited structs.
 //!
 //! `cargo run --release --example world` simulates a crowd. Add the path of a CSV file with the
 //! columns `frame`, `id`, `x`, `y` and `height` (in cm) to use a recorded one.
@@ -6,6 +6,7 @@
 mod after;
 mod before;
 mod crowd;
+mod resume;
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -53,6 +54,13 @@ fn run(crowd: &[Sighting]) -> Result<()> {
     let archive = timed(&mut timings, "map", || Ok(unsafe { Archive::map(&path) }?))?;
     println!("Archive: {} bytes", archive.as_bytes().len());
     println!("In place: {}", timed(&mut timings, "view and query", || query(&archive))?);
+    println!("Slice: {}", timed(&mut timings, "slice and average", || resume::describe(&archive))?);
+
+    let later = folder.path().join("later.rly");
+    let was_mapped = timed(&mut timings, "resume and save", || resume::step_and_save(&archive, &later))?;
+    let (resumed, source) = (Archive::open(&later)?, if was_mapped { "a private mapping" } else { "a copy" });
+    resume::check(&archive, &resumed, &world.walkers)?;
+    println!("Resumed from {source} for {} frames: {}", resume::FRAMES, resume::describe(&resumed)?);
 
     let (upgraded, report) = timed(&mut timings, "load and upgrade", || load(&archive))?;
     println!("\nReport:\n{}", report.to_string().trim_end());
@@ -69,6 +77,7 @@ fn save(world: &before::World, path: &Path) -> Result<()> {
     writer.add("tracks", &world.tracks)?;
     writer.add("people", &world.people)?;
     writer.add("index", &world.index)?;
+    writer.add("walkers", &world.walkers)?;
     writer.finish()?;
     Ok(())
 }
