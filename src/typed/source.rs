@@ -150,15 +150,16 @@ fn read_at(file: &File, at: u64, to: &mut [MaybeUninit<u8>]) -> io::Result<usize
     // SAFETY: every byte has just been initialised.
     let to = unsafe { to.assume_init_mut() };
     #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_at(file, to, at);
+    let count = std::os::unix::fs::FileExt::read_at(file, to, at);
     #[cfg(windows)]
-    return std::os::windows::fs::FileExt::seek_read(file, to, at);
+    let count = std::os::windows::fs::FileExt::seek_read(file, to, at);
     #[cfg(not(any(unix, windows)))]
-    {
+    let count = {
         // A file has one position, which no other thread may move between the seek and the read.
         static POSITION: Mutex<()> = Mutex::new(());
         let (_held, mut file) = (POSITION.lock().unwrap_or_else(PoisonError::into_inner), file);
         io::Seek::seek(&mut file, io::SeekFrom::Start(at))?;
         io::Read::read(&mut file, to)
-    }
+    };
+    count
 }

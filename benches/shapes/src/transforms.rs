@@ -1,6 +1,8 @@
 //! A million plain rows: what checksums cost, and loads into fresh memory.
 
-use relayout::Bytes;
+use std::path::Path;
+
+use relayout::{Archive, ArchiveFile, Bytes, Relayout, Writer};
 use relayout_bench_peers::{self as peers, PEERS, Race, Results, Table, Work};
 use rkyv::rancor::Failure;
 
@@ -10,15 +12,16 @@ use crate::ours::{OURS, add_our_load, add_our_load_into, add_our_save, save};
 use crate::workloads::{Transform, transforms};
 
 pub const NAME: &str = "transforms";
-pub const OPERATIONS: &[&str] = &["save", "load-into", "load", "edits", "file", "file-edits"];
+pub const OPERATIONS: &[&str] = &["save", "load-into", "load", "edits", "file", "file-edits", "title"];
 
 const UNCHECKED: &str = "relayout, no checksum";
 const REORDERED: &str = "relayout, reordered";
+const THREADED: &str = "relayout, two threads";
 const BY_HAND: &str = "rkyv, migrated by hand";
 
 pub fn run(options: &Options, table: &mut Table) {
     type Operation = fn(&Vec<Transform>, &Options, &mut Table) -> Option<()>;
-    let races: [Operation; 6] = [save_reusing, load_into, load, edits, file, file_edits];
+    let races: [Operation; 7] = [save_reusing, load_into, load, edits, file, file_edits, title];
     let rows = std::cell::LazyCell::new(|| transforms(options.len(1_000_000)));
     for (_, race) in OPERATIONS.iter().zip(races).filter(|(name, _)| options.has_operation(name)) {
         race(&rows, options, table);
@@ -42,6 +45,17 @@ fn add_peers(race: &mut Race<'_>, work: Work<'_>, len: usize, options: &Options)
     if options.has_peers() {
         peers::transforms(race, work, len);
     }
+}
+
+fn add_threaded_load<'a, T: Relayout + PartialEq>(race: &mut Race<'a>, bytes: &'a [u8], expected: &'a T) {
+    let load = || Archive::from_bytes(bytes).unwrap().threads(2).load::<T>("root").unwrap();
+    race.add(THREADED, load, move |loaded| loaded == expected);
+}
+
+fn add_file_loads<'a, T: Relayout + PartialEq>(race: &mut Race<'a>, path: &'a Path, expected: &'a T) {
+    race.add(OURS, move || relayout::load::<T>(path).unwrap(), move |loaded| loaded == expected);
+    let load = move || ArchiveFile::open(path).unwrap().threads(2).load::<T>("root").unwrap();
+    race.add(THREADED, load, move |loaded| loaded == expected);
 }
 
 fn save_reusing(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<()> {
@@ -73,9 +87,11 @@ fn load(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<(
     let bytes = save(Bytes::new(), rows, true);
     let mut race = Race::new("transforms: load");
     add_our_load(&mut race, OURS, &bytes, rows);
+    add_threaded_load(&mut race, &bytes, rows);
     add_peers(&mut race, Work::Load, rows.len(), options);
     let results = options.run(race)?;
     table.compare(&results, OURS, results.fastest(PEERS), target(options, 0.85));
+    table.compare(&results, THREADED, results.fastest(PEERS), target(options, 0.6));
     Some(())
 }
 
@@ -93,8 +109,11 @@ fn edits(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<
     let edited = Vec::from_iter(rows.iter().map(Edited::from));
     let mut race = Race::new("transforms: four edits");
     add_our_load(&mut race, OURS, &ours, &edited);
+    add_threaded_load(&mut race, &ours, &edited);
     race.add(BY_HAND, || migrate_by_hand(&theirs), |loaded| *loaded == edited);
-    table.compare(&options.run(race)?, OURS, BY_HAND, target(options, 0.9));
+    let results = options.run(race)?;
+    table.compare(&results, OURS, BY_HAND, target(options, 0.9));
+    table.compare(&results, THREADED, BY_HAND, target(options, 0.6));
     Some(())
 }
 
@@ -103,10 +122,11 @@ fn file(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<(
     let path = folder.path().join(OURS);
     relayout::save(&path, rows).unwrap();
     let mut race = Race::new("transforms: load a cached file");
-    race.add(OURS, || relayout::load::<Vec<Transform>>(&path).unwrap(), |loaded| loaded == rows);
+    add_file_loads(&mut race, &path, rows);
     add_peers(&mut race, Work::LoadFile(folder.path()), rows.len(), options);
     let results = options.run(race)?;
     table.compare(&results, OURS, "rkyv", target(options, 1.0));
+    table.compare(&results, THREADED, "rkyv", target(options, 0.6));
     table.compare(&results, OURS, results.fastest(&PEERS[1..]), None);
     add_peak(table, &results, size_of_val(&rows[..]));
     Some(())
@@ -118,11 +138,31 @@ fn file_edits(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Op
     relayout::save(&ours, rows).unwrap();
     peers::write(&theirs, &rkyv_bytes(rows.len()));
     let mut race = Race::new("transforms: four edits of a cached file");
-    race.add(OURS, || relayout::load::<Vec<Edited>>(&ours).unwrap(), |loaded| *loaded == edited);
+    add_file_loads(&mut race, &ours, &edited);
     race.add(BY_HAND, || migrate_by_hand(&peers::map(&theirs)), |loaded| *loaded == edited);
     let results = options.run(race)?;
     table.compare(&results, OURS, BY_HAND, target(options, 1.0));
+    table.compare(&results, THREADED, BY_HAND, None);
     add_peak(table, &results, size_of_val(&edited[..]));
+    Some(())
+}
+
+/// Opens a save and reads its title, as a menu does. Both saves have the same managers.
+fn title(_: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<()> {
+    const SMALL: &str = "1 MiB";
+    const MANAGERS: usize = 8;
+    let folder = tempfile::tempdir().unwrap();
+    let mut race = Race::new("transforms: the title of a save of 1 GiB").repeats(100);
+    for (name, bytes) in [(OURS, options.len(1 << 30)), (SMALL, 1 << 20)] {
+        let (path, rows) = (folder.path().join(name), transforms(bytes / MANAGERS / size_of::<Transform>()));
+        let mut writer = Writer::create(&path).unwrap();
+        (0..MANAGERS).for_each(|index| writer.add(&format!("region {index}"), &rows).unwrap());
+        writer.add("title", &String::from("The docks")).unwrap();
+        writer.finish().unwrap();
+        let read = move || ArchiveFile::open(&path).unwrap().load::<String>("title").unwrap();
+        race.add(name, read, |title| title == "The docks");
+    }
+    table.compare(&options.run(race)?, OURS, SMALL, Some(2.0));
     Some(())
 }
 
