@@ -175,12 +175,14 @@ impl fmt::Debug for Bytes {
 }
 
 /// Returns an empty vector with room for `len` elements. See [`LARGE`] for how a large one is treated.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn allocate<T>(len: usize) -> Result<Vec<T>> {
+    if len.saturating_mul(size_of::<T>()) < LARGE { Ok(Vec::with_capacity(len)) } else { allocate_large(len) }
+}
+
+#[cold]
+fn allocate_large<T>(len: usize) -> Result<Vec<T>> {
     let bytes = len.saturating_mul(size_of::<T>());
-    if bytes < LARGE {
-        return Ok(Vec::with_capacity(len));
-    }
     let mut vec = Vec::<T>::new();
     vec.try_reserve_exact(len).map_err(|_| out_of_memory(bytes))?;
     pages::advise_huge_pages(vec.as_mut_ptr().cast(), bytes);

@@ -6,7 +6,7 @@ use std::mem;
 
 use super::lookup::*;
 use super::prelude::*;
-use crate::typed::{Table, table_cost};
+use crate::typed::{AHEAD, Table, prefetch, table_cost};
 
 /// An element of a set, or an entry of a map, as borrowed from its collection.
 trait Element: Copy {
@@ -15,6 +15,9 @@ trait Element: Copy {
     type Key: Relayout;
 
     fn key(&self) -> &Self::Key;
+
+    /// Starts to fetch the element itself.
+    fn prefetch(self);
 
     /// # Safety
     /// The contract is that of [`Relayout::__write`] for `Owned`.
@@ -29,6 +32,11 @@ impl<K: Relayout> Element for &K {
 
     fn key(&self) -> &K {
         self
+    }
+
+    #[inline(always)]
+    fn prefetch(self) {
+        prefetch(self);
     }
 
     #[inline]
@@ -48,6 +56,12 @@ impl<K: Relayout, T: Relayout> Element for (&K, &T) {
 
     fn key(&self) -> &K {
         self.0
+    }
+
+    #[inline(always)]
+    fn prefetch(self) {
+        prefetch(self.0);
+        prefetch(self.1);
     }
 
     #[inline]
@@ -84,6 +98,13 @@ unsafe fn write<E: Element>(
     // kind has an index, 8 more zeroed bytes follow, which are the slot for a list of `u32`s.
     unsafe {
         let start = out.each::<E::Owned>(len, |row, slot, out| {
+            // In the order of their keys, the entries lie all over memory. Three pointers lead to the text of a key.
+            if !seq.has_index() && row + 3 * AHEAD < len {
+                let ahead = |steps: usize| &entries[order[row + steps * AHEAD] as usize];
+                prefetch(ahead(3));
+                ahead(2).prefetch();
+                E::Key::__prefetch(ahead(1).key());
+            }
             let index = if seq.has_index() { row } else { order[row] as usize };
             entries[index].write(slot, out).map_err(|error| error.in_row(row))
         })?;

@@ -26,7 +26,7 @@ macro_rules! list {
             const SHAPE: &'static Shape =
                 &Shape { fallible: false $(|| $capacity < usize::MAX)?, ..Shape::seq::<Self, $row>(Seq::List) };
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             unsafe fn __write($this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 out.charge($extra($this.len()));
                 // SAFETY: the caller promises the slot of a list. A list is not flat, so these are 8 writable bytes

@@ -106,6 +106,11 @@ macro_rules! tuples {
         default: Some::<fn() -> Self>(|| ($(default_of::<$type>(),)+)).filter(|_| $($type::__default().is_some())&&+),
         fetch: upgraded, lends: false,
         {
+            #[inline(always)]
+            fn __prefetch(this: &Self) {
+                $($type::__prefetch(&this.$index);)+
+            }
+
             #[inline]
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
                 $($type::__read_into(&mut this.$index, &stored.$index, reader)?;)+

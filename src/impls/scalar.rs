@@ -13,7 +13,7 @@ use rkyv::time::ArchivedDuration;
 
 use super::prelude::*;
 use crate::stored::text::text_of;
-use crate::typed::COUNTS_COST;
+use crate::typed::{COUNTS_COST, prefetch};
 
 /// Implements `Relayout` for a type that is stored as the primitive `$wire`. `$store` turns a value into a `$wire`,
 /// and `$load` does that for the archived form. `$value` turns a `$wire` into a value if it fits, and `$bits` makes
@@ -135,7 +135,12 @@ macro_rules! text {
             const SHAPE: &'static Shape = &Shape::leaf::<$type>(Leaf::Str);
             const DISTINCT: bool = $distinct;
 
-            #[inline]
+            #[inline(always)]
+            fn __prefetch(this: &Self) {
+                prefetch(std::ptr::from_ref(&**this).cast::<u8>());
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
             unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
                 out.charge($extra);
                 // SAFETY: the caller promises the slot of a string. A string is not flat, so these are 8 writable

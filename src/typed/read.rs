@@ -6,6 +6,7 @@ use std::ptr;
 use super::copier::Copier;
 use super::cost::memory_of;
 use super::frames::stack_to_build;
+use super::memory::{AHEAD, copy_short};
 use super::relayout::Relayout;
 use super::source::steps;
 use crate::bytes::{Prefault, SHARE, STEP, Shared, allocate, share};
@@ -116,7 +117,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Returns an empty vector with room for `len` values, and charges it to the budget.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn allocate<T>(&self, len: usize) -> Result<Vec<T>> {
         self.charge(memory_of::<T>(len))?;
         allocate(len)
@@ -165,8 +166,9 @@ impl<'a> Reader<'a> {
         let (old, new) = stored.split_at(kept);
         if const { !T::SHAPE.stored.flat } {
             self.building::<T, _>(|| {
-                for (row, stored) in rows.iter_mut().zip(old) {
-                    T::__read_into(row, stored, self)?;
+                for (index, stored) in old.iter().enumerate() {
+                    rows.get(index + AHEAD).inspect(|row| T::__prefetch(row));
+                    T::__read_into(&mut rows[index], stored, self)?;
                 }
                 Ok(())
             })?;
@@ -186,7 +188,7 @@ impl<'a> Reader<'a> {
             // as many native rows and are valid as those. The copy therefore initialises every new row.
             unsafe {
                 if size_of_val(stored) < STEP {
-                    spare.cast::<u8>().copy_from_nonoverlapping(stored.as_ptr().cast(), size_of_val(stored));
+                    copy_short(stored.as_ptr().cast(), spare.cast(), size_of_val(stored));
                 } else {
                     copy_large(None, stored.as_ptr().cast(), spare.cast(), size_of_val(stored), self.threads);
                 }

@@ -106,6 +106,11 @@ pub unsafe trait Relayout: Sized + 'static {
     #[doc(hidden)]
     fn __visit<V: Visitor + ?Sized>(this: &Self, walk: &mut LiveWalk<'_, V>) -> Result<()>;
 
+    /// Starts to fetch what the value points to, if that is quick to find.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn __prefetch(_this: &Self) {}
+
     /// The type's `after_load` hook. `__read` calls it itself, and an upgrade calls it after `__upgrade`.
     #[doc(hidden)]
     #[inline]

@@ -21,6 +21,7 @@ use output::BLOCK;
 
 use super::copier::Copier;
 use super::cost::{memory_of, work_of};
+use super::memory::{AHEAD, copy_short};
 use super::relayout::Relayout;
 use crate::bytes::{Bytes, allocate};
 use crate::context::Context;
@@ -58,6 +59,8 @@ pub struct Serializer<'a> {
     /// Whether the value being written is a key of a set or map, or a part of one.
     in_key: bool,
     cost: u64,
+    /// The part of the cost that is for bytes that were copied as they are. It cannot overflow, so it is quick to count.
+    copied: u64,
     limits: Limits,
     context: &'a Context<'a>,
     stack: Room,
@@ -89,6 +92,7 @@ impl<'a> Serializer<'a> {
             key_nesting: 0,
             in_key: false,
             cost: 0,
+            copied: 0,
             limits,
             context,
             stack: Room::new(),
@@ -113,6 +117,7 @@ impl<'a> Serializer<'a> {
 
     /// Ends a blob whose root has been written.
     fn finish(mut self) -> Result<u64> {
+        self.charge(self.copied);
         let budget = self.limits.budget(self.position());
         if self.cost > budget {
             return Err(over_budget(budget));
@@ -155,8 +160,23 @@ impl<'a> Serializer<'a> {
     }
 
     /// Writes the rows behind a pointer, and returns the position of the first.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn rows<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
+        // Room in the output shows that the rows are within the limit on size.
+        if const { T::SHAPE.castable && T::SHAPE.dense && T::SHAPE.stored.empties == 0 }
+            && self.levels > 0
+            && let Some((claim, start)) = self.try_claim(size_of_val(rows), align_of::<T::Archived>())
+        {
+            self.copied = self.copied.wrapping_add(size_of_val(rows) as u64);
+            // SAFETY: the claim is writable for the bytes of the rows. The output is borrowed mutably, so they do not
+            // overlap it.
+            unsafe { copy_short(own_bytes(rows).as_ptr(), claim, size_of_val(rows)) };
+            return Ok(start);
+        }
+        self.any_rows(rows)
+    }
+
+    fn any_rows<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
         if const { T::SHAPE.castable && T::SHAPE.dense } {
             self.admit::<T>(rows.len())?;
             let start = self.align(align_of::<T::Archived>())?;
@@ -248,6 +268,7 @@ impl<'a> Serializer<'a> {
             frame = allocate(total)?;
         }
         let (staged, first_link) = (frame.as_mut_ptr(), self.links.len());
+        self.links.reserve(len);
         self.levels -= const { T::SHAPE.stored.levels() };
         for index in 0..len {
             fill(self, index, staged.wrapping_add(index * size))?;
@@ -348,30 +369,50 @@ impl<'a> Serializer<'a> {
 
     /// # Safety
     /// `slot` must point to 8 writable bytes in the innermost frame.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) unsafe fn text(&mut self, slot: *mut u8, text: &str) -> Result<()> {
         let len = text.len();
-        self.charge(len as u64);
+        self.copied = self.copied.wrapping_add(len as u64);
         if len <= MAX_INLINE {
             // SAFETY: the caller promises 8 writable bytes, and this write needs no alignment.
             unsafe { slot.cast::<u64>().write_unaligned(inline_slot(text.as_bytes())) };
             return Ok(());
         }
-        if len > MAX_LONG {
-            return Err(Error::limit("a string must be shorter than 1 GiB"));
-        }
-        let start = self.position();
-        self.put(text.as_bytes())?;
-        let len = len as u32;
+        let (head, start) = match if len <= 32 { self.try_claim(len, 1) } else { None } {
+            Some((claim, start)) => {
+                // SAFETY: the claim is writable for `len` bytes, and the text cannot overlap the output, which is
+                // borrowed mutably. Each move takes 8 bytes that end at or before `len`, which is more than 8. The
+                // four cover any text of up to 32 bytes, with no branch on its length.
+                unsafe {
+                    let word = |at: usize| claim.add(at).copy_from_nonoverlapping(text.as_ptr().add(at), 8);
+                    word(0);
+ word(8.min(len - 8));
+ word(16.min(len - 8));
+ word(len - 8);
+                }
+                (long_slot_head(len as u32), start)
+            }
+            None => (long_slot_head(len as u32), self.long_text(text)?),
+        };
         // The format counts a string's offset from the start of its slot, which is 4 bytes before the link. Adding
         // 4 to the target makes up for that.
         // SAFETY: the caller promises 8 writable bytes in the innermost frame. The length takes the first four, and
         // `link` takes the rest.
         unsafe {
-            slot.cast::<u32>().write_unaligned(long_slot_head(len));
+            slot.cast::<u32>().write_unaligned(head);
             self.link(slot.add(4), start + 4);
         }
         Ok(())
+    }
+
+    /// Writes text that is not inline, and returns its position.
+    #[inline(never)]
+    fn long_text(&mut self, text: &str) -> Result<usize> {
+        if text.len() > MAX_LONG {
+            return Err(Error::limit("a string must be shorter than 1 GiB"));
+        }
+        let start = self.position();
+        self.put(text.as_bytes()).map(|()| start)
     }
 
     /// Runs `write`, which writes a key of a set or map.
@@ -398,7 +439,14 @@ impl<'a> Serializer<'a> {
         assert!(self.len == 0 && self.sink.is_none());
         // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else with them.
         // `each` gives it a slot that meets that function's contract.
-        let start = unsafe { self.each::<T>(len, |index, slot, out| T::__write(value(index), slot, out))? };
+        let start = unsafe {
+            self.each::<T>(len, |index, slot, out| {
+                if const { !T::SHAPE.stored.flat } && index + AHEAD < len {
+                    T::__prefetch(value(index + AHEAD));
+                }
+                T::__write(value(index), slot, out)
+            })?
+        };
         self.commit()?;
         // SAFETY: `each` wrote `len` valid values at the position `start`, which is also their index, since the
         // buffer started empty and has no sink. Both the buffer and `start` are aligned. The serializer is

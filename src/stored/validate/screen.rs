@@ -17,10 +17,19 @@ use crate::stored::text::{is_inline_ascii, is_long, is_short_ascii, long_text_le
 pub(super) struct Screen {
     tests: Vec<Test>,
     /// For each node that a pointer leads to, the tests of its program.
-    programs: Vec<Option<Range<u32>>>,
+    programs: Vec<Option<Program>>,
     /// For each variant of each enum in a program, its tests.
     variants: Vec<Range<u32>>,
 }
+
+#[derive(Clone)]
+struct Program {
+    /// The tags that every value has. Each is checked in many rows at once.
+    tags: Range<u32>,
+    others: Range<u32>,
+}
+
+const ROWS_IN_BLOCK: usize = 128;
 
 /// One check, of the value at `offset` from where its program starts.
 #[derive(Clone, Copy)]
@@ -77,12 +86,14 @@ impl Screen {
         }
         let steps_left = steps.checked_sub(schema.node_count())?;
         let screen = Screen { tests: Vec::new(), programs: vec![None; schema.node_count()], variants: Vec::new() };
-        let mut compiler = Compiler { screen, schema, steps_left, pending: vec![value.node] };
+        let mut compiler = Compiler { screen, schema, steps_left, pending: vec![value.node], tags: Vec::new(), choices: 0 };
         while let Some(node) = compiler.pending.pop() {
             if compiler.screen.programs[node.index()].is_none() {
                 let start = compiler.len();
                 compiler.add(node, 0, 0)?;
-                compiler.screen.programs[node.index()] = Some(start..compiler.len());
+                let others = start..compiler.len();
+                compiler.screen.tests.append(&mut compiler.tags);
+                compiler.screen.programs[node.index()] = Some(Program { tags: others.end..compiler.len(), others });
             }
         }
         Some(compiler.screen)
@@ -100,6 +111,10 @@ struct Compiler<'a> {
     steps_left: usize,
     /// The nodes that need a program.
     pending: Vec<NodeId>,
+    /// The tests for the tags that every value of the program has.
+    tags: Vec<Test>,
+    /// How many options and enums are around the value that is being added.
+    choices: u32,
 }
 
 impl Compiler<'_> {
@@ -119,6 +134,7 @@ impl Compiler<'_> {
         let mut push = |kind| self.screen.tests.push(Test { offset: offset as u32, kind });
         match (node.check, &node.body) {
             (Check::Nothing, _) => {}
+            (Check::Tag(last), _) if self.choices == 0 => self.tags.push(Test { offset: offset as u32, kind: Kind::Tag(last) }),
             (Check::Tag(last), _) => push(Kind::Tag(last)),
             (Check::Text, _) => push(Kind::Text),
             (Check::List { size, align }, _) => push(Kind::Numbers { size: size as u32, align: align as u8 }),
@@ -138,7 +154,9 @@ impl Compiler<'_> {
             }
             (_, &Body::Option(inner)) => {
                 push(Kind::Option(0));
+                self.choices += 1;
                 self.add(inner, offset + self.schema.payload_offset(inner), nesting + 1)?;
+                self.choices -= 1;
                 self.screen.tests[own].kind = Kind::Option(self.len() - own as u32 - 1);
             }
             (_, Body::Enum(cases)) if (1..=256).contains(&cases.len()) => {
@@ -146,11 +164,13 @@ impl Compiler<'_> {
                 self.steps_left = self.steps_left.checked_sub(cases.len())?;
                 let first = self.screen.variants.len();
                 self.screen.variants.resize(first + cases.len(), 0..0);
+                self.choices += 1;
                 for (index, case) in cases.iter().enumerate() {
                     let start = self.len();
                     self.add_fields(&case.record, offset, nesting)?;
                     self.screen.variants[first + index] = start..self.len();
                 }
+                self.choices -= 1;
                 let (last_tag, tests) = ((cases.len() - 1) as u8, self.len() - own as u32 - 1);
                 self.screen.tests[own].kind = Kind::Enum { first_variant: first as u32, last_tag, tests };
             }
@@ -170,18 +190,57 @@ impl Validation {
     pub(super) fn screen(&mut self, screen: &Screen, first: Raw<'_>, len: usize) -> Result<(), Refused> {
         let measure = first.info().measure;
         self.behind_pointer(first.at, len, &measure, |validation| {
-            let tests = screen.tests(screen.programs[first.node.index()].as_ref().ok_or(Refused)?);
-            match *tests {
-                _ if len == 0 => Ok(()),
-                [Test { offset, kind: Kind::Tag(last) }] => {
-                    let tags = first.bytes[first.at + offset as usize..].iter().step_by(measure.size).take(len);
-                    if tags.fold(0, |largest, &tag| tag.max(largest)) <= last { Ok(()) } else { Err(Refused) }
+            let program = screen.programs[first.node.index()].as_ref().ok_or(Refused)?;
+            let (tags, tests) = (screen.tests(&program.tags), screen.tests(&program.others));
+            // The rows are taken in blocks, so that they are still in the cache for each further test.
+            let (mut at, mut left) = (first.at, len);
+            while left > 0 {
+                let count = if tags.is_empty() || measure.size == 1 { left } else { left.min(ROWS_IN_BLOCK) };
+                let block = &first.bytes[at..at + count * measure.size];
+                if !tags.iter().all(|test| has_valid_tags(block, measure.size, test)) {
+                    return Err(Refused);
                 }
-                _ => validation.descend((measure.height as usize + 2) * FRAME, |validation| {
-                    validation.run(screen, tests, &first, first.at, len, measure.size)
-                }),
+                match *tests {
+                    [] => {}
+                    // The commonest programs get a loop of their own, with no dispatch in it.
+                    [Test { offset, kind: Kind::Text }] => (0..count)
+                        .try_for_each(|row| validation.text(&first, at + row * measure.size + offset as usize))?,
+                    [Test { offset, kind: Kind::Numbers { size, align } }] => (0..count).try_for_each(|row| {
+                        validation.numbers(first.bytes, at + row * measure.size + offset as usize, size, align)
+                    })?,
+                    _ => validation.descend((measure.height as usize + 2) * FRAME, |validation| {
+                        validation.run(screen, tests, &first, at, count, measure.size)
+                    })?,
+                }
+                (at, left) = (at + block.len(), left - count);
             }
+            Ok(())
         })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn text(&mut self, blob: &Raw<'_>, at: usize) -> Result<(), Refused> {
+        let slot = word(blob.bytes, at)?;
+        let is_ascii = if is_long(slot) {
+            let (start, len) = (at.wrapping_add_signed(long_text_offset(slot)), long_text_len(slot));
+            blob.bytes.get(start..start.wrapping_add(len)).is_some_and(is_short_ascii) && self.take(start, len)
+        } else {
+            is_inline_ascii(slot)
+        };
+        if is_ascii { Ok(()) } else { self.other_text(blob, at) }
+    }
+
+    #[inline(never)]
+    fn other_text(&mut self, blob: &Raw<'_>, at: usize) -> Result<(), Refused> {
+        Ok(self.leaf(Raw { at, ..*blob }, Leaf::Str)?)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn numbers(&mut self, bytes: &[u8], at: usize, size: u32, align: u8) -> Result<(), Refused> {
+        let list = word(bytes, at)?;
+        let (start, size) = (target(at, list), ((list >> 32) as usize).saturating_mul(size as usize));
+        let is_valid = start & (usize::from(align) - 1) == 0 && self.levels > 0 && self.take(start, size);
+        if is_valid { Ok(()) } else { Err(Refused) }
     }
 
     /// Runs a program on `len` values in the blob of `blob`. The first is at `at`, and they are `stride` bytes apart.
@@ -196,10 +255,6 @@ impl Validation {
     ) -> Result<(), Refused> {
         let bytes = blob.bytes;
         let byte = |at: usize| bytes.get(at).copied().ok_or(Refused);
-        let word = |at: usize| {
-            bytes.get(at..at + 8).and_then(<[u8]>::first_chunk).map(|&word| u64::from_le_bytes(word)).ok_or(Refused)
-        };
-        let target = |at: usize, word: u64| at.wrapping_add_signed(word as i32 as isize);
         for _ in 0..len {
             let mut rest = tests;
             while let [test, after @ ..] = rest {
@@ -209,19 +264,7 @@ impl Validation {
                 match test.kind {
                     Kind::Tag(last) if byte(here)? <= last => {}
                     Kind::Tag(_) => return Err(Refused),
-                    Kind::Text => {
-                        let slot = word(here)?;
-                        let is_ascii = if is_long(slot) {
-                            let (start, len) = (here.wrapping_add_signed(long_text_offset(slot)), long_text_len(slot));
-                            bytes.get(start..start.wrapping_add(len)).is_some_and(is_short_ascii)
-                                && self.take(start, len)
-                        } else {
-                            is_inline_ascii(slot)
-                        };
-                        if !is_ascii {
-                            self.leaf(value(blob.node), Leaf::Str)?;
-                        }
-                    }
+                    Kind::Text => self.text(blob, here)?,
                     Kind::Option(skipped) => match byte(here)? {
                         0 => rest = &rest[skipped as usize..],
                         1 => {}
@@ -235,15 +278,9 @@ impl Validation {
                         }
                         rest = &rest[tests as usize..];
                     }
-                    Kind::Numbers { size, align } => {
-                        let list = word(here)?;
-                        let (start, size) = (target(here, list), ((list >> 32) as usize).saturating_mul(size as usize));
-                        if start & (usize::from(align) - 1) != 0 || self.levels == 0 || !self.take(start, size) {
-                            return Err(Refused);
-                        }
-                    }
+                    Kind::Numbers { size, align } => self.numbers(bytes, here, size, align)?,
                     Kind::List(node) => {
-                        let list = word(here)?;
+                        let list = word(bytes, here)?;
                         self.screen(screen, Raw { node, at: target(here, list), ..*blob }, (list >> 32) as usize)?;
                     }
                     Kind::Keyed(node) => self.screen_keyed(screen, value(node))?,
@@ -268,4 +305,30 @@ impl Validation {
         self.screen(screen, entries.first, entries.len)?;
         Ok(self.keys(raw, seq, element)?)
     }
+}
+
+/// Runs the test of a tag on rows of `size` bytes.
+#[inline(always)]
+fn has_valid_tags(rows: &[u8], size: usize, test: &Test) -> bool {
+    let (mut at, mut largest) = (test.offset as usize, 0);
+    if size == 1 {
+        largest = rows.iter().fold(0, |largest, &tag| tag.max(largest));
+    } else {
+        while let Some(&tag) = rows.get(at) {
+            (at, largest) = (at + size, tag.max(largest));
+        }
+    }
+    matches!(test.kind, Kind::Tag(last) if largest <= last)
+}
+
+/// Reads the slot of a string or a list.
+#[inline(always)]
+fn word(bytes: &[u8], at: usize) -> Result<u64, Refused> {
+    bytes.get(at..at + 8).and_then(<[u8]>::first_chunk).map(|&word| u64::from_le_bytes(word)).ok_or(Refused)
+}
+
+/// Where the list whose slot is at `at` starts.
+#[inline(always)]
+fn target(at: usize, list: u64) -> usize {
+    at.wrapping_add_signed(list as i32 as isize)
 }

@@ -1,12 +1,13 @@
 //! Validates a blob by walking its schema, and says what is wrong and where.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use crate::error::{Error, Result};
 use crate::limits::{EMPTY_VALUE_COST, over_budget, too_deep};
 use crate::stack::{Pass, Room};
 use crate::stored::raw::{FRAME, Raw, Rows};
-use crate::stored::schema::{Body, Check, Leaf, Measure, NodeId, Record, Seq};
+use crate::stored::schema::{Body, Check, Leaf, Measure, NodeId, Num, Record, Seq};
 use crate::stored::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
 
 pub(super) struct Validation {
@@ -226,9 +227,12 @@ impl Validation {
                 return Err(Error::damaged("an index names an entry that is not there"));
             }
             let key = entries.at(row).part(key_node, 0);
-            if let Some(before) = before
-                && before.compare(&key, self.room())?.is_ge()
-            {
+            let order = match (before, key.body()) {
+                (None, _) => Ordering::Less,
+                (Some(before), Body::Leaf(Leaf::Num(num @ (Num::U32 | Num::U64)))) => before.bits(*num).cmp(&key.bits(*num)),
+                (Some(before), _) => before.compare(&key, self.room())?,
+            };
+            if order.is_ge() {
                 return Err(Error::damaged("the keys are out of order, or repeat").in_row(row));
             }
             before = Some(key);

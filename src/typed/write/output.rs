@@ -1,11 +1,10 @@
 //! Appends to the output of a serializer, and hands what is finished to its checksum and its sink.
 
-use std::ptr;
-
 use super::Serializer;
 use crate::bytes::ALIGN;
 use crate::error::Result;
 use crate::limits::too_big;
+use crate::typed::memory::copy_short;
 
 /// How much is written before it is handed to a sink.
 const CHUNK: usize = 256 << 10;
@@ -25,6 +24,23 @@ impl Serializer<'_> {
     /// How many of the `left` rows of this size to write into one claim.
     pub(super) fn rows_at_once(&self, size: usize, left: usize) -> usize {
         if self.is_watched() { (BLOCK / size.max(1)).clamp(1, left) } else { left }
+    }
+
+    /// Claims `size` bytes after padding to `align`, if that needs no call to [`make_room`](Self::make_room). Returns
+    /// their address and position.
+    #[inline(always)]
+    pub(super) fn try_claim(&mut self, size: usize, align: usize) -> Option<(*mut u8, usize)> {
+        let (len, padding) = (self.len, self.position().wrapping_neg() & (align - 1));
+        // The sum cannot overflow, since `len` and `size` count bytes that are in memory, apart from each other.
+        if len + padding + size >= self.room {
+            return None;
+        }
+        let (start, position) = (self.start.wrapping_add(len), self.position() + padding);
+        self.len = len + padding + size;
+        // SAFETY: `len` is below `room`, so by the invariant `ALIGN` bytes of capacity follow it. No type has a larger
+        // alignment, and the padding is shorter than that.
+        unsafe { start.write_bytes(0, align & !1) };
+        Some((start.wrapping_add(padding), position))
     }
 
     /// Whether anything takes the output while it is being written.
@@ -140,28 +156,5 @@ impl Serializer<'_> {
         }
         (self.summed, self.start) = (self.len, self.out.start());
         Ok(())
-    }
-}
-
-/// Copies `len` bytes. The few bytes of a typical name need no call to `memcpy`.
-///
-/// # Safety
-/// `from` must be readable and `to` must be writable for `len` bytes, and the two must not overlap.
-#[inline(always)]
-unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: every arm passes a `width` of at most `len`, so both `0..width` and `len - width..len` lie within the
-    // `len` bytes that the caller promises. Bytes need no alignment.
-    unsafe {
-        let ends = |width: usize| {
-            ptr::copy_nonoverlapping(from, to, width);
-            ptr::copy_nonoverlapping(from.add(len - width), to.add(len - width), width);
-        };
-        match len {
-            4..8 => ends(4),
-            8..=16 => ends(8),
-            17..=32 => ends(16),
-            33..=64 => ends(32),
-            _ => ptr::copy_nonoverlapping(from, to, len),
-        }
     }
 }

@@ -12,7 +12,7 @@ use crate::stored::text::text_of;
 use crate::stored::{Leaf, Measure, Num, tag_size};
 use crate::typed::{Form, Shape};
 
-/// Runs of at most this many keys are sorted by comparison.
+/// For at most this many keys, a radix sort does not pay.
 pub(super) const FEW: usize = 24;
 /// The most words that are taken from one key.
 const MAX_WORDS: usize = 16;
@@ -35,6 +35,7 @@ enum Kind {
 
 /// The word that a key is being sorted by, and the index of that key.
 #[derive(Clone, Copy, Default)]
+#[repr(Rust, packed(4))]
 struct Item {
     word: u64,
     index: u32,
@@ -110,7 +111,7 @@ impl Sorter<'_> {
     /// # Safety
     /// Each item must have the index of a valid key at `self.first`, and the pieces must be those of its type.
     unsafe fn sort(&mut self, items: &mut [Item], spare: &mut [Item], pieces: &[Piece], skipped: usize) {
-        if items.len() <= FEW || pieces.is_empty() || skipped >= 8 * MAX_WORDS {
+        if pieces.is_empty() || skipped >= 8 * MAX_WORDS {
             items.sort_unstable_by(|a, b| (self.compare)(a.index, b.index));
             let twins = items.array_windows().find(|[a, b]| (self.compare)(a.index, b.index).is_eq());
             self.twin = self.twin.or(twins.map(|[a, _]| a.index));
@@ -142,8 +143,8 @@ impl Sorter<'_> {
             }
             (rest, 0)
         };
-        radix_sort(items, spare);
-        for run in items.chunk_by_mut(|a, b| a.word == b.word).filter(|run| run.len() > 1) {
+        sort_by_words(items, spare);
+        for run in items.chunk_by_mut(|a, b| { a.word } == { b.word }).filter(|run| run.len() > 1) {
             // SAFETY: these are some of the same items, and the pieces that are left of the same type.
             unsafe { self.sort(run, spare, rest, skipped) };
         }
@@ -187,6 +188,11 @@ fn text_word(text: &[u8], skipped: usize) -> u64 {
     }
 }
 
+#[inline]
+fn sort_by_words(items: &mut [Item], spare: &mut [Item]) {
+    if items.len() > FEW { radix_sort(items, spare) } else { insertion_sort(items) }
+}
+
 /// Sorts items by their words, from the highest bit in which those differ. `spare` is at least as long.
 fn radix_sort(items: &mut [Item], spare: &mut [Item]) {
     const MAX_BITS: u32 = 11;
@@ -216,7 +222,7 @@ fn radix_sort(items: &mut [Item], spare: &mut [Item]) {
         let mut start = 0;
         for end in ends {
             let run = &mut items[std::mem::replace(&mut start, end as usize)..end as usize];
-            if run.len() > FEW { radix_sort(run, spare) } else { insertion_sort(run) }
+            sort_by_words(run, spare);
         }
     } else {
         // No item has to move past the few others in its bucket.
@@ -228,7 +234,7 @@ fn radix_sort(items: &mut [Item], spare: &mut [Item]) {
 fn insertion_sort(items: &mut [Item]) {
     for next in 1..items.len() {
         let (item, mut place) = (items[next], next);
-        while place > 0 && items[place - 1].word > item.word {
+        while place > 0 && { items[place - 1].word } > { item.word } {
             items[place] = items[place - 1];
             place -= 1;
         }
