@@ -386,9 +386,9 @@ impl<'a> Serializer<'a> {
                 unsafe {
                     let word = |at: usize| claim.add(at).copy_from_nonoverlapping(text.as_ptr().add(at), 8);
                     word(0);
- word(8.min(len - 8));
- word(16.min(len - 8));
- word(len - 8);
+                    word(8.min(len - 8));
+                    word(16.min(len - 8));
+                    word(len - 8);
                 }
                 (long_slot_head(len as u32), start)
             }

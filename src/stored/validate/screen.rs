@@ -86,7 +86,8 @@ impl Screen {
         }
         let steps_left = steps.checked_sub(schema.node_count())?;
         let screen = Screen { tests: Vec::new(), programs: vec![None; schema.node_count()], variants: Vec::new() };
-        let mut compiler = Compiler { screen, schema, steps_left, pending: vec![value.node], tags: Vec::new(), choices: 0 };
+        let mut compiler =
+            Compiler { screen, schema, steps_left, pending: vec![value.node], tags: Vec::new(), choices: 0 };
         while let Some(node) = compiler.pending.pop() {
             if compiler.screen.programs[node.index()].is_none() {
                 let start = compiler.len();
@@ -134,7 +135,9 @@ impl Compiler<'_> {
         let mut push = |kind| self.screen.tests.push(Test { offset: offset as u32, kind });
         match (node.check, &node.body) {
             (Check::Nothing, _) => {}
-            (Check::Tag(last), _) if self.choices == 0 => self.tags.push(Test { offset: offset as u32, kind: Kind::Tag(last) }),
+            (Check::Tag(last), _) if self.choices == 0 => {
+                self.tags.push(Test { offset: offset as u32, kind: Kind::Tag(last) })
+            }
             (Check::Tag(last), _) => push(Kind::Tag(last)),
             (Check::Text, _) => push(Kind::Text),
             (Check::List { size, align }, _) => push(Kind::Numbers { size: size as u32, align: align as u8 }),

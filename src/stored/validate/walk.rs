@@ -229,7 +229,9 @@ impl Validation {
             let key = entries.at(row).part(key_node, 0);
             let order = match (before, key.body()) {
                 (None, _) => Ordering::Less,
-                (Some(before), Body::Leaf(Leaf::Num(num @ (Num::U32 | Num::U64)))) => before.bits(*num).cmp(&key.bits(*num)),
+                (Some(before), Body::Leaf(Leaf::Num(num @ (Num::U32 | Num::U64)))) => {
+                    before.bits(*num).cmp(&key.bits(*num))
+                }
                 (Some(before), _) => before.compare(&key, self.room())?,
             };
             if order.is_ge() {
