@@ -14,6 +14,7 @@ mod observe;
 mod path;
 mod receiver;
 mod round_trip;
+mod rows;
 mod slots;
 mod standard;
 mod typed;
@@ -74,7 +75,7 @@ macro_rules! target {
 /// Every fuzz target.
 pub const TARGETS: &[Target] = &[
     target!(container: container, value),
-    target!(typed: typed, round_trip),
+    target!(typed: typed, round_trip, rows),
     target!(upgrade: upgrade, large),
     target!(document: document, adapter, path),
     target!(world: world),

@@ -60,7 +60,7 @@ pub fn up_to<'a, const MAX: u8, T: Arbitrary<'a>, C: FromIterator<T>>(
 }
 
 /// Generates a non-zero number, even from no bytes.
-fn non_zero<T: From<NonZero<u8>>>(bytes: &mut Unstructured<'_>) -> arbitrary::Result<T> {
+pub fn non_zero<T: From<NonZero<u8>>>(bytes: &mut Unstructured<'_>) -> arbitrary::Result<T> {
     Ok(NonZero::new(bytes.arbitrary()?).unwrap_or(NonZero::<u8>::MAX).into())
 }
 
