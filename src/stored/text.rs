@@ -82,10 +82,16 @@ pub(crate) fn is_inline_ascii(slot: u64) -> bool {
 /// Whether these are 9 to 32 bytes of ASCII. Such a long string is valid.
 #[inline(always)]
 pub(crate) fn is_short_ascii(text: &[u8]) -> bool {
+    (9..=32).contains(&text.len()) && is_ascii_up_to_32(text)
+}
+
+/// Whether a text of 8 to 32 bytes is ASCII.
+#[inline(always)]
+pub(crate) fn is_ascii_up_to_32(text: &[u8]) -> bool {
     let word = |from: usize| {
         text[from.min(text.len() - 8)..].first_chunk().map_or(HIGH_BITS, |word| u64::from_le_bytes(*word))
     };
-    (9..=32).contains(&text.len()) && (word(0) | word(8) | word(16) | word(24)) & HIGH_BITS == 0
+    (word(0) | word(8) | word(16) | word(24)) & HIGH_BITS == 0
 }
 
 /// The same as `stored.as_str()`, but with no branch, since the lengths of names are hard to predict.

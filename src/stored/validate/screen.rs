@@ -4,6 +4,7 @@
 //! a refusal to find the reason. A program is a flat list of the checks that one value needs, with its structs opened up
 //! and its numbers left out.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::walk::Validation;
@@ -11,7 +12,7 @@ use crate::error::Error;
 use crate::stack::Pass;
 use crate::stored::raw::{FRAME, Raw};
 use crate::stored::schema::{Body, Check, Leaf, NodeId, Record, Schema, Seq};
-use crate::stored::text::{is_inline_ascii, is_long, is_short_ascii, long_text_len, long_text_offset};
+use crate::stored::text::{MAX_INLINE, is_ascii_up_to_32, is_inline_ascii, is_long, long_text_len, long_text_offset};
 
 /// The programs for a schema.
 pub(super) struct Screen {
@@ -223,14 +224,20 @@ impl Validation {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn text(&mut self, blob: &Raw<'_>, at: usize) -> Result<(), Refused> {
+        // Whether a name is inline is hard to predict, so short ASCII of both kinds takes the same branches.
         let slot = word(blob.bytes, at)?;
-        let is_ascii = if is_long(slot) {
-            let (start, len) = (at.wrapping_add_signed(long_text_offset(slot)), long_text_len(slot));
-            blob.bytes.get(start..start.wrapping_add(len)).is_some_and(is_short_ascii) && self.take(start, len)
-        } else {
-            is_inline_ascii(slot)
-        };
-        if is_ascii { Ok(()) } else { self.other_text(blob, at) }
+        let is_long = is_long(slot);
+        let start = at.wrapping_add_signed(select_unpredictable(is_long, long_text_offset(slot), 0));
+        let len = select_unpredictable(is_long, long_text_len(slot), MAX_INLINE);
+        let end = start.wrapping_add(len);
+        if let Some(text) = blob.bytes.get(start..end).filter(|_| (MAX_INLINE..=32).contains(&len)) {
+            let is_free = (len > MAX_INLINE) & (start >= self.window.start) & (end <= self.window.end);
+            if select_unpredictable(is_long, is_free & is_ascii_up_to_32(text), is_inline_ascii(slot)) {
+                self.window.start = select_unpredictable(is_long, end, self.window.start);
+                return Ok(());
+            }
+        }
+        self.other_text(blob, at)
     }
 
     #[inline(never)]

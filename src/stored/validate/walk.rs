@@ -13,7 +13,7 @@ use crate::stored::text::{MAX_INLINE, is_inline_ascii, is_short_ascii};
 pub(super) struct Validation {
     /// The range of the blob in which the next pointer's target must lie. It starts after the last target and
     /// ends before the value that holds the pointer, so targets never overlap or form a cycle.
-    window: Range<usize>,
+    pub window: Range<usize>,
     /// How many levels of the depth limit are left.
     pub levels: u32,
     /// How much of the budget is left. Values of no size spend it, because the size of the blob does not
