@@ -2,6 +2,7 @@
 
 use crate::bytes::Bytes;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
 
 pub(super) const RAW: u16 = 0;
 const LZ4: u16 = 1;
@@ -25,10 +26,16 @@ pub enum Compression {
 }
 
 impl Compression {
-    /// Returns the number of the encoding and the packed bytes, or `None` for `Compression::None`.
+    /// Returns the number of the encoding and the packed bytes, or `None` if the blob is to be stored as it is.
+    ///
+    /// `schema` is the stored schema of the blob, and `cost` is what reading the unpacked blob spends of the memory
+    /// limit. The result is smaller than the blob, and a reader with these `limits` accepts it.
     #[allow(unused_variables, reason = "there may be no compressor in the build")]
-    pub(super) fn pack(self, blob: &[u8]) -> Result<Option<(u16, Vec<u8>)>> {
-        Ok(match self {
+    pub(super) fn pack(self, schema: &[u8], blob: &[u8], limits: &Limits, cost: u64) -> Result<Option<(u16, Vec<u8>)>> {
+        let is_usable = |packed: &[u8]| {
+            packed.len() < blob.len() && cost.saturating_add(blob.len() as u64) <= limits.budget(packed.len())
+        };
+        let packed: Option<(u16, Vec<u8>)> = match self {
             Compression::None => None,
             #[cfg(feature = "lz4")]
             Compression::Lz4 => Some((LZ4, lz4_flex::block::compress(blob))),
@@ -36,7 +43,8 @@ impl Compression {
             Compression::Zstd(level) => {
                 Some((ZSTD, zstd::bulk::compress(blob, level).map_err(|error| Error::cannot("compress it", error))?))
             }
-        })
+        };
+        Ok(packed.filter(|(_, packed)| is_usable(packed)))
     }
 }
 

@@ -215,7 +215,7 @@ impl<'a> Writer<'a> {
             if compression == Compression::None {
                 writer.put_raw(&mut entry, write)?;
             } else {
-                writer.put_compressed(&mut entry, compression, write)?;
+                writer.put_compressed(&mut entry, &described.bytes, compression, write)?;
             }
             blob_len = entry.blob_len;
             Ok(entry)
@@ -320,14 +320,13 @@ impl<'a> Writer<'a> {
     fn put_compressed(
         &mut self,
         entry: &mut DirectoryEntry,
+        schema: &[u8],
         compression: Compression,
         write: WriteBlob<'_>,
     ) -> Result<()> {
         let mut blob = Bytes::new();
         let cost = write(Serializer::new(&mut blob, None, self.limits, &self.context))?;
-        let packed = compression.pack(&blob)?.filter(|(_, packed)| {
-            packed.len() < blob.len() && cost.saturating_add(blob.len() as u64) <= self.limits.budget(packed.len())
-        });
+        let packed = compression.pack(schema, &blob, &self.limits, cost)?;
         let (encoding, content) = packed.as_ref().map_or((RAW, &*blob), |(encoding, packed)| (*encoding, packed));
         (entry.encoding, entry.blob_len, entry.content_len) = (encoding, blob.len() as u64, content.len() as u64);
         entry.content_checksum = if self.checksums { crc32fast::hash(content) } else { 0 };
