@@ -74,7 +74,7 @@ pub use impls::FlagNames;
 pub use impls::Mint;
 #[cfg(feature = "serde")]
 pub use impls::Serde;
-pub use impls::{Adapted, Adapter, AsIs};
+pub use impls::{Adapted, Adapter, AsIs, stored_alike};
 pub use limits::Limits;
 pub use registry::{Persist, Registry};
 #[doc = include_str!("../docs/derive.md")]

@@ -28,7 +28,9 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
         }
     };
     let (derives, traits) = (
-        item.is_bare_enum().then(|| quote!(#[derive(::core::cmp::PartialEq, ::core::cmp::Eq)])),
+        item.is_bare_enum().then(
+            || quote!(#[derive(::core::clone::Clone, ::core::marker::Copy, ::core::cmp::PartialEq, ::core::cmp::Eq)]),
+        ),
         traits(item, generics),
     );
     let arms = item.bodies.iter().map(|body| {
@@ -57,27 +59,36 @@ pub fn generate(item: &Item, generics: &Generics) -> (TokenStream, TokenStream) 
     (items, quote!(#ident #arguments))
 }
 
-/// Makes the archived type comparable, usable as a key, and `Copy` if its fields are.
+/// Lets the archived type be a key, and gives it the traits that the attributes ask for. Those are not given unasked,
+/// because they would clash with any impls that the user has written for the archived type.
 fn traits(item: &Item, generics: &Generics) -> TokenStream {
     let (ty, ident) = (&item.ty, item.archived_ident());
     let (parameters, arguments, bounds) = generics.split_for_impl();
-    let mut comparing = generics.clone();
-    // An enum with no fields has a derived `PartialEq`, which lets its constants be patterns.
-    let other = if item.is_bare_enum() {
-        quote!(#ty)
-    } else {
-        comparing.params.push(parse_quote!(__Other: ?::core::marker::Sized + __p::Key<#ty>));
-        quote!(__Other)
-    };
-    let comparing = comparing.split_for_impl().0;
-
+    let compare = item.attributes.compare.is_some().then(|| {
+        let mut generics = generics.clone();
+        // An enum with no fields has a derived `PartialEq` already, which lets its constants be patterns.
+        let other = if item.is_bare_enum() {
+            quote!(#ty)
+        } else {
+            generics.params.push(parse_quote!(__Other: ?::core::marker::Sized + __p::Key<#ty>));
+            quote!(__Other)
+        };
+        let parameters = generics.split_for_impl().0;
+        quote! {
+            #[automatically_derived]
+            impl #parameters ::core::cmp::PartialEq<#other> for #ident #arguments #bounds {
+                #[inline]
+                fn eq(&self, __other: &#other) -> ::core::primitive::bool {
+                    __p::is_stored_alike::<#ty, #other>(self, __other)
+                }
+            }
+        }
+    });
     // The archived types that hold a relative pointer are not `Copy`, so a value that is stays valid outside its blob.
-    // A bound with `for<…>` may be false, which only turns the impl off.
-    let copy = (!item.bodies.iter().flat_map(Body::stored).any(Field::is_surely_pointer)).then(|| {
-        let parts = item.bodies.iter().flat_map(Body::stored);
-        let parts = parts.map(|field| if is_guarded_tail(item, field) { tail(field) } else { field.archived() });
-        let predicates = bounds.iter().flat_map(|bounds| &bounds.predicates);
-        let bounds = quote!(where #(#predicates,)* #(for<'__any> #parts: ::core::marker::Copy,)*);
+    let copy = (item.attributes.copy.is_some() && !item.is_bare_enum()).then(|| {
+        let parts = item.bodies.iter().flat_map(Body::stored).filter(|_| !item.generics.params.is_empty());
+        let (parts, predicates) = (parts.map(Field::archived), bounds.iter().flat_map(|bounds| &bounds.predicates));
+        let bounds = quote!(where #(#predicates,)* #(#parts: ::core::marker::Copy,)*);
         quote! {
             #[automatically_derived]
             impl #parameters ::core::marker::Copy for #ident #arguments #bounds {}
@@ -88,15 +99,7 @@ fn traits(item: &Item, generics: &Generics) -> TokenStream {
             }
         }
     });
-    quote! {
-        #copy
-        impl #parameters __p::Search<#ty> for #ident #arguments #bounds {}
-        #[automatically_derived]
-        impl #comparing ::core::cmp::PartialEq<#other> for #ident #arguments #bounds {
-            #[inline]
-            fn eq(&self, __other: &#other) -> ::core::primitive::bool { __p::is_stored_alike::<#ty, #other>(self, __other) }
-        }
-    }
+    quote!(impl #parameters __p::Search<#ty> for #ident #arguments #bounds {} #compare #copy)
 }
 
 /// Declares the fields of an archived struct or variant, with their brackets.

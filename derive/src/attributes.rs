@@ -28,6 +28,8 @@ pub struct Attributes {
     pub after_load: Option<Set<Expr>>,
     pub aliases: Vec<LitStr>,
     pub bound: Option<Set<Vec<WherePredicate>>>,
+    pub compare: Option<Set<()>>,
+    pub copy: Option<Set<()>>,
     pub default: Option<Set<Option<Expr>>>,
     pub from: Option<Set<Type>>,
     pub from_context: Option<Set<Expr>>,
@@ -56,6 +58,8 @@ impl Site {
             Site::Type => &[
                 "after_load",
                 "bound",
+                "compare",
+                "copy",
                 "crate",
                 "default",
                 "from",
@@ -122,6 +126,8 @@ impl Attributes {
                 let bounds = text.parse_with(Punctuated::<WherePredicate, Token![,]>::parse_terminated)?;
                 set(&mut self.bound, meta, bounds.into_iter().collect())
             }
+            "compare" => set(&mut self.compare, meta, flag(meta)?),
+            "copy" => set(&mut self.copy, meta, flag(meta)?),
             "crate" => set(&mut self.library, meta, value(meta, "crate = path::to::relayout")?),
             "default" if meta.input.peek(Token![=]) => {
                 set(&mut self.default, meta, Some(value(meta, "default = 1.0")?))

@@ -20,9 +20,8 @@ pub fn item(item: &Item, input: &DeriveInput, errors: &mut Errors) {
     }
     conversions(item, errors);
     if attributes.adapter().is_some() {
-        for name in
-            [name(&attributes.revision), name(&attributes.migrate), name(&attributes.from_old)].into_iter().flatten()
-        {
+        let of_upgrades = [name(&attributes.revision), name(&attributes.migrate), name(&attributes.from_old)];
+        for name in of_upgrades.into_iter().chain([name(&attributes.compare), name(&attributes.copy)]).flatten() {
             errors.at(name, "this type is stored as its adapter's `Stored` type; put the attribute there");
         }
         for name in attributes.removed.iter().chain(item.bodies.iter().flat_map(|body| &body.attributes.removed)) {

@@ -232,11 +232,6 @@ impl Field {
         self.is_built_in
     }
 
-    /// Whether the field's type is written as one that is stored behind a pointer.
-    pub fn is_surely_pointer(&self) -> bool {
-        matches!(self.spelled.split([' ', '<']).next(), Some("String" | "Vec" | "Box"))
-    }
-
     /// Returns `<Handled as Relayout>`, with a span that makes an error about a missing impl point at the field's
     /// type.
     pub fn as_relayout(&self) -> TokenStream {

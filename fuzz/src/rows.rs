@@ -151,7 +151,7 @@ fn table<Row: Generated>(archive: &Archive<'_>, _is_mapped: bool) {
     if let Ok(view) = upgrading(archive, || archive.view::<Table<Row>>(NAME)) {
         assert_agree(outcome(&upgrading(archive, || archive.load_archived::<Table<Row>>(&view))), outcome(&loaded));
         if let Ok(loaded) = &loaded {
-            assert!(view == *loaded);
+            assert!(relayout::stored_alike(&*view, loaded));
             archived_rows(&view.array, &loaded.array);
             archived_rows(&view.list, &loaded.list);
         }

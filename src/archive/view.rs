@@ -10,7 +10,6 @@ use std::sync::Arc;
 use super::Archive;
 use crate::bytes::Bytes;
 use crate::error::Result;
-use crate::impls::{Key, is_stored_alike};
 use crate::typed::{Archived, Relayout, Serializer, described, with_room_for};
 use crate::upgrade::{Report, Settings};
 
@@ -131,13 +130,6 @@ impl<T: Relayout> Deref for View<'_, T> {
             // of any archived type. `blob` is never changed, and the reference borrows `self`.
             Root::Upgraded(blob) => unsafe { &*blob.as_ptr().add(blob.len() - size_of::<Archived<T>>()).cast() },
         }
-    }
-}
-
-/// A view equals a native value that would be [stored alike](Key).
-impl<T: Relayout, Q: Key<T> + ?Sized> PartialEq<Q> for View<'_, T> {
-    fn eq(&self, other: &Q) -> bool {
-        is_stored_alike::<T, Q>(self, other)
     }
 }
 

@@ -46,6 +46,22 @@ pub trait Search<K: Relayout>: 'static {
     }
 }
 
+/// Whether a view, or any part of one, holds what `native` would be stored as. [`Key`] says what that means.
+///
+/// ```
+/// let names = vec!["Ada".to_owned(), "Grace".to_owned()];
+/// let bytes = relayout::to_bytes(&names)?;
+/// let archive = relayout::Archive::from_bytes(&bytes)?;
+/// let view = archive.view::<Vec<String>>("root")?;
+/// assert!(relayout::stored_alike(&*view, &names));
+/// assert!(!relayout::stored_alike(&view[0], &names[1]));
+/// # Ok::<(), relayout::Error>(())
+/// ```
+#[inline]
+pub fn stored_alike<T: Relayout>(stored: &crate::typed::Archived<T>, native: &T) -> bool {
+    is_stored_alike::<T, T>(stored, native)
+}
+
 /// Whether `other` matches a stored value.
 #[inline]
 pub fn is_stored_alike<K: Relayout, Q: Search<K> + ?Sized>(stored: &K::Archived, other: &Q) -> bool {

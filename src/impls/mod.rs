@@ -41,7 +41,7 @@ pub use bitvec::ArchivedBits;
 #[cfg(feature = "bitflags-2")]
 pub use flags::{ArchivedFlags, FlagNames};
 pub(crate) use key::bisect;
-pub use key::{Key, Search, is_stored_alike};
+pub use key::{Key, Search, is_stored_alike, stored_alike};
 pub use lookup::{ArchivedIndexMap, ArchivedIndexSet, ArchivedMap, ArchivedSet};
 #[cfg(feature = "mint-0_5")]
 pub use mint::Mint;

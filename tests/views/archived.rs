@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use relayout::archived::Key;
-use relayout::{Archive, Archived, Context, Relayout, View, from_archived};
+use relayout::{Archive, Archived, Context, Relayout, View, from_archived, stored_alike};
 
 use crate::{Mood, Unit, archive_of, units};
 
 #[derive(Relayout, Clone, Debug, PartialEq)]
+#[relayout(compare)]
 struct Squad<T> {
     name: String,
     banner: PathBuf,
@@ -29,10 +30,11 @@ fn squad() -> Squad<Unit> {
 fn values_equal_native_ones_that_are_stored_alike() {
     let (native, archive) = (squad(), archive_of(&squad()));
     let view = archive.view::<Squad<Unit>>("root").unwrap();
-    assert_eq!(view, native);
+    assert!(stored_alike(&*view, &native) && stored_alike(&view.members, &native.members));
+    assert!(!stored_alike(&view.name, &"the day watch".to_owned()));
     assert_eq!(*view, native);
     assert_eq!(*view, *view);
-    assert_ne!(view, Squad { members: units(2), ..squad() });
+    assert_ne!(*view, Squad { members: units(2), ..squad() });
     assert_eq!(view.name, *native.name);
     assert_eq!(view.banner, "flags/owl.png");
     assert_eq!(view.members, native.members[..]);
@@ -45,6 +47,7 @@ fn values_equal_native_ones_that_are_stored_alike() {
 #[test]
 fn plain_values_are_copied_out() {
     #[derive(Relayout)]
+    #[relayout(compare, copy)]
     enum Order<T> {
         Guard(Option<T>, #[relayout(skip)] String),
     }
@@ -154,7 +157,7 @@ fn views_own_and_share_their_archive() {
     assert!(same.is_in_place() && same.in_place().is_none() && !upgraded.is_in_place());
     assert_eq!(Arc::strong_count(&archive), 2);
     drop(archive);
-    assert!(std::thread::spawn(move || same == units(3) && upgraded[2] == Some(units(3)[2])).join().unwrap());
+    assert!(std::thread::spawn(move || *same == units(3)[..] && upgraded[2] == Some(units(3)[2])).join().unwrap());
 }
 
 #[test]
@@ -163,14 +166,15 @@ fn a_value_larger_than_the_stack_is_compared() {
     let mut tiles: Box<Tiles> = vec![0; 4 << 20].try_into().unwrap();
     let archive = archive_of(&*tiles);
     let view = archive.view::<Tiles>("root").unwrap();
-    assert!(view == *tiles);
+    assert!(stored_alike(&*view, &*tiles));
     tiles[1000] = 1;
-    assert!(view != *tiles);
+    assert!(!stored_alike(&*view, &*tiles));
 }
 
 #[test]
 fn values_from_outside_a_blob_become_native() {
     #[derive(Relayout, Clone, Copy, Debug, PartialEq)]
+    #[relayout(copy)]
     struct Loose(u8, u32, u8);
     let by_hand = vec![Archived::<Loose> { 0: 1, 1: 2.into(), 2: 3 }; 1000];
     assert_eq!(*relayout::Slice::<Loose>::from_archived(&by_hand).unwrap(), [Loose(1, 2, 3); 1000]);
@@ -180,4 +184,26 @@ fn values_from_outside_a_blob_become_native() {
     let bytes = rkyv::to_bytes::<rkyv::rancor::Error>(&rows).unwrap();
     let stored = rkyv::access::<rkyv::Archived<Rows>, rkyv::rancor::Error>(&bytes).unwrap();
     assert_eq!(from_archived::<Rows>(stored).unwrap(), rows);
+}
+
+#[test]
+fn a_user_may_implement_the_traits_instead() {
+    #[derive(Relayout)]
+    pub struct Level(u8);
+    impl PartialEq<Level> for Archived<Level> {
+        fn eq(&self, other: &Level) -> bool {
+            self.0 / 10 == other.0 / 10
+        }
+    }
+    impl PartialEq<Level> for View<'_, Level> {
+        fn eq(&self, other: &Level) -> bool {
+            (**self).clone() == *other
+        }
+    }
+    impl Clone for Archived<Level> {
+        fn clone(&self) -> Self {
+            Self(self.0)
+        }
+    }
+    assert!(archive_of(&Level(41)).view::<Level>("root").unwrap() == Level(49));
 }

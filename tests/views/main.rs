@@ -8,6 +8,7 @@ mod slices;
 use relayout::{Archive, Bytes, Relayout, Storable, Writer};
 
 #[derive(Relayout, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[relayout(compare)]
 #[repr(u8)]
 enum Mood {
     Calm,
@@ -17,6 +18,7 @@ enum Mood {
 
 /// A row with padding, and with fields that need validating.
 #[derive(Relayout, Clone, Copy, Debug, PartialEq)]
+#[relayout(compare, copy)]
 #[repr(C)]
 struct Unit {
     alive: bool,
