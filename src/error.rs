@@ -125,6 +125,20 @@ impl Error {
         iter::successors(self.0.cause.as_deref(), |cause| cause.source.as_deref()).map(|cause| &*cause.message)
     }
 
+    /// A copy of an error that has no [cause](Error::with_source), for when several callers wait for one result.
+    pub(crate) fn duplicate(&self) -> Error {
+        let mut copy = Error::new(self.kind(), self.message());
+        copy.0.path.clone_from(&self.0.path);
+        copy.0.io =
+            self.0.io.as_ref().map(|io| io.raw_os_error().map_or(io.kind().into(), io::Error::from_raw_os_error));
+        copy
+    }
+
+    /// Whether the system reported that there is no such file.
+    pub(crate) fn is_not_found(&self) -> bool {
+        self.0.io.as_ref().is_some_and(|io| io.kind() == io::ErrorKind::NotFound)
+    }
+
     /// Adds sentences to the message that say what to do.
     pub(crate) fn with_advice(mut self, advice: &str) -> Error {
         self.0.message = format!("{}. {advice}", self.0.message);

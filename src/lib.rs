@@ -28,6 +28,8 @@
 //! *manager*, after the engine object that owns all the components of one kind. A [`Writer`] writes an archive, and an
 //! [`Archive`] loads each manager, or gives a [`View`] of it with no copy.
 //!
+//! A [`SaveSlot`] keeps backups of a save and falls back to them, and a [`Saver`] writes it in the background.
+//!
 //! Loading data that an older struct wrote is an *upgrade*. A [`Policy`] says what an upgrade may lose, and a
 //! [`Report`] says what it did. The [`manual`] has a page for each topic.
 
@@ -62,8 +64,8 @@ pub mod visit;
 pub mod __private;
 
 pub use archive::{
-    Archive, ArchiveFile, Compression, Manager, Part, Slice, SliceMut, Storable, View, Writer, from_archived,
-    from_bytes, load, save, to_bytes,
+    Archive, ArchiveFile, Compression, Manager, OpenedSlot, Part, SaveHandle, SaveOutcome, SaveSlot, Saver, Slice,
+    SliceMut, Storable, View, Writer, from_archived, from_bytes, load, save, to_bytes,
 };
 pub use bytes::Bytes;
 pub use context::Context;

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::format::{HEADER_LEN, Header};
+use super::order::Ticket;
 use super::sharing::{cannot_open, cannot_replace, retry_while_held};
 use super::temporary::TemporaryPath;
 use crate::bytes::Bytes;
@@ -131,7 +132,7 @@ impl Replacement {
         if existing.is_some() {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         }
-        let (file, temporary) = TemporaryPath::create(folder, options)?;
+        let (file, temporary) = TemporaryPath::create_locked(folder, options)?;
         #[cfg(unix)]
         if let Some(old) = &existing {
             use std::os::unix::fs::MetadataExt;
@@ -157,21 +158,47 @@ impl Replacement {
         cut.map(drop).map_err(|error| Error::io("write", &self.shown, error))
     }
 
-    /// Writes the header, and puts the file in its place.
-    pub fn commit(self, header: &[u8]) -> Result<()> {
-        let Replacement { mut file, temporary, target, shown } = self;
-        let written = file.rewind().and_then(|()| file.write_all(header));
-        let written = written.map_err(|error| Error::io("write", &shown, error));
-        let synced = written.and_then(|()| sync(&file).map_err(|error| Error::io("sync", &shown, error)));
-        drop(file);
-        synced?;
-        temporary.rename(&target).map_err(|error| cannot_replace(&shown, error))?;
-        sync_folder(&target).map_err(|error| Error::io("sync the folder of the newly saved", &shown, error))
+    /// Overwrites the start of the file.
+    pub fn write_header(&mut self, header: &[u8]) -> Result<()> {
+        self.file.rewind().map_err(|error| Error::io("write", &self.shown, error))?;
+        self.write(header)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        sync(&self.file).map_err(|error| Error::io("sync", &self.shown, error))
+    }
+
+    /// The file to replace, as an absolute path that is not a symbolic link.
+    pub fn target(&self) -> &Path {
+        &self.target
+    }
+
+    /// Puts the synced file in its place, where no earlier save of this process will replace it.
+    pub fn commit(self) -> Result<()> {
+        let (target, shown) = (self.target.clone(), self.shown.clone());
+        match Ticket::if_contested() {
+            Some(ticket) => ticket.in_turn(&target, || self.rename(&target)).map(drop)?,
+            None => self.rename(&target)?,
+        }
+        settle(&target, &shown)
+    }
+
+    /// Renames the synced file to `to`, which is in the same folder.
+    pub fn rename(self, to: &Path) -> Result<()> {
+        let Replacement { file, temporary, shown, .. } = self;
+        // The lock on the open file shows that it is in use. On Windows the lock would keep readers out of the save.
+        let _locked = (!cfg!(windows)).then_some(file);
+        temporary.rename(to).map_err(|error| cannot_replace(&shown, error))
     }
 }
 
+/// Syncs the folder of the file `target`, which has just been saved under the path `shown`.
+pub(super) fn settle(target: &Path, shown: &Path) -> Result<()> {
+    sync_folder(target).map_err(|error| Error::io("sync the folder of the newly saved", shown, error))
+}
+
 /// Follows symbolic links to the file that a write to `path` would reach. That file need not exist.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..MAX_LINKS {
         if !path.is_symlink() {

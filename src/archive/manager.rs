@@ -114,6 +114,25 @@ impl<'a> Manager<'a> {
         Ok(())
     }
 
+    /// Checks its checksums without unpacking it. Content that has no checksum is validated instead.
+    pub(super) fn check_intact(&self) -> Result<()> {
+        if !self.has_checksum() {
+            return self.verify();
+        }
+        self.check_schema(None).and_then(|()| self.check_content()).map_err(|error| error.in_field(self.name()))
+    }
+
+    #[inline]
+    fn check_content(&self) -> Result<()> {
+        if let Some(expected) = self.unchecked_checksum() {
+            if checksum(self.content(), self.settings.threads) != expected {
+                return Err(Error::damaged("its content is damaged: the checksum is wrong"));
+            }
+            self.mark_checked();
+        }
+        Ok(())
+    }
+
     /// Calls `read` with this manager, and then frees any content that was unpacked for the call, and any
     /// large schema that was parsed for it. Use it when the result borrows nothing. Otherwise they are
     /// kept as long as the archive, and the memory of many managers adds up.
@@ -233,11 +252,8 @@ impl<'a> Manager<'a> {
         let unpacker = compress::unpacker(entry.encoding)?;
         let len = usize::try_from(entry.blob_len).ok().filter(|&len| len <= limits.manager_bytes);
         let len = len.ok_or_else(|| too_big(limits.manager_bytes))?;
-        if let Some(expected) = self.unchecked_checksum().filter(|_| check_content || unpacker.is_some()) {
-            if checksum(content, self.settings.threads) != expected {
-                return Err(Error::damaged("its content is damaged: the checksum is wrong"));
-            }
-            self.mark_checked();
+        if check_content || unpacker.is_some() {
+            self.check_content()?;
         }
         let budget = limits.budget(content.len());
         let Some(unpacker) = unpacker else {

@@ -7,11 +7,13 @@ mod format;
 mod manager;
 mod mapping;
 mod native;
+mod order;
 mod part;
 mod reader;
 mod renames;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 mod rows;
+mod saving;
 mod sharing;
 mod slice;
 mod slice_mut;
@@ -34,6 +36,7 @@ pub use reader::Archive;
 pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;
+pub use saving::{OpenedSlot, SaveHandle, SaveOutcome, SaveSlot, Saver};
 pub(crate) use sharing::retry_while_held;
 pub use slice::Slice;
 pub use slice_mut::SliceMut;

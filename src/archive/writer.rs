@@ -1,10 +1,14 @@
 //! Writes an archive to memory or to a file.
 
+mod reencode;
+
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+
+pub(super) use reencode::Snapshot;
 
 use super::compress::{Compression, RAW};
 use super::file::Replacement;
@@ -41,7 +45,10 @@ pub struct Writer<'a> {
     file: Option<Replacement>,
     /// How many bytes have been written to the file.
     written: u64,
-    managers: Vec<(Box<str>, DirectoryEntry)>,
+    /// The name and the entry of each manager, and what loading it costs against the memory limit if that is known.
+    managers: Vec<(Box<str>, DirectoryEntry, Option<u64>)>,
+    /// The memory that a reader has to allow for the archive as a whole, so that a world in it loads.
+    world_cost: u64,
     /// The names of the managers after the first `FEW`. Those first ones are searched in `managers`, so
     /// that a small archive needs no set.
     later_names: BTreeSet<Box<str>>,
@@ -73,6 +80,7 @@ impl<'a> Writer<'a> {
             file: None,
             written: 0,
             managers: Vec::new(),
+            world_cost: 0,
             later_names: BTreeSet::new(),
             last_type: None,
             broken: false,
@@ -153,32 +161,41 @@ impl<'a> Writer<'a> {
     /// After an [`Io`](ErrorKind::Io) error the old file is as it was, unless only the last step
     /// failed, the sync of the folder: then the new one is in place, but may not outlast a power cut.
     pub fn finish(mut self) -> Result<Bytes> {
+        self.seal()?;
+        self.file.map_or(Ok(()), Replacement::commit)?;
+        Ok(self.buffer)
+    }
+
+    /// Writes the directory and the header. A file is then whole and synced, but not yet in its place.
+    #[inline]
+    fn seal(&mut self) -> Result<()> {
         self.begin()?;
         let directory_at = self.written + self.buffer.len() as u64;
         let start = self.buffer.len();
-        self.managers.iter().try_for_each(|(name, entry)| entry.write(name, &mut self.buffer))?;
+        self.managers.iter().try_for_each(|(name, entry, _)| entry.write(name, &mut self.buffer))?;
 
         self.managers.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        let digest = || Digest::of_archive(self.managers.iter().map(|(name, entry)| (&**name, entry.digest)));
+        let digest = || Digest::of_archive(self.managers.iter().map(|(name, entry, _)| (&**name, entry.digest)));
         let header = Header {
             managers: self.managers.len(),
             total_len: self.written + self.buffer.len() as u64,
             directory_at,
             digest: match (&self.managers[..], &self.last_type) {
-                ([(name, _)], Some(described)) if **name == *ROOT => *described.lone_digest.get_or_init(digest),
+                ([(name, ..)], Some(described)) if **name == *ROOT => *described.lone_digest.get_or_init(digest),
                 _ => digest(),
             },
             directory_checksum: crc32fast::hash(&self.buffer[start..]),
         };
-        match self.file {
-            Some(mut file) => {
+        match &mut self.file {
+            Some(file) => {
                 file.write(&self.buffer)?;
-                file.commit(&header.to_bytes())?;
+                file.write_header(&header.to_bytes())?;
+                file.sync()?;
                 self.buffer.truncate(0);
             }
             None => self.buffer[..HEADER_LEN].copy_from_slice(&header.to_bytes()),
         }
-        Ok(self.buffer)
+        Ok(())
     }
 
     /// Copies one manager of another archive under `name`, which may differ from its own.
@@ -198,7 +215,8 @@ impl<'a> Writer<'a> {
         compression: Compression,
         write: WriteBlob<'_>,
     ) -> Result<u64> {
-        let (described, mut blob_len) = (described(shape), 0);
+        let (described, mut blob_len, mut cost) = (described(shape), 0, None);
+        let write: WriteBlob<'_> = &mut |out| write(out).inspect(|&counted| cost = Some(counted));
         self.attempt(name, |writer| {
             writer.limits.check_schema(described.bytes.len())?;
             writer.put_schema(&described.bytes)?;
@@ -220,6 +238,9 @@ impl<'a> Writer<'a> {
             blob_len = entry.blob_len;
             Ok(entry)
         })?;
+        if let Some(added) = self.managers.last_mut() {
+            added.2 = cost;
+        }
         self.last_type = Some(described);
         Ok(blob_len)
     }
@@ -242,7 +263,7 @@ impl<'a> Writer<'a> {
         match put(self) {
             Ok(entry) => {
                 self.later_names.extend((self.managers.len() >= FEW).then(|| name.into()));
-                self.managers.push((name.into(), entry));
+                self.managers.push((name.into(), entry, None));
                 self.broken = false;
                 Ok(())
             }
@@ -254,7 +275,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.managers.iter().take(FEW).any(|(taken, _)| **taken == *name) || self.later_names.contains(name)
+        self.managers.iter().take(FEW).any(|(taken, ..)| **taken == *name) || self.later_names.contains(name)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -354,7 +375,7 @@ impl Writer<'_> {
     /// the buffer may be in the file by now, so the checkpoint is updated for another use.
     pub(crate) fn roll_back(&mut self, to: &mut Checkpoint) -> Result<()> {
         self.begin()?;
-        for (name, _) in self.managers.drain(to.managers..) {
+        for (name, ..) in self.managers.drain(to.managers..) {
             self.later_names.remove(&name);
         }
         self.last_type = None;
@@ -363,10 +384,15 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Notes what a world costs a reader, so that the archive is not made too small for it by compressing it later.
+    pub(crate) fn note_world(&mut self, cost: u64) {
+        self.world_cost = self.world_cost.max(cost);
+    }
+
     /// The memory that a reader with the same limits would allow for the whole archive, if it were
     /// finished now.
     pub(crate) fn budget(&self) -> u64 {
-        let directory: usize = self.managers.iter().map(|(name, _)| ENTRY_LEN + name.len()).sum();
+        let directory: usize = self.managers.iter().map(|(name, ..)| ENTRY_LEN + name.len()).sum();
         self.budget_at(self.written + (self.buffer.len() + directory) as u64)
     }
 

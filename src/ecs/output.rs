@@ -43,6 +43,7 @@ pub(super) fn save_world(
             writer.roll_back(&mut start)?;
             write(writer, wanted)?;
         }
+        writer.note_world(wanted);
         let budget = writer.budget();
         if costs.to_load > budget { Err(over_budget(budget).in_field(Table::NAME)) } else { Ok(()) }
     });

@@ -1,14 +1,17 @@
 //! A saving process whose system calls strace watches, makes fail, or cuts off by a kill.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::{self, Output};
 use std::thread;
 
-use relayout::ErrorKind;
+use relayout::{ErrorKind, SaveSlot, Saver};
 
-use crate::support::{child, generation, litter, save_generation, slot};
+use crate::support::{
+    autosave, backup, child, damage, generation, generation_bytes, kept, litter, save_generation, slot,
+};
 
 /// strace counts each thread's calls apart, and fails the nth of all of them. So the saving thread
 /// first makes more writes than the harness's thread ever does.
@@ -25,6 +28,10 @@ fn save_in_child(path: &Path) -> ! {
         };
         scope.spawn(save).join().unwrap()
     });
+    exit_with(saved)
+}
+
+fn exit_with(saved: relayout::Result<()>) -> ! {
     let Err(error) = saved else { process::exit(0) };
     // In one write, so that strace does not fail this too.
     io::stderr().write_all(error.to_string().as_bytes()).unwrap();
@@ -33,14 +40,29 @@ fn save_in_child(path: &Path) -> ! {
 
 /// Saves generation 2 under strace, and returns the calls that touched the folder of `path`.
 fn traced_save(path: &Path, options: &[&str]) -> (Output, Vec<String>) {
+    trace(TRACED_TEST, "trace=/^(p?write.*|f(data)?sync|rename.*|unlink.*|f?truncate)$", path, options).0
+}
+
+/// Runs a test under strace. Also returns, for each call on the folder, how many of its name its thread had made by then.
+fn trace(test: &str, calls: &str, path: &Path, options: &[&str]) -> ((Output, Vec<String>), Vec<usize>) {
     let log = tempfile::NamedTempFile::new().unwrap();
-    let calls = "trace=/^(p?write.*|f(data)?sync|rename.*|unlink.*|f?truncate)$";
     let strace = [&["strace", "-f", "-qq", "-y", "-e", calls, "-o", log.path().to_str().unwrap()], options].concat();
-    let output = child::command(&strace, TRACED_TEST, path).output().unwrap();
+    let output = child::command(&strace, test, path).output().unwrap();
     let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
     let log = fs::read_to_string(log.path()).unwrap();
-    let calls = log.lines().filter(|line| line.contains(folder));
-    (output, calls.map(|line| line.split_once(' ').unwrap().1.trim_start().to_owned()).collect())
+    let (mut counts, mut calls, mut ranks) = (HashMap::new(), Vec::new(), Vec::new());
+    for (thread, call) in log.lines().map(|line| line.split_once(' ').unwrap()) {
+        let call = call.trim_start();
+        if call.starts_with(char::is_alphabetic) {
+            let count = counts.entry((thread, name(call))).or_insert(0);
+            *count += 1;
+            if call.contains(folder) {
+                calls.push(call.to_owned());
+                ranks.push(*count);
+            }
+        }
+    }
+    ((output, calls), ranks)
 }
 
 fn name(call: &str) -> &str {
@@ -110,5 +132,136 @@ fn a_folder_that_cannot_be_synced_does_not_fail_the_save() {
         let (output, calls) = traced_save(&path, &["-e", &format!("inject=fsync:error={error}:when=2")]);
         assert!(output.status.success() && calls.last().unwrap().contains(error), "{output:?}\n{calls:#?}");
         assert_eq!(generation(&path), 2);
+    }
+}
+
+const SAVER_TEST: &str = "crashes::failing_or_dying_at_each_call_of_a_saver_loses_no_finished_save";
+const FILE_CALLS: &str = "trace=%file,%desc";
+
+/// Saves generation 5 in the background. Before that, the saver's thread makes more of each call than the other threads
+/// ever do, so that a fault that is meant for it hits no other.
+fn autosave_in_child(path: &Path) -> ! {
+    let saver = Saver::new().compression(|name| {
+        for _ in (0..200).filter(|_| name == "idle") {
+            let mut null = File::options().read(true).write(true).open("/dev/null").unwrap();
+            assert_eq!((null.write(b".").unwrap(), io::Read::read(&mut null, &mut [0]).unwrap()), (1, 0));
+            null.metadata().unwrap();
+            std::os::unix::fs::FileExt::read_at(&null, &mut [0], 0).unwrap();
+        }
+        relayout::Compression::None
+    });
+    let (idle, mut writer) = (SaveSlot::new(path.parent().unwrap().with_file_name("idle.rly")), saver.writer());
+    writer.add("idle", &0u8).unwrap();
+    saver.save(&idle, writer).wait().unwrap();
+    exit_with(autosave(&saver, &SaveSlot::new(path).backups(3), 5).wait().map(drop))
+}
+
+/// A folder with generations 4 to 1 in a slot. It lies in another folder, which takes the child's idle save.
+fn full_slot() -> (tempfile::TempDir, SaveSlot) {
+    let (outer, _) = slot();
+    let path = outer.path().join("traced-folder/slot.rly");
+    fs::create_dir(path.parent().unwrap()).unwrap();
+    fs::write(&path, generation_bytes(4)).unwrap();
+    (1..=3).for_each(|number| fs::write(backup(&path, number), generation_bytes(4 - u64::from(number))).unwrap());
+    (outer, SaveSlot::new(path).backups(3))
+}
+
+/// Makes each call of a save on its folder fail in turn, and kills the process at each. `check` gets the slot, and
+/// whether the save said that it had finished. `always` are further options of strace.
+fn break_each_call(prepare: fn(&Path), always: &[&str], check: fn(&SaveSlot, bool)) {
+    let run = |options: &[&str]| {
+        let (folder, slot) = full_slot();
+        prepare(slot.path());
+        (trace(SAVER_TEST, FILE_CALLS, slot.path(), &[always, options].concat()), slot, folder)
+    };
+    let (((output, calls), ranks), slot, _folder) = run(&[]);
+    assert!(output.status.success() && calls.len() > 20, "{output:?}\n{calls:#?}");
+    check(&slot, true);
+    // A dev build of std checks each descriptor with `fcntl` before it closes it, and panics if `closedir` fails.
+    let is_of_std = |call: &str| name(call) == "fcntl" || (name(call) == "close" && call.contains("folder>"));
+    let mut runs = 0;
+    for (call, nth) in calls.iter().zip(ranks).filter(|(call, _)| !call.contains("INJECTED")) {
+        // A kill at a call that changes nothing leaves what a kill at the next call does.
+        let changes = ["write", "fsync", "rename", "link", "unlink", "fch"].iter().any(|start| call.starts_with(start));
+        let faults = [(!is_of_std(call)).then_some("error=EIO"), changes.then_some("signal=KILL")];
+        for fault in faults.into_iter().flatten() {
+            let (((output, hit), _), slot, _folder) =
+                run(&["-e", &format!("inject={}:{fault}:when={nth}", name(call))]);
+            let is_hit = hit.iter().any(|other| name(other) == name(call) && other.contains("EIO"));
+            let expected: &[_] = if fault == "signal=KILL" { &[None] } else { &[Some(0), Some(SAVE_FAILED)] };
+            println!("{fault} at {call}");
+            assert!(expected.contains(&output.status.code()) && (is_hit || fault == "signal=KILL"), "{output:?}");
+            check(&slot, output.status.success());
+            runs += 1;
+        }
+    }
+    println!("{runs} faults at {} calls", calls.len());
+}
+
+fn has_the_old_save_or_the_new(slot: &SaveSlot, has_finished: bool) {
+    assert!(slot.open().unwrap().passed_over.is_empty());
+    let mut left = kept(slot.path());
+    left.dedup();
+    assert!(left == [5, 4, 3, 2] || (!has_finished && left.starts_with(&[4, 3, 2])), "{left:?}");
+    slot.save(&generation_bytes(6)).unwrap();
+    assert_eq!(kept(slot.path())[1..], left[..3]);
+}
+
+#[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
+fn failing_or_dying_at_each_call_of_a_saver_loses_no_finished_save() {
+    if let Some(path) = child::argument() {
+        autosave_in_child(&path);
+    } else if !child::lacks("strace") {
+        break_each_call(|_| {}, &[], has_the_old_save_or_the_new);
+    }
+}
+
+/// `.ci/kills` breaks each call. Otherwise only the save without a fault is checked.
+#[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
+fn a_saver_copes_with_no_hard_links_and_with_a_damaged_save() {
+    if child::lacks("strace") {
+        return;
+    }
+    let no_links = ["-e", "inject=linkat:error=EPERM"];
+    let (_folder, slot) = full_slot();
+    assert!(trace(SAVER_TEST, FILE_CALLS, slot.path(), &no_links).0.0.status.success());
+    has_the_old_save_or_the_new(&slot, true);
+    if std::env::var_os("RELAYOUT_TEST_KILLS").is_some() {
+        break_each_call(|_| {}, &no_links, has_the_old_save_or_the_new);
+        break_each_call(damage, &[], |slot, has_finished| {
+            assert_eq!([1, 2, 3].map(|number| generation(&backup(slot.path(), number))), [3, 2, 1]);
+            let found: u64 = slot.open().unwrap().archive.load("generation").unwrap();
+            assert!(found == 5 || (found == 3 && !has_finished));
+        });
+    }
+}
+
+#[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
+fn a_save_that_may_not_be_read_is_not_passed_over() {
+    if let Some(path) = child::argument() {
+        exit_with(SaveSlot::new(path).backups(3).open().map(drop));
+    } else if !child::lacks("strace") {
+        let (_folder, slot) = full_slot();
+        let denied = ["-P", slot.path().to_str().unwrap(), "-e", "inject=openat:error=EACCES"];
+        let ((output, _), _) =
+            trace("crashes::a_save_that_may_not_be_read_is_not_passed_over", FILE_CALLS, slot.path(), &denied);
+        assert_eq!(output.status.code(), Some(SAVE_FAILED), "{output:?}");
+    }
+}
+
+#[test]
+#[cfg_attr(emulated, ignore = "strace would watch the emulator")]
+fn a_saver_that_gets_no_thread_saves_at_once() {
+    if let Some(path) = child::argument() {
+        exit_with(autosave(&Saver::new(), &SaveSlot::new(path), 5).poll().unwrap().map(drop));
+    } else if !child::lacks("strace") {
+        let ((_folder, path), no_threads) = (slot(), ["-e", "inject=/^clone:error=EAGAIN"]);
+        let ((output, _), _) =
+            trace("crashes::a_saver_that_gets_no_thread_saves_at_once", "trace=/^clone", &path, &no_threads);
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(generation(&path), 5);
     }
 }

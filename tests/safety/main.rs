@@ -1,6 +1,8 @@
 //! What docs/safety.md promises.
 
 mod agreement;
+mod autosave;
+mod backups;
 #[cfg(target_os = "linux")]
 mod crashes;
 mod damage;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use relayout::{Archive, ErrorKind, Result};
+use relayout::{Archive, Bytes, ErrorKind, Result, SaveHandle, SaveSlot, Saver, Writer};
 use tempfile::TempDir;
 
 #[track_caller]
@@ -34,12 +34,46 @@ pub fn map(path: &Path) -> Result<Archive<'static>> {
     }
 }
 
-/// Saves several managers, one of them large enough to stream, that all tell of `generation`.
-pub fn save_generation(path: &Path, generation: u64) -> Result<()> {
-    let mut writer = relayout::Writer::create(path)?;
+/// Adds several managers, one of them large enough to stream, that all tell of `generation`.
+fn with_generation(mut writer: Writer<'_>, generation: u64) -> Result<Writer<'_>> {
     writer.add("generation", &generation)?;
     writer.add("rows", &vec![generation; 40_000])?;
-    writer.finish().map(drop)
+    Ok(writer)
+}
+
+pub fn save_generation(path: &Path, generation: u64) -> Result<()> {
+    with_generation(Writer::create(path)?, generation)?.finish().map(drop)
+}
+
+pub fn generation_bytes(generation: u64) -> Bytes {
+    with_generation(Writer::new(), generation).unwrap().finish().unwrap()
+}
+
+pub fn autosave(saver: &Saver, slot: &SaveSlot, generation: u64) -> SaveHandle {
+    saver.save(slot, with_generation(saver.writer(), generation).unwrap())
+}
+
+pub fn backup(path: &Path, number: u8) -> PathBuf {
+    path.with_added_extension(number.to_string())
+}
+
+/// The generations in a save and in those of its backups that exist, which must all be whole.
+#[track_caller]
+pub fn kept(path: &Path) -> Vec<u64> {
+    let paths = [path.to_owned()].into_iter().chain((1..10).map(|number| backup(path, number)));
+    paths.filter(|path| path.exists()).map(|path| generation(&path)).collect()
+}
+
+/// The temporary files beside `path`.
+pub fn temporaries(path: &Path) -> Vec<PathBuf> {
+    litter(path).into_iter().filter(|other| other.extension().is_some_and(|end| end == "tmp")).collect()
+}
+
+/// Flips a bit in the rows of a generation.
+pub fn damage(path: &Path) {
+    let mut bytes = fs::read(path).unwrap();
+    bytes[5000] ^= 1;
+    fs::write(path, bytes).unwrap();
 }
 
 /// The generation in a file, which must be whole.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use relayout::{Archive, ArchiveFile, Bytes, Relayout, Writer};
+use relayout::{Archive, ArchiveFile, Bytes, Relayout, SaveHandle, SaveSlot, Saver, Writer};
 use relayout_bench_peers::{self as peers, PEERS, Race, Results, Table, Work};
 use rkyv::rancor::Failure;
 
@@ -12,7 +12,7 @@ use crate::ours::{OURS, add_our_load, add_our_load_into, add_our_save, save};
 use crate::workloads::{Transform, transforms};
 
 pub const NAME: &str = "transforms";
-pub const OPERATIONS: &[&str] = &["save", "load-into", "load", "edits", "file", "file-edits", "title"];
+pub const OPERATIONS: &[&str] = &["save", "load-into", "load", "edits", "file", "file-edits", "title", "autosave"];
 
 const UNCHECKED: &str = "relayout, no checksum";
 const REORDERED: &str = "relayout, reordered";
@@ -21,7 +21,7 @@ const BY_HAND: &str = "rkyv, migrated by hand";
 
 pub fn run(options: &Options, table: &mut Table) {
     type Operation = fn(&Vec<Transform>, &Options, &mut Table) -> Option<()>;
-    let races: [Operation; 7] = [save_reusing, load_into, load, edits, file, file_edits, title];
+    let races: [Operation; 8] = [save_reusing, load_into, load, edits, file, file_edits, title, autosave];
     let rows = std::cell::LazyCell::new(|| transforms(options.len(1_000_000)));
     for (_, race) in OPERATIONS.iter().zip(races).filter(|(name, _)| options.has_operation(name)) {
         race(&rows, options, table);
@@ -70,6 +70,33 @@ fn save_reusing(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> 
     table.compare(&results, UNCHECKED, results.fastest(PEERS), Some(1.15));
     table.compare(&results, OURS, UNCHECKED, Some(1.3));
     table.compare(&results, REORDERED, "memcpy", Some(1.4));
+    Some(())
+}
+
+/// Waits for its save when it is dropped, which is off the clock.
+struct Pending(SaveHandle);
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        self.0.wait().unwrap();
+    }
+}
+
+/// Times what an autosave costs the game's thread.
+fn autosave(rows: &Vec<Transform>, options: &Options, table: &mut Table) -> Option<()> {
+    let (folder, saver) = (tempfile::tempdir().unwrap(), Saver::new());
+    let slot = SaveSlot::new(folder.path().join(OURS)).backups(2);
+    let save = || {
+        let mut writer = saver.writer();
+        writer.add("root", rows).unwrap();
+        Pending(saver.save(&slot, writer))
+    };
+    let is_saved =
+        |saving: &Pending| saving.0.wait().is_ok() && relayout::load(slot.path()).ok().as_ref() == Some(rows);
+    let mut race = Race::new("transforms: an autosave, on the game's thread");
+    race.add(OURS, save, is_saved);
+    add_memcpy(&mut race, rows);
+    table.compare(&options.run(race)?, OURS, "memcpy", Some(1.3));
     Some(())
 }
 
