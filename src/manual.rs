@@ -3,6 +3,7 @@
 //! | Page | What it covers |
 //! | --- | --- |
 //! | [Archives](archives) | Writing, opening, mapping, viewing and loading; errors |
+//! | [Autosave and backups](autosave) | Saving in the background; keeping earlier saves, and falling back to them |
 //! | [Views and slices](views) | Running a game on stored data: native slices, resuming from a mapped file, single rows |
 //! | [Upgrading](upgrading) | What happens to old data after you edit a struct, and what to write |
 //! | [The derive](macro@crate::Relayout) | Every attribute; generics |
@@ -42,6 +43,7 @@ macro_rules! pages {
 
 pages! {
     archives "docs/archives.md" {}
+    autosave "docs/autosave.md" {}
     bevy "docs/bevy.md" if "bevy-0_20" {}
     cli "docs/cli.md" {}
     design "docs/design.md" {}

@@ -1,7 +1,7 @@
 //! A world that was saved under some limits loads under them.
 
 use relayout::ecs::Unknown;
-use relayout::{Archive, Compression, ErrorKind, Limits, Relayout, Result, Writer};
+use relayout::{Archive, Compression, ErrorKind, Limits, Relayout, Result, SaveSlot, Saver, Writer};
 
 /// Saves a world under ever larger limits, in memory and to a file, with each compression. Checks that
 /// a save either fails cleanly or gives an archive that `load` accepts, and that both things happen.
@@ -37,6 +37,19 @@ fn assert_saved_worlds_load(
             }
             assert!(in_memory.0 || factor == 0, "an uncompressed world fits {limits:?}");
             saved.push(in_memory.0);
+
+            // The world may also be compressed after it was saved.
+            let saver = Saver::new().compression(move |_| compression);
+            let mut writer = saver.writer().limits(limits);
+            if save(Compression::None, &mut writer).is_ok() {
+                saver.save(&SaveSlot::new(&path), writer).wait().unwrap();
+                let (autosaved, mut again) =
+                    (Archive::open(&path).unwrap().limits(limits), Writer::new().limits(limits));
+                load(&autosaved).unwrap();
+                assert!(kib < 1024 || (compression == Compression::None) == (autosaved.as_bytes().len() > 100_000));
+                again.reencode(&autosaved, |_| compression).unwrap();
+                load(&Archive::from_owned(again.finish().unwrap()).unwrap().limits(limits)).unwrap();
+            }
         }
         assert!(saved.contains(&true) && saved.contains(&false));
     }

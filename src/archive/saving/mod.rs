@@ -4,6 +4,7 @@ mod backups;
 mod handle;
 mod saver;
 mod slot;
+mod thread;
 
 pub use handle::{SaveHandle, SaveOutcome};
 pub use saver::Saver;

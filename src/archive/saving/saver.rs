@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
 use std::{fmt, mem};
 
 use super::handle::Progress;
+use super::thread::Thread;
 use super::{SaveHandle, SaveSlot};
 use crate::archive::order::{Ticket, lock};
 use crate::archive::writer::Snapshot;
@@ -45,7 +45,7 @@ const SPARE_BUFFERS: usize = 2;
 /// ```
 pub struct Saver {
     shared: Arc<Shared>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Thread>,
     choose: Choose,
     backlog: usize,
 }
@@ -80,7 +80,7 @@ impl Saver {
     pub fn new() -> Saver {
         let shared = Arc::<Shared>::default();
         let theirs = Arc::clone(&shared);
-        let thread = thread::Builder::new().name("relayout saver".into()).spawn(move || theirs.work()).ok();
+        let thread = Thread::spawn(move || theirs.work());
         Saver { shared, thread, choose: Arc::new(|_| Compression::None), backlog: DEFAULT_BACKLOG }
     }
 
@@ -198,8 +198,7 @@ impl Drop for Saver {
         lock(&self.shared.queue).is_closing = true;
         self.shared.changed.notify_all();
         if let Some(thread) = self.thread.take() {
-            // The thread catches every panic of a save.
-            let _ = thread.join();
+            thread.join();
         }
     }
 }

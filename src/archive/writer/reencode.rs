@@ -28,8 +28,9 @@ struct Floor {
 }
 
 impl Floor {
-    /// Takes `saved` bytes off the archive if it can spare them, and returns whether it did.
-    fn spare(&mut self, saved: usize, limits: &Limits) -> bool {
+    /// Whether content of `old` bytes may become `new` bytes. If so, the change is counted.
+    fn allows(&mut self, old: usize, new: usize, limits: &Limits) -> bool {
+        let Some(saved @ 1..) = old.checked_sub(new) else { return true };
         // The padding after a manager may shrink too.
         let len = self.len.saturating_sub(saved.saturating_add(ALIGN));
         let can_spare = limits.budget(len) >= self.world_cost;
@@ -48,7 +49,7 @@ impl Writer<'_> {
     /// [`Manager::value`] does, and the managers before the one that failed stay added.
     ///
     /// A reader's [memory limit](Limits::memory) grows with the stored size, and the Rust types are not known here.
-    /// So a manager keeps its old encoding where the new one might be too small to load. The loaded value is taken to
+    /// So a manager is stored uncompressed where it might otherwise be too small to load. The loaded value is taken to
     /// need at most 2 times its uncompressed size if it is flat rows, 32 times if it holds a set or map, and otherwise
     /// 8 times. An archive that holds an ECS world is not made smaller at all. A [`Saver`](crate::Saver) knows the true
     /// costs, and has neither restriction.
@@ -106,14 +107,10 @@ impl Writer<'_> {
             let cost = cost.map_or_else(|| estimated_cost(manager), Ok)?;
             let (blob, old) = (manager.blob()?, manager.content());
             self.attempt(manager.name(), |writer| {
-                let packed = compression.pack(blob)?.filter(|(_, packed)| packed.len() < blob.len());
+                let packed = compression.pack(manager.schema_bytes(), blob, &writer.limits, cost)?;
                 let (encoding, content) = match &packed {
                     None => (RAW, blob),
-                    Some((encoding, packed))
-                        if packed.len() >= old.len()
-                            || (cost.saturating_add(blob.len() as u64) <= writer.limits.budget(packed.len())
-                                && floor.spare(old.len() - packed.len(), &writer.limits)) =>
-                    {
+                    Some((encoding, packed)) if floor.allows(old.len(), packed.len(), &writer.limits) => {
                         (*encoding, &packed[..])
                     }
                     Some(_) => (manager.entry().encoding, old),

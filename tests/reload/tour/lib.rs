@@ -34,6 +34,7 @@ fn sample() -> Vec<Old> {
 const PARTS: &[(&str, fn(&Path) -> Result<()>)] = &[
     ("memory", memory),
     ("files", files),
+    ("autosave", autosave),
     ("compression", compression),
     ("values", values),
     ("registry", registry),
@@ -73,6 +74,15 @@ fn files(folder: &Path) -> Result<()> {
     Writer::create(&path)?.keep_rest(&mapped)?;
     assert!(relayout::save(folder.join("no/such/folder"), &0u8).is_err());
     Ok(())
+}
+
+fn autosave(folder: &Path) -> Result<()> {
+    let (saver, slot) = (relayout::Saver::new(), relayout::SaveSlot::new(folder.join("auto.rly")).backups(1));
+    let mut writer = saver.writer();
+    writer.add("rows", &sample())?;
+    saver.save(&slot, writer).wait()?;
+    slot.save(slot.open()?.archive.as_bytes())?;
+    slot.delete()
 }
 
 fn compression(_: &Path) -> Result<()> {

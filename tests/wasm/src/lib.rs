@@ -48,6 +48,11 @@ pub extern "C" fn check() {
     is_refused::<Vec<(u16, usize)>>(&vec![(1u8, wide); 5000]);
     say("ok: a usize above 32 bits is refused");
 
+    let saver = relayout::Saver::new();
+    let saving = saver.save(&relayout::SaveSlot::new("/slot.rly"), saver.writer());
+    assert_eq!(saving.poll().unwrap().unwrap_err().kind(), ErrorKind::Io);
+    say("ok: a saver with no thread and no files gives an error");
+
     let zstd = Archive::from_bytes(include_bytes!("../../../format-spec/golden/zstd.rly")).unwrap();
     if !cfg!(feature = "zstd") {
         let error = zstd.load::<Vec<u32>>("tiles").unwrap_err();

@@ -1,0 +1,79 @@
+//! A thread that leaves nothing behind in a library that is reloaded.
+//!
+//! Where threads are pthreads, `thread::spawn` takes a key for thread-specific data that is never given back, and
+//! gives the caller a thread-local with a destructor, which keeps the library loaded. So there the thread is started
+//! without std.
+
+pub(super) use platform::Thread;
+
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+#[allow(unsafe_code)]
+mod platform {
+    use std::ffi::c_void;
+    use std::mem::MaybeUninit;
+    use std::ptr;
+
+    /// The stack that std gives a thread. Some systems give far less by default.
+    const STACK: usize = 2 << 20;
+
+    /// Invariant: the thread can be joined, and nothing else knows its identifier.
+    pub struct Thread(libc::pthread_t);
+
+    // SAFETY: a `pthread_t` only names a thread, although it is a pointer on some systems. Any thread may join by it.
+    unsafe impl Send for Thread {}
+    // SAFETY: a shared reference to a `Thread` allows nothing.
+    unsafe impl Sync for Thread {}
+
+    impl Thread {
+        /// Returns `None` if no thread can be started. A panic that leaves `work` aborts the process.
+        pub fn spawn<F: FnOnce() + Send + 'static>(work: F) -> Option<Thread> {
+            extern "C" fn start<F: FnOnce()>(work: *mut c_void) -> *mut c_void {
+                // SAFETY: `spawn` made the pointer from a `Box<F>`, and does not use it once this thread exists.
+                let work = unsafe { Box::from_raw(work.cast::<F>()) };
+                work();
+                ptr::null_mut()
+            }
+            let (mut attributes, mut id) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+            let (attributes, work) = (attributes.as_mut_ptr(), Box::into_raw(Box::new(work)));
+            // SAFETY: `attributes` and `id` point to locals of the right types. The attributes are used and destroyed
+            // only if they were initialised, and `id` is read only if the call has written it. `F` is `Send` and
+            // `'static`, so the new thread may own it. If there is no new thread, the box is still ours to free.
+            unsafe {
+                if libc::pthread_attr_init(attributes) == 0 {
+                    let has_started = libc::pthread_attr_setstacksize(attributes, STACK) == 0
+                        && libc::pthread_create(id.as_mut_ptr(), attributes, start::<F>, work.cast()) == 0;
+                    libc::pthread_attr_destroy(attributes);
+                    if has_started {
+                        return Some(Thread(id.assume_init()));
+                    }
+                }
+                drop(Box::from_raw(work));
+            }
+            None
+        }
+
+        pub fn join(self) {
+            // SAFETY: the thread can be joined, by the invariant, and taking `self` prevents a second join. A null
+            // pointer asks for no result.
+            unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+        }
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+mod platform {
+    use std::thread::{Builder, JoinHandle};
+
+    pub struct Thread(JoinHandle<()>);
+
+    impl Thread {
+        /// Returns `None` if no thread can be started. `work` must not panic.
+        pub fn spawn(work: impl FnOnce() + Send + 'static) -> Option<Thread> {
+            Builder::new().name("relayout saver".into()).spawn(work).ok().map(Thread)
+        }
+
+        pub fn join(self) {
+            let _ = self.0.join();
+        }
+    }
+}
