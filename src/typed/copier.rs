@@ -10,11 +10,9 @@ use std::ops::Range;
 use std::ptr;
 
 use super::shape::{Form, Shape};
-use super::sweep::{Part, Sweep, WIDTH};
+use super::sweep::{CONSTANT, Part, Sweep};
 use crate::stored::{Measure, Num, Number, Outcome};
 
-/// The size of a block in bytes, measured in the layout whose rows are larger. A block has at least one row.
-const BLOCK: usize = 2048;
 /// The most transfers in a copier. A type that needs more is handled by its derived code instead.
 const MAX_TRANSFERS: usize = 256;
 
@@ -42,7 +40,7 @@ enum Work {
     /// Writes this many zeros, and reads nothing.
     Zero(usize),
     /// Writes the first so many of these bytes, and reads nothing.
-    Constant([u8; WIDTH], u8),
+    Constant([u8; CONSTANT], u8),
     /// Converts a number of the first type to the second.
     Convert(Num, Num),
 }
@@ -65,6 +63,9 @@ struct Strip {
 }
 
 impl Copier {
+    /// The size of a block in bytes, measured in the layout whose rows are larger. A block has at least one row.
+    pub const BLOCK: usize = 2048;
+
     /// Whether copying this many bytes of rows saves more time than it takes to build a copier.
     #[inline]
     pub fn pays(bytes: usize) -> bool {
@@ -126,8 +127,8 @@ impl Copier {
 
     /// Adds the transfers that write `bytes` at the offset `to` in each row.
     pub fn add_constant(&mut self, to: usize, bytes: &[u8]) -> Option<()> {
-        bytes.chunks(WIDTH).zip((to..).step_by(WIDTH)).try_for_each(|(chunk, to)| {
-            let mut padded = [0; WIDTH];
+        bytes.chunks(CONSTANT).zip((to..).step_by(CONSTANT)).try_for_each(|(chunk, to)| {
+            let mut padded = [0; CONSTANT];
             padded[..chunk.len()].copy_from_slice(chunk);
             self.add(Transfer { from: 0, to, work: Work::Constant(padded, chunk.len() as u8) }, 0, chunk.len())
         })
@@ -183,7 +184,12 @@ impl Copier {
 
     /// Divides `len` rows into blocks.
     pub fn blocks(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let rows = (BLOCK / self.from_size.max(self.to_size).max(1)).max(1);
+        self.blocks_of(Copier::BLOCK, len)
+    }
+
+    /// Divides `len` rows into blocks of about `bytes`.
+    pub fn blocks_of(&self, bytes: usize, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let rows = (bytes / self.from_size.max(self.to_size).max(1)).max(1);
         (0..len).step_by(rows).map(move |start| start..len.min(start + rows))
     }
 
@@ -202,7 +208,7 @@ impl Copier {
                 Work::Convert(a, b) if !a.is_signed() && !b.is_float() && a.always_fits(b) => (a.size(), b.size()),
                 Work::Convert(..) => return None,
             };
-            let constant = if let Work::Constant(bytes, _) = work { u128::from_le_bytes(bytes) } else { 0 };
+            let constant = if let Work::Constant(bytes, _) = work { bytes } else { [0; CONSTANT] };
             parts.push(Part { from, to, copied, written, constant });
         }
         Sweep::new(self.from_size, self.to_size, parts)

@@ -120,21 +120,19 @@ impl StoredRows<'_> {
                 // SAFETY: the part lies in the caller's room, and no other call is given it. Nothing has been written
                 // to it from these rows on.
                 unsafe { pages.reach((rows.end - part.start) * to_size) };
-                let stored = if is_verbatim {
-                    // SAFETY: the rows have their stored size, so `count` bytes at `place` are the room for these
-                    // rows, which only this thread uses. `convert` does not write while the slice lives.
-                    let room = unsafe { slice::from_raw_parts_mut(place.cast(), count) };
-                    // SAFETY: `copy_to` has succeeded, so it has initialised all of `room`.
-                    source.copy_to(room).ok().map(|()| unsafe { room.assume_init_ref() })
-                } else {
-                    source.first(count, &mut buffer)
+                // Bytes in memory are hashed before they are copied, which brings them into the cache for the copy.
+                let is_read_in_place = is_verbatim && matches!(source, Source::File(..));
+                // SAFETY: this is called only if `is_verbatim`, so `count` bytes at `place` are the room for these
+                // rows, which only this thread uses. It is called once, and `convert` does not write.
+                let copy = || unsafe { copied(source, place, count) };
+                let Some(stored) = (if is_read_in_place { copy() } else { source.first(count, &mut buffer) }) else {
+                    return false;
                 };
-                stored.is_some_and(|stored| {
-                    if checksum.is_some() {
-                        hasher.update(stored);
-                    }
-                    convert(stored, place, rows.len())
-                })
+                if checksum.is_some() {
+                    hasher.update(stored);
+                }
+                let stored = if is_verbatim && !is_read_in_place { copy() } else { Some(stored) };
+                stored.is_some_and(|stored| convert(stored, place, rows.len()))
             });
             checksums.add(part.start, hasher);
             is_done
@@ -176,6 +174,18 @@ impl StoredRows<'_> {
         // writes nothing for it.
         unsafe { self.pump(to, size_of::<T>(), is_verbatim, &convert) }
     }
+}
+
+/// Copies the first `count` bytes of a source to `place`, and returns the copy.
+///
+/// # Safety
+/// `place` must be writable for `count` bytes, which nothing else uses while the result lives.
+unsafe fn copied<'a>(source: Source<'_>, place: *mut u8, count: usize) -> Option<&'a [u8]> {
+    // SAFETY: the caller promises the room, and `MaybeUninit` bytes need no alignment and no content.
+    let room = unsafe { slice::from_raw_parts_mut(place.cast(), count) };
+    source.copy_to(room).ok()?;
+    // SAFETY: `copy_to` has succeeded, so it has initialised all of `room`.
+    Some(unsafe { room.assume_init_ref() })
 }
 
 impl<'a> RowSupply<'a> {

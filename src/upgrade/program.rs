@@ -3,6 +3,8 @@
 //! The program goes field by field over a block of rows, and writes straight into their places. The
 //! copier moves the numbers and writes the constant defaults. Every other field has a loop of its own.
 
+use std::ops::Range;
+
 use super::plan::*;
 use crate::context::Context;
 use crate::stored::{Body, Leaf, Schema};
@@ -10,6 +12,9 @@ use crate::typed::{Copier, Form, Maker, MakerInput, Reader, Shape, Sweep};
 
 /// How many steps of a plan one row may take.
 const MAX_VISITS: usize = 1024;
+/// The size of a block in bytes, if a sweep alone reads the stored rows. Only the native rows then have to stay in the
+/// first-level cache, and larger blocks take fewer calls.
+const SWEPT_BLOCK: usize = 8 << 10;
 /// The size of the largest default that the copier writes as a constant.
 const MAX_CONSTANT: usize = 64;
 
@@ -55,6 +60,14 @@ impl RowProgram {
         compiler.add(step, 0, 0)?;
         let program = compiler.program;
         Some(RowProgram { sweep: program.copier.sweep().filter(|_| program.bases.is_empty()), ..program })
+    }
+
+    /// Divides `len` rows into the blocks that the program takes at a time.
+    pub fn blocks(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        match self.sweep {
+            Some(_) if self.reads == 0 => self.copier.blocks_of(SWEPT_BLOCK, len),
+            _ => self.copier.blocks_of(Copier::BLOCK, len),
+        }
     }
 
     /// The fields that are read from the stored row.

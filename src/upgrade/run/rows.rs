@@ -70,7 +70,7 @@ impl Run<'_> {
         let try_first = copier.can_stop() && !program.bases.is_empty();
         let (reader, mut pages) = (&self.session.reader, Prefault::new(to, len * copier.target_size()));
         let mut done = 0;
-        for block in copier.blocks(len) {
+        for block in program.blocks(len) {
             let stored = from.wrapping_add(block.start * copier.source_size());
             let native = to.wrapping_add(block.start * copier.target_size());
             // SAFETY: `to` is the caller's room for the rows, and none has been made from this block on.

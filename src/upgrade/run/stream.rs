@@ -89,7 +89,7 @@ unsafe fn copy_stored(program: &RowProgram, rows: &StoredRows<'_>, row: Raw<'_>,
     let convert = |stored: &[u8], place: *mut u8, len: usize| {
         let context = Context::default();
         let reader = Reader::new(&context, 0);
-        let mut blocks = copier.blocks(len);
+        let mut blocks = program.blocks(len);
         // SAFETY: this runs only after `len` stored rows have been validated, and `pump` gives aligned room for as
         // many native ones elsewhere. The block lies within them, and nothing has been made in it.
         let copy = |block: std::ops::Range<usize>| unsafe {
@@ -116,7 +116,7 @@ unsafe fn make_defaults(program: &RowProgram, reader: &Reader<'_>, to: *mut u8, 
     let (copier, mut saved) = (&program.copier, Bytes::new());
     // A base overwrites its whole struct, so what the copier wrote there is set aside and put back.
     let restorer = if program.bases.is_empty() { None } else { Some(copier.restorer()?) };
-    for block in copier.blocks(len) {
+    for block in program.blocks(len) {
         let (rows, size) = (to.wrapping_add(block.start * copier.target_size()), block.len() * copier.target_size());
         // SAFETY: the block lies within the caller's rows, and `saved` is another allocation with room for it. Only
         // raw copies touch the bytes of `saved`, so they need not be initialised. The restorer has no conversion.
