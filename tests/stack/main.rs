@@ -55,6 +55,10 @@ fn convert<O: Relayout + Sync, N: Relayout + Send>(old: &O, policy: Policy) -> R
         assert!(*relayout::to_bytes(&new)? == *first);
         assert_eq!(*archive.view::<N>("root")?.report(), report);
         assert!(*relayout::to_bytes(&archive.value("root")?.load::<N>()?)? == *first);
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, archive.as_bytes())?;
+        let file = relayout::ArchiveFile::open(&file)?.policy(policy);
+        assert!(*relayout::to_bytes(&file.load::<N>("root")?)? == *first);
         Ok((new, report))
     })
 }
