@@ -22,7 +22,8 @@
 //! # Ok::<(), relayout::Error>(())
 //! ```
 //!
-//! Start with [`#[derive(Relayout)]`](macro@Relayout). [`save`] and [`load`] keep one value in a file.
+//! Start with the [tutorial](manual::tutorial), or with [`#[derive(Relayout)]`](macro@Relayout).
+//! [`save`] and [`load`] keep one value in a file.
 //!
 //! A larger save is an *archive* of named parts, such as `"transforms"` and `"inventory"`. Each part is called a
 //! *manager*, after the engine object that owns all the components of one kind. A [`Writer`] writes an archive, and an
@@ -59,6 +60,10 @@ mod typed;
 mod upgrade;
 pub mod visit;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+#[path = "command/mod.rs"]
+pub mod __command;
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;

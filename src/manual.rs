@@ -2,6 +2,7 @@
 //!
 //! | Page | What it covers |
 //! | --- | --- |
+//! | [Tutorial](tutorial) | A small game, from its first save through an edit and autosave to a test of old saves |
 //! | [Archives](archives) | Writing, opening, mapping, viewing and loading; errors |
 //! | [Autosave and backups](autosave) | Saving in the background; keeping earlier saves, and falling back to them |
 //! | [Views and slices](views) | Running a game on stored data: native slices, resuming from a mapped file, single rows |
@@ -16,7 +17,7 @@
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
-//! | [The command](cli) | `relayout inspect`, `dump`, `verify` and `diff` |
+//! | [The command](cli) | Looking inside a save, comparing, repairing and editing it with `relayout` |
 //! | [Packets](packets) | Prioritised messages in full network packets |
 //! | [Performance](performance) | Times beside other formats, and how to get them |
 //! | [Design](design) | Why the library is built this way |
@@ -57,6 +58,7 @@ pages! {
     serde "docs/serde.md" if "serde" {}
     slotmap "docs/slotmap.md" if "slotmap-1" {}
     testing "docs/testing.md" {}
+    tutorial "docs/tutorial.md" {}
     types "docs/types.md" {}
     upgrading "docs/upgrading.md" {}
     views "docs/views.md" {}

@@ -18,7 +18,7 @@ const LEVELS: &[&[&str]] = &[
     &["upgrade"],
     &["impls"],
     &["archive", "private", "visit"],
-    &["archived", "ecs", "manual", "packet", "registry", "serde", "testing"],
+    &["archived", "command", "ecs", "manual", "packet", "registry", "serde", "testing"],
     &["reload"],
 ];
 

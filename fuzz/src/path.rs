@@ -19,6 +19,7 @@ pub fn run(input: &[u8]) {
 
 /// Each step, and each way to write a name.
 pub fn seeds() -> Vec<Vec<u8>> {
-    let paths = ["actors[41].items", "transforms[0..10]", "a.0.é[..]", r#""a.b"."\u001b\"\ud83e\udd80"[7..]"#, "\"\""];
+    let paths =
+        ["actors[41].items", "transforms[0..10]", "a.0.é[*][..]", r#""a.b"."\u001b\"\ud83e\udd80"[7..]"#, "\"\""];
     paths.map(Vec::from).into()
 }

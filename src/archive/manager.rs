@@ -158,7 +158,7 @@ impl<'a> Manager<'a> {
         is_due.then_some(self.entry().content_checksum)
     }
 
-    pub(super) fn mark_checked(&self) {
+    pub(crate) fn mark_checked(&self) {
         self.slot.content_checked.store(true, Ordering::Relaxed);
     }
 

@@ -45,6 +45,8 @@ pub(crate) use suspects::Suspects;
 pub(crate) use temporary::TemporaryPath;
 pub use view::View;
 pub use writer::Writer;
+#[cfg(feature = "cli")]
+pub(crate) use writer::with_blob;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use writer::{RESERVED, WriteBlob};
 pub(crate) use writer::{check_name, copy_alone};

@@ -9,6 +9,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use reencode::Snapshot;
+#[cfg(feature = "cli")]
+pub(crate) use reencode::with_blob;
 
 use super::compress::{Compression, RAW};
 use super::file::Replacement;

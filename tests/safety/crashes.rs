@@ -47,7 +47,8 @@ fn traced_save(path: &Path, options: &[&str]) -> (Output, Vec<String>) {
 fn trace(test: &str, calls: &str, path: &Path, options: &[&str]) -> ((Output, Vec<String>), Vec<usize>) {
     let log = tempfile::NamedTempFile::new().unwrap();
     let strace = [&["strace", "-f", "-qq", "-y", "-e", calls, "-o", log.path().to_str().unwrap()], options].concat();
-    let output = child::command(&strace, test, path).output().unwrap();
+    // The loader would make many calls in a search of the folders that Cargo lists.
+    let output = child::command(&strace, test, path).env_remove("LD_LIBRARY_PATH").output().unwrap();
     let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
     let log = fs::read_to_string(log.path()).unwrap();
     let (mut counts, mut calls, mut ranks) = (HashMap::new(), Vec::new(), Vec::new());
@@ -142,10 +143,10 @@ const FILE_CALLS: &str = "trace=%file,%desc";
 /// ever do, so that a fault that is meant for it hits no other.
 fn autosave_in_child(path: &Path) -> ! {
     let saver = Saver::new().compression(|name| {
-        for _ in (0..200).filter(|_| name == "idle") {
+        for _ in (0..40).filter(|_| name == "idle") {
             let mut null = File::options().read(true).write(true).open("/dev/null").unwrap();
             assert_eq!((null.write(b".").unwrap(), io::Read::read(&mut null, &mut [0]).unwrap()), (1, 0));
-            null.metadata().unwrap();
+            null.metadata().and_then(|_| fs::read_dir("/")).unwrap();
             std::os::unix::fs::FileExt::read_at(&null, &mut [0], 0).unwrap();
         }
         relayout::Compression::None

@@ -156,6 +156,16 @@ impl Snapshot {
     }
 }
 
+/// An archive of one manager with the name and the schema of `manager`, and this blob. Nothing is checked.
+#[cfg(feature = "cli")]
+pub(crate) fn with_blob(manager: Manager<'_>, blob: &[u8]) -> Result<Archive<'static>> {
+    let mut writer = Writer::new().checksums(false);
+    writer.attempt(manager.name(), |writer| {
+        Ok(DirectoryEntry { blob_len: blob.len() as u64, ..writer.put_content(manager, RAW, blob)? })
+    })?;
+    Archive::from_owned(writer.finish()?)
+}
+
 /// Validates a manager, and guesses from its schema what loading it costs at most.
 fn estimated_cost(manager: Manager<'_>) -> Result<u64> {
     let left = manager.value()?.origin.budget;

@@ -1,16 +1,21 @@
-//! The `relayout` command: looks inside archives, with none of the game's types.
+//! The `relayout` command: looks inside archives and repairs them, with none of the game's types.
 
 mod diff;
 mod diff_values;
 mod dump;
+mod extract;
 mod failure;
 mod findings;
 mod input;
 mod inspect;
+mod new_file;
 mod output;
 mod path;
 mod progress;
+mod repair;
 mod select;
+mod set;
+mod sizes;
 mod verify;
 
 use std::path::PathBuf;
@@ -22,11 +27,12 @@ use relayout::Limits;
 
 use crate::failure::{Failure, Outcome, Status};
 use crate::input::Input;
+use crate::new_file::NewFile;
 
 /// The stack that one level of nesting may take, with room to spare in a dev build.
 const STACK_PER_LEVEL: usize = 32 << 10;
 
-/// Looks inside relayout archives, with none of the game's types.
+/// Looks inside relayout archives and repairs them, with none of the game's types.
 #[derive(Parser)]
 #[command(name = "relayout", version, after_help = AFTER_HELP)]
 struct Arguments {
@@ -39,6 +45,16 @@ struct Arguments {
     /// The memory that unpacking a manager may take, beyond 64 times its stored size
     #[arg(long, global = true, value_name = "MIB", default_value_t = Limits::DEFAULT_MEMORY_BASE >> 20)]
     memory: u64,
+    /// Read a manager whose checksum is wrong, with a warning. Some of its values may be wrong
+    #[arg(long, global = true)]
+    ignore_checksums: bool,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// The new archive, which must not exist yet
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
 }
 
 const AFTER_HELP: &str = "\
@@ -63,7 +79,7 @@ enum Command {
     Dump {
         /// The archive
         file: PathBuf,
-        /// What to write, such as `actors`, `actors[41].items`, `transforms[0..10]` or `"a.b".c`
+        /// What to write, such as `actors`, `actors[41].items`, `actors[*].name`, `transforms[0..10]` or `"a.b".c`
         path: Option<path::Path>,
         /// The format to write
         #[arg(long, value_enum, default_value = "json")]
@@ -71,9 +87,8 @@ enum Command {
         /// Write JSON on one line
         #[arg(long)]
         compact: bool,
-        /// Write integers past 2^53 as strings, so that they survive JavaScript and like tools
-        #[arg(long)]
-        safe_numbers: bool,
+        #[command(flatten)]
+        style: dump::Style,
     },
     /// Check every checksum and structure, and name what is damaged
     Verify {
@@ -91,35 +106,90 @@ enum Command {
         #[arg(long)]
         values: bool,
     },
+    /// Show how many bytes each field takes
+    Sizes {
+        /// The archive
+        file: PathBuf,
+        /// Show only this manager
+        manager: Option<String>,
+        /// How many levels of fields to show
+        #[arg(long, default_value_t = 3)]
+        levels: u32,
+    },
+    /// Write a new archive from the managers that are whole, and take the others from a backup
+    Repair {
+        /// The damaged archive
+        file: PathBuf,
+        /// An earlier save. Give several from the newest to the oldest
+        #[arg(long, value_name = "FILE")]
+        backup: Vec<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Write a new archive with a value changed
+    Set {
+        /// The archive
+        file: PathBuf,
+        /// What to change, such as `gold`, `actors[41].health` or `actors[*].health`
+        path: path::Path,
+        /// The new value, as `dump` writes it. `-` reads it from standard input
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// Write a new archive with only some of the managers
+    Extract {
+        /// The archive
+        file: PathBuf,
+        /// The managers to copy
+        #[arg(required = true, value_name = "MANAGER")]
+        managers: Vec<String>,
+        #[command(flatten)]
+        target: Target,
+    },
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, depth, memory } = Arguments::parse();
+    let Arguments { command, depth, memory, ignore_checksums } = Arguments::parse();
     let limits = Limits::new().depth(depth).memory(memory.saturating_mul(1 << 20), Limits::DEFAULT_MEMORY_FACTOR);
     // The work runs on a new thread, because the stack of the main thread cannot be made larger.
     let stack = STACK_PER_LEVEL * depth.max(Limits::DEFAULT_DEPTH) as usize;
-    let status = match thread::Builder::new().stack_size(stack).spawn(move || run(command, limits)) {
+    let status = match thread::Builder::new().stack_size(stack).spawn(move || run(command, limits, ignore_checksums)) {
         Ok(worker) => progress::watch(worker).unwrap_or_else(Failure::report),
         Err(error) => Failure::trouble(format_args!("cannot start a thread: {error}")).report(),
     };
     ExitCode::from(status as u8)
 }
 
-fn run(command: Command, limits: Limits) -> Outcome<Status> {
+fn run(command: Command, limits: Limits, ignore_checksums: bool) -> Outcome<Status> {
+    let open = |file: &PathBuf| Input::open(file, limits).map(|input| input.ignoring_checksums(ignore_checksums));
+    let create = |target: Target| NewFile::create(&target.output, limits);
     let once = |files: &[&PathBuf]| match files.iter().filter(|file| input::is_stdin(file)).count() {
         0 | 1 => Ok(()),
         _ => Err(Failure::trouble("standard input can be read only once")),
     };
     match command {
-        Command::Inspect { file, schema, json } => inspect::run(&Input::open(&file, limits)?, schema, json),
-        Command::Dump { file, path, format, compact, safe_numbers } => {
+        Command::Inspect { file, schema, json } => inspect::run(&open(&file)?, schema, json),
+        Command::Dump { file, path, format, compact, style } => {
             dump::check_target(format)?;
-            dump::run(&Input::open(&file, limits)?, path.as_ref(), format, compact, safe_numbers)
+            dump::run(&open(&file)?, path.as_ref(), format, compact, style)
         }
+        Command::Verify { .. } if ignore_checksums => Err(Failure::trouble("`verify` cannot ignore checksums")),
         Command::Verify { files } => once(&Vec::from_iter(&files)).map(|()| verify::run(&files, limits)),
         Command::Diff { old, new, values } => {
             once(&[&old, &new])?;
-            diff::run(&Input::open(&old, limits)?, &Input::open(&new, limits)?, values)
+            diff::run(&open(&old)?, &open(&new)?, values)
         }
+        Command::Sizes { file, manager, levels } => sizes::run(&open(&file)?, manager.as_deref(), levels),
+        Command::Repair { file, backup, target } => {
+            once(&Vec::from_iter(backup.iter().chain([&file])))?;
+            repair::run(&open(&file)?, &backup.iter().map(open).collect::<Outcome<Vec<_>>>()?, create(target)?)
+        }
+        Command::Set { file, path, value, target } => {
+            once(&[&file, &PathBuf::from(&value)])?;
+            set::run(&open(&file)?, &path, &value, create(target)?)
+        }
+        Command::Extract { file, managers, target } => extract::run(&open(&file)?, &managers, create(target)?),
     }
 }

@@ -1,4 +1,4 @@
-//! The syntax of a path: `actors[41].items`, `transforms[0..10]`, `"a.b"."c d"`.
+//! The syntax of a path: `actors[41].items`, `actors[*].name`, `transforms[0..10]`, `"a.b"."c d"`.
 //!
 //! This file stands alone, so that a fuzz target can include it.
 
@@ -19,6 +19,8 @@ pub enum Step {
     Name(String),
     /// A position in an array or collection.
     Index(usize),
+    /// Each position in an array or collection.
+    Each,
 }
 
 /// From `start` up to, but without, `end`.
@@ -51,6 +53,8 @@ fn path(rest: &mut &str) -> Result<Path, &'static str> {
             return Err("the end, since nothing may follow a range");
         } else if eat(rest, ".") {
             path.steps.push(Step::Name(name(rest)?));
+        } else if eat(rest, "[*]") {
+            path.steps.push(Step::Each);
         } else if eat(rest, "[") {
             let start = number(rest)?;
             if eat(rest, "..") {
@@ -112,6 +116,7 @@ impl fmt::Display for Step {
         match self {
             Step::Name(name) => write!(f, ".{}", Name(name)),
             Step::Index(index) => write!(f, "[{index}]"),
+            Step::Each => f.write_str("[*]"),
         }
     }
 }

@@ -15,30 +15,74 @@ pub struct Selection<'a> {
     pub range: Option<Range<usize>>,
 }
 
-pub fn select<'a>(mut value: Value<'a>, path: &Path) -> Outcome<Selection<'a>> {
-    let fail = |done: usize, message: String| {
-        let so_far = Path { manager: path.manager.clone(), steps: path.steps[..done].to_vec(), range: None };
-        Failure::trouble(format_args!("{so_far}: {message}"))
-    };
-    // A step that names the current variant does not move into the value. The next step is then a
-    // field, even if it has the same name.
-    let mut in_variant = false;
-    for (done, step) in path.steps.iter().enumerate() {
-        value = look_through(value, matches!(step, Step::Name(name) if name == "0"));
-        in_variant = !in_variant && matches!(step, Step::Name(name) if value.variant() == Some(name));
-        if !in_variant {
-            value = take(value, step).map_err(|message| fail(done, message))?;
+/// Gets a path with no wildcard, and what it leads to.
+pub type Found<'f, 'a> = &'f mut dyn FnMut(&Path, Selection<'a>) -> Outcome;
+
+/// Calls `found` for each value that the path leads to. An element that the rest of the path does not fit, such as a
+/// `None` or another variant, is skipped. But if the path fits no element, that is an error, since it may be misspelt.
+pub fn for_each_match<'a>(value: Value<'a>, path: &Path, found: Found<'_, 'a>) -> Outcome {
+    let mut search = Search { pattern: path, path: path.clone(), found, has_match: false, first_miss: None };
+    search.follow(value, 0)?;
+    search.first_miss.filter(|_| !search.has_match).map_or(Ok(()), Err)
+}
+
+struct Search<'s, 'a> {
+    pattern: &'s Path,
+    /// The pattern, with the current position in place of each wildcard.
+    path: Path,
+    found: Found<'s, 'a>,
+    has_match: bool,
+    first_miss: Option<Failure>,
+}
+
+impl<'a> Search<'_, 'a> {
+    /// Follows the steps from the one at `start`.
+    fn follow(&mut self, mut value: Value<'a>, start: usize) -> Outcome {
+        // A step that names the current variant does not move into the value. The next step is then a
+        // field, even if it has the same name.
+        let mut in_variant = false;
+        for (done, step) in self.pattern.steps.iter().enumerate().skip(start) {
+            value = look_through(value, matches!(step, Step::Name(name) if name == "0"));
+            in_variant = !in_variant && matches!(step, Step::Name(name) if value.variant() == Some(name));
+            if *step == Step::Each && value.len().is_some() {
+                return value.elements().enumerate().try_for_each(|(index, element)| {
+                    self.path.steps[done] = Step::Index(index);
+                    self.follow(element, done + 1)
+                });
+            } else if !in_variant {
+                value = match take(value, step) {
+                    Ok(value) => value,
+                    Err(message) => return self.miss(done, &message),
+                };
+            }
         }
+        let (done, list) = (self.path.steps.len(), look_through(value, false));
+        let selection = match self.path.range.map(|range| (range, list.len())) {
+            None => Selection { value, range: None },
+            Some((range, Some(len))) if range.start <= len => {
+                Selection { value: list, range: Some(range.start..range.end.map_or(len, |end| end.min(len))) }
+            }
+            Some((range, Some(len))) => {
+                return self.miss(done, &format!("the range starts at {}, and there are {len}", range.start));
+            }
+            Some((_, None)) => return self.miss(done, &no_elements(list)),
+        };
+        self.has_match = true;
+        (self.found)(&self.path, selection)
     }
-    let Some(range) = path.range else { return Ok(Selection { value, range: None }) };
-    let value = look_through(value, false);
-    match value.len() {
-        Some(len) if range.start <= len => {
-            Ok(Selection { value, range: Some(range.start..range.end.map_or(len, |end| end.min(len))) })
-        }
-        Some(len) => Err(fail(path.steps.len(), format!("the range starts at {}, and there are {len}", range.start))),
-        None => Err(fail(path.steps.len(), format!("the stored {} has no elements", value.type_name()))),
+
+    fn miss(&mut self, done: usize, message: &str) -> Outcome {
+        self.first_miss.get_or_insert_with(|| {
+            let steps = self.path.steps[..done].to_vec();
+            let so_far = Path { manager: self.path.manager.clone(), steps, range: None };
+            Failure::trouble(format_args!("{so_far}: {message}"))
+        });
+        Ok(())
     }
+}
+
+fn no_elements(value: Value<'_>) -> String {
+    format!("the stored {} has no elements", value.type_name())
 }
 
 /// Returns the value inside a `Some`, or inside a struct with one unnamed field.
@@ -71,6 +115,7 @@ fn look_through(mut value: Value<'_>, keep_struct: bool) -> Value<'_> {
 fn take<'a>(value: Value<'a>, step: &Step) -> Result<Value<'a>, String> {
     match (step, value.kind()) {
         (_, Kind::Option) => Err("it is `None`".to_owned()),
+        (Step::Each, _) => Err(no_elements(value)),
         (Step::Index(index), _) => value.element(*index).map_err(|error| error.to_string()),
         (Step::Name(name), Kind::Map) => {
             let found = value.entries().find(|&(key, _)| key_name(key).is_some_and(|key| key == *name));

@@ -18,13 +18,24 @@ pub(super) enum Item {
     Rows(Box<[Item]>),
     /// The number of a set of fields, and their values.
     Record(u32, Box<[Item]>),
+    /// The stored bytes of a value that holds no pointer, or of a collection of this many such values.
+    #[cfg(feature = "cli")]
+    Flat(u32, Box<[u8]>),
+    /// The elements of an ordered set or map, and the bytes of its index.
+    #[cfg(feature = "cli")]
+    Indexed(Box<(Item, Box<[u8]>)>),
 }
 
 /// `limit` is the most bytes that the blob may take: a short `null` can stand for a large value.
 pub(super) fn write(root: Item, schema: &Schema, limit: u64) -> Result<Bytes> {
+    write_part(&root, NodeId::ROOT, schema, limit)
+}
+
+/// Writes a blob whose root is of the type `node`.
+pub(super) fn write_part(root: &Item, node: NodeId, schema: &Schema, limit: u64) -> Result<Bytes> {
     let limit = limit.min(Limits::MAX_MANAGER_BYTES as u64);
     let mut writer = BlobWriter { schema, out: Bytes::new(), limit, spent: 0 };
-    writer.block(std::slice::from_ref(&root), NodeId::ROOT)?;
+    writer.block(std::slice::from_ref(root), node)?;
     Ok(writer.out)
 }
 
@@ -97,11 +108,20 @@ impl BlobWriter<'_> {
                 Ok(())
             }
             (_, Item::Text(text)) => self.text(text, at, block),
-            (_, Item::Bytes(bytes)) => {
-                self.spend(bytes.len() as u64)?;
-                block.put(at + 4, &(bytes.len() as u32).to_le_bytes());
-                block.links.push(Link { at, base: at, target: self.out.len() });
-                self.out.extend(bytes)
+            (_, Item::Bytes(bytes)) => self.flat_list(bytes, bytes.len() as u32, 1, at, block),
+            #[cfg(feature = "cli")]
+            (Body::Seq(_, element), Item::Flat(len, bytes)) => {
+                self.flat_list(bytes, *len, self.schema.node(*element).measure.align, at, block)
+            }
+            #[cfg(feature = "cli")]
+            (_, Item::Flat(_, bytes)) => {
+                block.put(at, bytes);
+                Ok(())
+            }
+            #[cfg(feature = "cli")]
+            (_, Item::Indexed(parts)) => {
+                self.value(&parts.0, node, at, block)?;
+                self.flat_list(&parts.1, (parts.1.len() / 4) as u32, 4, at + 8, block)
             }
             (Body::Option(inner), Item::Rows(only)) => {
                 block.put(at, &[1]);
@@ -120,6 +140,16 @@ impl BlobWriter<'_> {
             }
             _ => unreachable!("the items and the schema are made together"),
         }
+    }
+
+    /// Writes the bytes of `len` elements that hold no pointer, and a pointer to them with their number.
+    fn flat_list(&mut self, bytes: &[u8], len: u32, align: usize, at: usize, block: &mut Block) -> Result<()> {
+        let target = self.out.len().next_multiple_of(align);
+        self.spend((target - self.out.len() + bytes.len()) as u64)?;
+        block.put(at + 4, &len.to_le_bytes());
+        block.links.push(Link { at, base: at, target });
+        self.out.extend_zeroed(target - self.out.len())?;
+        self.out.extend(bytes)
     }
 
     fn pointer(&mut self, items: &[Item], node: NodeId, at: usize, block: &mut Block) -> Result<()> {

@@ -7,6 +7,8 @@
 mod adapter;
 mod blob;
 mod drafts;
+#[cfg(feature = "cli")]
+pub(crate) mod edit;
 mod fit;
 mod float;
 mod leaf;
@@ -26,6 +28,8 @@ use fit::Fitted;
 use message_pack::Encoding;
 pub(crate) use sink::LossSink;
 use tree::TreeReader;
+#[cfg(feature = "cli")]
+pub(crate) use write::Decoded;
 pub use write::SafeNumbers;
 
 use super::{Origin, Policy, Report, Settings};

@@ -7,10 +7,10 @@
 use serde::ser::{Error as _, Serialize, SerializeMap, SerializeSeq, SerializeTuple, Serializer};
 
 use super::float::{spell_f32, spell_f64};
-use super::message_pack::{Hint, Hinted, Packed};
+use super::message_pack::{Hint, Hinted, Packed, Span, Token};
 use crate::error::Error;
 use crate::stack::{Pass, Room};
-use crate::stored::{Body, Case, Leaf, Member, NodeId, Raw, Record, Scalar, Seq, Style};
+use crate::stored::{Body, Case, Leaf, Member, NodeId, Number, Raw, Record, Scalar, Seq, Style};
 use crate::upgrade::Value;
 
 type Done<S> = Result<<S as Serializer>::Ok, <S as Serializer>::Error>;
@@ -28,7 +28,7 @@ type Done<S> = Result<<S as Serializer>::Ok, <S as Serializer>::Error>;
 /// [`from_serde`](crate::from_serde) reads all of them back.
 impl Serialize for Value<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
-        self.dump(Spelling::Dump, out)
+        self.dump(Spelling::Dump { safe_numbers: false, decodes: false }, out)
     }
 }
 
@@ -39,7 +39,7 @@ pub struct SafeNumbers<'a>(Value<'a>);
 
 impl Serialize for SafeNumbers<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
-        self.0.dump(Spelling::SafeNumbers, out)
+        self.0.dump(Spelling::Dump { safe_numbers: true, decodes: false }, out)
     }
 }
 
@@ -66,11 +66,25 @@ impl<'a> Value<'a> {
     }
 }
 
+/// A [`Value`] that is written with the content of each `Serde` adapter as data.
+#[cfg(feature = "cli")]
+pub(crate) struct Decoded<'a> {
+    pub value: Value<'a>,
+    pub safe_numbers: bool,
+}
+
+#[cfg(feature = "cli")]
+impl Serialize for Decoded<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
+        self.value.dump(Spelling::Dump { safe_numbers: self.safe_numbers, decodes: true }, out)
+    }
+}
+
 /// How the values that JSON cannot hold are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Spelling {
-    Dump,
-    SafeNumbers,
+    /// `decodes` shows the content of a `Serde` adapter as data. Such a dump cannot be loaded.
+    Dump { safe_numbers: bool, decodes: bool },
     /// As the type's own `Serialize` writes them, for the `Serde` adapter.
     Serde,
 }
@@ -115,6 +129,11 @@ impl Stored<'_> {
                 {
                     return Packed::parse(bytes).map_err(S::Error::custom)?.root.serialize(out);
                 }
+                if let Spelling::Dump { decodes: true, .. } = spelling
+                    && let Some(Ok(packed)) = raw.message_pack().map(Packed::parse)
+                {
+                    return Shown(packed.root, *spelling).serialize(out);
+                }
                 if *spelling == Spelling::Serde && record.names().eq(["start", "end"]) {
                     let hint = if record.style == Style::Inclusive { Hint::Inclusive } else { Hint::Exclusive };
                     return Hinted(hint, Fields(self, record)).serialize(out);
@@ -123,6 +142,29 @@ impl Stored<'_> {
             }
             Body::Enum(cases) => self.variant(raw.case(cases).1, out),
         }
+    }
+}
+
+/// The MessagePack of a `Serde` adapter, with the forms of a dump for what JSON cannot hold.
+struct Shown<'a>(Span<'a>, Spelling);
+
+impl Serialize for Shown<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
+        let Shown(span, spelling) = *self;
+        let show = |part| Shown(part, spelling);
+        let entries = || span.entries().map(|(key, value)| (show(key), show(value)));
+        let scalar = match span.token() {
+            Token::Array(_) | Token::Some => return out.collect_seq(span.parts().map(show)),
+            Token::Map(_) if span.entries().all(|(key, _)| key.text().is_some()) => return out.collect_map(entries()),
+            Token::Map(_) => return out.collect_seq(entries()),
+            Token::Text(bytes) if span.text().is_none() => return out.serialize_bytes(bytes),
+            Token::Number(Number::Unsigned(value)) => Scalar::U64(value as u64),
+            Token::Number(Number::Negative(value)) => Scalar::I64(value as i64),
+            Token::Number(Number::F32(value)) => Scalar::F32(value),
+            Token::Number(Number::F64(value)) => Scalar::F64(value),
+            token => return token.serialize(out),
+        };
+        Spelt(scalar, spelling).serialize(out)
     }
 }
 
@@ -139,7 +181,8 @@ impl Serialize for Fields<'_> {
 
 impl Serialize for Spelt<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Done<S> {
-        let (is_dump, is_safe) = (self.1 != Spelling::Serde, self.1 == Spelling::SafeNumbers);
+        let (is_dump, is_safe) =
+            (self.1 != Spelling::Serde, matches!(self.1, Spelling::Dump { safe_numbers: true, .. }));
         let needs_text = |value: f64| (is_dump && !value.is_finite()) || (is_safe && value.to_bits() == 1 << 63);
         match self.0 {
             Scalar::U64(value) if is_safe && value > MAX_SAFE_INTEGER => out.collect_str(&value),
@@ -196,8 +239,7 @@ impl<'a> Stored<'a> {
         let has_text_keys = matches!(schema.node(key).body, Body::Leaf(Leaf::Str | Leaf::Char));
         seq.is_map()
             && match self.1 {
-                Spelling::Dump => has_text_keys,
-                Spelling::SafeNumbers => has_text_keys && !seq.has_index(),
+                Spelling::Dump { safe_numbers, .. } => has_text_keys && !(safe_numbers && seq.has_index()),
                 Spelling::Serde => true,
             }
     }
