@@ -156,7 +156,7 @@ macro_rules! text {
                 unsafe { validator.text(at) }
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline)]
             fn __read(stored: &ArchivedString, reader: &Reader<'_>) -> Result<Self> {
                 let text = text_of(stored);
                 reader.charge(text.len() as u64 + $extra)?;
@@ -197,7 +197,7 @@ fn path_text(path: &std::path::Path) -> Result<&str> {
 }
 
 text!(String, as_text, String::from, extra: 0, distinct: true,
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline)]
     fn __read_into(this: &mut Self, stored: &ArchivedString, _: &Reader<'_>) -> Result<()> {
         this.clear();
         this.push_str(text_of(stored));

@@ -5,6 +5,7 @@
 //! the same blobs. It is run after a refusal to find the reason.
 
 use std::alloc::Layout;
+use std::ops::Range;
 
 use bytecheck::CheckBytes;
 use rkyv::rancor::{Failure, Strategy};
@@ -143,15 +144,29 @@ impl<'a> Validator<'a> {
 
     #[inline(always)]
     fn claim(&mut self, first: *const u8, layout: Layout, inside: impl FnOnce(&mut Self) -> Checked) -> Checked {
+        let outer = self.enter(first, layout)?;
+        inside(self)?;
+        // SAFETY: `enter` has just returned `outer`.
+        unsafe { self.leave(outer) }
+    }
+
+    /// Narrows the window to the bytes before a value, and returns the rest. Like the other functions here that know no
+    /// type, it is not inlined in a dev build, where it would be compiled with the user's crate and not be optimised.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn enter(&mut self, first: *const u8, layout: Layout) -> Result<Range<usize>, Invalid> {
         let invalid = |_: Failure| Invalid;
         self.window.check_subtree_ptr(first, &layout).map_err(invalid)?;
         // SAFETY: `push_subtree_range` needs both ends to be inside the blob, which `check_subtree_ptr` has just
         // checked.
-        let outer = unsafe { self.window.push_subtree_range(first, first.wrapping_add(layout.size())) };
-        let outer = outer.map_err(invalid)?;
-        inside(self)?;
-        // SAFETY: `pop_subtree_range` needs a range that this same window returned, and `outer` is one.
-        unsafe { self.window.pop_subtree_range(outer) }.map_err(invalid)
+        unsafe { self.window.push_subtree_range(first, first.wrapping_add(layout.size())) }.map_err(invalid)
+    }
+
+    /// # Safety
+    /// [`enter`](Self::enter) must have returned `outer`, for this validator.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn leave(&mut self, outer: Range<usize>) -> Checked {
+        // SAFETY: `pop_subtree_range` needs a range that this same window returned, and the caller promises one.
+        unsafe { self.window.pop_subtree_range(outer) }.map_err(|_: Failure| Invalid)
     }
 
     /// Checks a list, and returns its rows.
@@ -190,7 +205,7 @@ impl<'a> Validator<'a> {
     ///
     /// # Safety
     /// `at` must point to 8 bytes of the blob, aligned to 4.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline)]
     pub(crate) unsafe fn text(&mut self, at: *const u8) -> Checked {
         // SAFETY: the caller promises 8 bytes of the blob at `at`, and this read needs no alignment.
         let word = unsafe { at.cast::<u64>().read_unaligned() };

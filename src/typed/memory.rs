@@ -21,7 +21,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
 ///
 /// # Safety
 /// `from` must be readable and `to` must be writable for `len` bytes, and the two must not overlap.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn copy_short(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: every arm passes a `width` of at most `len`, so both `0..width` and `len - width..len` lie within the
     // `len` bytes that the caller promises. Bytes need no alignment.
