@@ -65,6 +65,7 @@ pages! {
     visitors "docs/visitors.md" {}
     format "format-spec/README.md" {
         blob "format-spec/blob.md" {}
+        columns "format-spec/columns.md" {}
         container "format-spec/container.md" {}
         example "format-spec/example.md" {}
         limits "format-spec/limits.md" {}

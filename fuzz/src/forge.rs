@@ -11,6 +11,9 @@ use super::memory::{UPGRADE_OVERHEAD, within};
 /// The name of the manager in a forged archive.
 pub const NAME: &str = "root";
 
+/// The number of the encoding `Columns`.
+pub const COLUMNS: u8 = 3;
+
 const MEMORY_BASE: usize = 16 << 10;
 const MEMORY_FACTOR: usize = 8;
 
@@ -44,6 +47,8 @@ pub fn compression(encoding: u8) -> Compression {
         1 => Compression::Lz4,
         #[cfg(feature = "zstd")]
         2 => Compression::Zstd(1),
+        #[cfg(feature = "zstd")]
+        COLUMNS => Compression::Columns,
         _ => Compression::None,
     }
 }
@@ -107,7 +112,12 @@ impl<'a> Parts<'a> {
 
 /// The mode, schema and content that relayout writes for a value.
 pub fn take_apart<T: Relayout>(value: &T, encoding: u8) -> Result<(u8, Vec<u8>, Vec<u8>)> {
-    let mut writer = Writer::new().limits(limits());
+    take_apart_within(value, encoding, limits())
+}
+
+/// The same, with other limits.
+pub fn take_apart_within<T: Relayout>(value: &T, encoding: u8, limits: Limits) -> Result<(u8, Vec<u8>, Vec<u8>)> {
+    let mut writer = Writer::new().limits(limits);
     writer.add_compressed(NAME, value, compression(encoding))?;
     let bytes = writer.finish()?;
     let entry = bytes.len() - NAME.len() - ENTRY;

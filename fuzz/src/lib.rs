@@ -3,10 +3,12 @@
 //! The test `fuzz_replay` includes this file as a module, so paths here start with `super`.
 
 mod adapter;
+mod columns;
 mod container;
 mod document;
 mod edits;
 mod forge;
+mod into_columns;
 mod large;
 pub mod memory;
 mod model;
@@ -80,6 +82,7 @@ pub const TARGETS: &[Target] = &[
     target!(document: document, adapter, path),
     target!(world: world),
     target!(receiver: receiver),
+    target!(columns: columns, into_columns),
 ];
 
 impl Target {

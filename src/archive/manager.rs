@@ -64,7 +64,7 @@ impl<'a> Manager<'a> {
         self.entry().blob_len
     }
 
-    /// How it is compressed: "none", "lz4" or "zstd", or `None` for a way that is newer than this build.
+    /// How it is compressed: "none", "lz4", "zstd" or "columns", or `None` for a way that is newer than this build.
     pub fn compression(&self) -> Option<&'static str> {
         compress::name(self.entry().encoding)
     }
@@ -266,7 +266,7 @@ impl<'a> Manager<'a> {
         let blob = match self.slot.unpacked.get() {
             Some(blob) => blob,
             None => {
-                let blob = compress::unpack(unpacker, content, len)?;
+                let blob = compress::unpack(unpacker, content, len, || self.parsed_schema(), limits.depth, left)?;
                 self.slot.unpacked.get_or_init(|| blob)
             }
         };

@@ -3,6 +3,8 @@
 //! A [`Schema`] is parsed from untrusted bytes, [`validate`] checks a blob against it, and a [`Raw`] then
 //! reads any part of that blob.
 
+#[cfg(feature = "zstd")]
+pub(crate) mod columns;
 pub(crate) mod events;
 mod input;
 mod message_pack;

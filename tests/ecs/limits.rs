@@ -17,6 +17,8 @@ fn assert_saved_worlds_load(
         Compression::Lz4,
         #[cfg(feature = "zstd")]
         Compression::Zstd(3),
+        #[cfg(feature = "zstd")]
+        Compression::Columns,
     ] {
         let mut saved = Vec::new();
         for (kib, factor) in [16, 64, 128, 160, 1024].into_iter().flat_map(|kib| [(kib, 0), (kib, 4)]) {

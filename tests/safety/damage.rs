@@ -13,6 +13,8 @@ const COMPRESSIONS: &[Compression] = &[
     Compression::Lz4,
     #[cfg(feature = "zstd")]
     Compression::Zstd(3),
+    #[cfg(feature = "zstd")]
+    Compression::Columns,
 ];
 
 #[derive(Relayout, Debug, PartialEq)]

@@ -138,7 +138,7 @@ fn a_schema_may_take_four_mebibytes() {
 
 #[test]
 fn an_encoding_that_the_build_lacks_is_named() {
-    let encodings = [(1, cfg!(feature = "lz4"), "`lz4`"), (2, cfg!(feature = "zstd"), "`zstd`"), (3, false, "newer")];
+    let encodings = [(1, cfg!(feature = "lz4"), "`lz4`"), (2, cfg!(feature = "zstd"), "`zstd`"), (4, false, "newer")];
     for (encoding, built, words) in encodings {
         let expected = if built { (ErrorKind::Damaged, "does not unpack") } else { (ErrorKind::TooNew, words) };
         let bytes = Forgery { encoding, ..rows::<u8>(&[], 0) }.bytes();

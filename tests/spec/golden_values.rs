@@ -83,12 +83,14 @@ pub const GOLDENS: &[Golden] = &[
         |pass| packed(pass, Compression::Zstd(3)),
         "6dfe19fba28bf02d1e6060071d2fd3b4eeb3cdb48c5a891973d2d208c7171a95"
     ),
+    #[cfg(feature = "zstd")]
+    golden!("columns", columns, "1dbff03e8673dade13d61301464b76de313b6fc6bda597ff1fa33379e94e26e8"),
 ];
 
 impl Golden {
     /// A compressor may change its output, so such an archive is only read.
     pub fn is_compressed(&self) -> bool {
-        matches!(self.name, "lz4" | "zstd")
+        matches!(self.name, "lz4" | "zstd" | "columns")
     }
 
     /// Panics unless the file verifies, has its digest, and holds the expected values in place.
@@ -383,5 +385,37 @@ fn slots(pass: &mut Pass<'_>) {
 #[cfg(any(feature = "lz4", feature = "zstd"))]
 fn packed(pass: &mut Pass<'_>, compression: Compression) {
     pass.compressed("tiles", Vec::from_iter((0..1000u32).map(|tile| tile % 7)), compression);
+    pass.manager("turn", 12u8);
+}
+
+#[cfg(feature = "zstd")]
+fn columns(pass: &mut Pass<'_>) {
+    let noise = |n: u32| (u64::from(n) + 1).pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23) % 1_000_003;
+    let rows = || (0..300u32).map(|n| (n, noise(n)));
+    let numbers = rows().map(|(n, x)| {
+        let small = [x % 2, x % 4, x % 16, x % 256].map(|x| x as u8);
+        let wide = (u128::from(x) << 60, Duration::new(n.into(), x as u32), [0.1, -7.3, 1e9][x as usize % 3]);
+        let decimals = ((x % 5000) as f32 / 100.0, if n == 7 { f64::INFINITY } else { x as f64 / -1000.0 });
+        (n * 1000, small, (x as i16 % 50, n / 40), wide, [x % 3 == 0; 20], decimals)
+    });
+    pass.compressed("numbers", Vec::<(_, _, _, (_, _, f64), _, _)>::from_iter(numbers), Compression::Columns);
+    let strings = rows().map(|(n, x)| {
+        let word = ["", "axe", "eight ch", "a longer piece of text", "größe"][x as usize % 5];
+        (format!("quest/marker/{n:04}"), (word.to_owned(), format!("{x}")))
+    });
+    pass.compressed("strings", BTreeMap::from_iter(strings), Compression::Columns);
+    let nested = rows().map(|(n, x)| {
+        let order = match x % 4 {
+            0 => Order::Idle,
+            1 => Order::Wait(n as u8),
+            2 => Order::Move(1, n),
+            _ => Order::Say { loud: n % 3 == 0, text: "on my way now".to_owned() },
+        };
+        let twig =
+            |value| Tree { value, children: Vec::from_iter((0..x % 3).map(|_| Tree { value: 9, children: vec![] })) };
+        let tree = Tree { value: n as u8, children: (0..(x % 5) as u8).map(twig).collect() };
+        (order, tree, (x % 7 < 3).then(|| Box::new(if n % 2 == 0 { Wide::V255 } else { Wide::Last(x as u8) })))
+    });
+    pass.compressed("nested", Vec::from_iter(nested), Compression::Columns);
     pass.manager("turn", 12u8);
 }

@@ -13,7 +13,7 @@ use crate::reader::{self, Rule, Schema};
 const EXAMPLE: &[u8] = include_bytes!("../../format-spec/golden/example.rly");
 
 /// The cells of the rows of the table under `heading`.
-fn table<const N: usize>(page: &'static str, heading: &str) -> Vec<[&'static str; N]> {
+pub fn table<const N: usize>(page: &'static str, heading: &str) -> Vec<[&'static str; N]> {
     let section = page.split_once(heading).unwrap().1.split("\n## ").next().unwrap();
     let rows = section.lines().filter_map(|line| line.strip_prefix('|')?.strip_suffix('|')).skip(2);
     let cells = |row: &'static str| Vec::from_iter(row.split('|').map(|cell| cell.trim().trim_matches('`')));
@@ -22,7 +22,7 @@ fn table<const N: usize>(page: &'static str, heading: &str) -> Vec<[&'static str
     rows
 }
 
-fn hex(text: &str) -> Vec<u8> {
+pub fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");
     (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
 }
@@ -41,13 +41,19 @@ fn seal(bytes: &mut [u8], directory_at: usize) {
 
 /// An archive of one manager, written by the C rules.
 fn wrap(schema: &[u8], blob: &[u8]) -> Vec<u8> {
+    wrap_encoded(schema, blob, 0, blob.len())
+}
+
+/// The same, for a content in any encoding.
+pub fn wrap_encoded(schema: &[u8], content: &[u8], encoding: u8, blob_len: usize) -> Vec<u8> {
     let digest = Schema::parse(schema).map_or([0; 32], |schema| schema.digest.into());
     let long = |number: usize| (number as u64).to_le_bytes();
     let padding = vec![0; (72 + schema.len()).next_multiple_of(16) - 72 - schema.len()];
-    let body = [schema, &padding, blob].concat();
-    let (len, schema_len) = (long(blob.len()), (schema.len() as u32).to_le_bytes());
+    let body = [schema, &padding, content].concat();
+    let (lens, schema_len) = ([long(content.len()), long(blob_len)].concat(), (schema.len() as u32).to_le_bytes());
     let entry =
-        [&digest[..], &len, &len, &crc(blob), &schema_len, &crc(schema), &hex("0000 0001 0400"), b"root"].concat();
+        [&digest[..], &lens, &crc(content), &schema_len, &crc(schema), &[encoding], &hex("00 0001 0400"), b"root"]
+            .concat();
     let (at, whole) = (72 + body.len(), reader::archive_digest(vec![("root", &digest)]));
     let start = [&reader::MAGIC[..], &hex("0100 01 04 01000000"), &long(at + entry.len()), &long(at)].concat();
     let mut bytes = [&start[..], whole.as_bytes(), &[0; 8], &body, &entry].concat();
@@ -55,21 +61,22 @@ fn wrap(schema: &[u8], blob: &[u8]) -> Vec<u8> {
     bytes
 }
 
-fn decode(bytes: &[u8]) -> Result<Vec<String>, Rule> {
+pub fn decode(bytes: &[u8]) -> Result<Vec<String>, Rule> {
     reader::open(bytes)?.1.iter().map(reader::Manager::decode).collect()
 }
 
-fn verify(bytes: &[u8]) -> Result<(), ErrorKind> {
+pub fn verify(bytes: &[u8]) -> Result<(), ErrorKind> {
     Archive::from_bytes(bytes).and_then(|archive| archive.verify()).map_err(|error| error.kind())
 }
 
-fn schema_of<T: Relayout>(sample: &T) -> Vec<u8> {
+pub fn schema_of<T: Relayout>(sample: &T) -> Vec<u8> {
     reader::open(&relayout::to_bytes(sample).unwrap()).unwrap().1[0].schema.to_vec()
 }
 
 #[test]
 fn the_independent_reader_decodes_every_golden() {
-    for golden in GOLDENS {
+    // The values in columns are too long to pin as text, so `columns.rs` checks them.
+    for golden in GOLDENS.iter().filter(|golden| golden.name != "columns") {
         let (digest, managers) = reader::open(golden.bytes).unwrap();
         assert_eq!(digest.to_string(), golden.digest);
         let line = |manager: &reader::Manager<'_>| {
@@ -186,7 +193,7 @@ fn each_container_rule_gives_its_error() {
         ("C14", Damaged, content, 1, true),
         ("C15", Damaged, content - 1, 1, true),
         ("C15", Damaged, entry + 63, 1, true),
-        ("C16", TooNew, entry + 60, 3, true),
+        ("C16", TooNew, entry + 60, 4, true),
         ("C17", Damaged, entry + 40, 1, true),
         ("L1", Limit, entry + 43, 0x80, true),
     ];

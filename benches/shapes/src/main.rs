@@ -30,7 +30,9 @@ mod options;
 #[path = "../../src/ours.rs"]
 mod ours;
 mod overview;
+mod recorded;
 mod shapes;
+mod sizes;
 mod transforms;
 #[path = "../../src/workloads.rs"]
 #[allow(dead_code, reason = "the other benchmarks use the rest")]
@@ -60,10 +62,17 @@ fn run() -> Result<(), Box<dyn Error>> {
     if options.no_huge_pages {
         allocator::refuse_huge_pages()?;
     }
-    let mut table = Table::default();
+    let (mut table, mut sizes) = (Table::default(), sizes::Sizes::default());
     for shape in shapes::SHAPES.iter().filter(|shape| options.has_shape(shape.name)) {
         (shape.run)(shape, &options, &mut table);
+        if options.names_operation(sizes::OPERATION) {
+            (shape.sizes)(shape, &options, &mut table, &mut sizes);
+        }
     }
+    if let Some(folder) = &options.recordings {
+        sizes.race_recordings(folder, &options, &mut table)?;
+    }
+    sizes.add_mean(&mut table);
     if options.has_shape(transforms::NAME) {
         transforms::run(&options, &mut table);
     }

@@ -19,6 +19,7 @@ pub struct Options {
     pub checksums: bool,
     pub no_huge_pages: bool,
     pub chart: Option<PathBuf>,
+    pub recordings: Option<PathBuf>,
 }
 
 fn shape_names() -> Vec<&'static str> {
@@ -29,7 +30,7 @@ pub fn usage() -> String {
     format!(
         "usage: shapes [OPTION...] [SHAPE...] [OPERATION...]
 shapes: {}
-operations: {}
+operations: {} (`sizes` runs only if it is named)
 operations on transforms: {}
   --scale X         multiply the number of rows by X
   --seconds X       give each race X seconds, and at least 7 rounds (default 0.7)
@@ -37,6 +38,7 @@ operations on transforms: {}
   --no-huge-pages   refuse huge pages to the process (Linux only)
   --once CONTENDER  run only this contender of one shape and operation, inside the function `measured`
   --times N         with --once, call `measured` N times
+  --recordings DIR  run `sizes` on cars.csv and crowd.csv in DIR too
   --chart SVG       run with and without huge pages, and draw the ratios",
         shape_names().join(" "),
         shapes::OPERATIONS.join(" "),
@@ -56,6 +58,7 @@ impl Options {
             checksums: false,
             no_huge_pages: false,
             chart: None,
+            recordings: None,
         };
         while let Some(argument) = arguments.next() {
             let mut value = || arguments.next().ok_or(format!("{argument} needs a value"));
@@ -66,6 +69,7 @@ impl Options {
                 "--no-huge-pages" => options.no_huge_pages = true,
                 "--once" => options.once = Some(value()?),
                 "--times" => options.times = value()?.parse()?,
+                "--recordings" => options.recordings = Some(value()?.into()),
                 "--chart" => options.chart = Some(value()?.into()),
                 name if shape_names().contains(&name) => options.shapes.push(argument),
                 name if shapes::OPERATIONS.contains(&name) || transforms::OPERATIONS.contains(&name) => {
@@ -92,6 +96,11 @@ impl Options {
 
     pub fn has_operation(&self, name: &str) -> bool {
         self.operations.is_empty() || self.operations.iter().any(|operation| operation == name)
+    }
+
+    /// Whether the command line itself names this operation.
+    pub fn names_operation(&self, name: &str) -> bool {
+        !self.operations.is_empty() && self.has_operation(name)
     }
 
     /// Whether a peer may run. Making the peers' data takes long under a profiler.

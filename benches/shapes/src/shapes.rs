@@ -5,9 +5,10 @@ use relayout_bench_peers::{self as peers, Enter, PEERS, Race, SEED, Table, Work}
 
 use crate::options::Options;
 use crate::ours::{OURS, add_our_load, add_our_load_into, add_our_save, save};
+use crate::sizes::{self, Sizes};
 use crate::{data, grown};
 
-pub const OPERATIONS: &[&str] = &["save", "load", "load-into", "add-field"];
+pub const OPERATIONS: &[&str] = &["save", "load", "load-into", "add-field", sizes::OPERATION];
 
 const LOAD_INTO: &str = "relayout, `load_into`";
 const ADD_FIELD: &str = "relayout, a field added";
@@ -21,6 +22,7 @@ pub struct Shape {
     savers: &'static [&'static str],
     peers: Enter,
     pub run: fn(&Shape, &Options, &mut Table),
+    pub sizes: fn(&Shape, &Options, &mut Table, &mut Sizes),
 }
 
 macro_rules! shape {
@@ -32,6 +34,10 @@ macro_rules! shape {
             savers: $savers,
             peers: peers::$make,
             run: |shape, options, table| shape.race(options, table, data::$make, grown::$make),
+            sizes: |shape, options, table, sizes| {
+                let len = options.len(shape.len);
+                sizes.race(shape.name, &data::$make(len, SEED), peers::bitcode_size::$make(len), options, table);
+            },
         }
     };
 }

@@ -1,6 +1,8 @@
 //! A reader that follows `format-spec/` and uses nothing of the library: the container.
 
 mod blob;
+#[cfg(feature = "zstd")]
+pub mod columns;
 mod schema;
 
 pub use schema::Schema;
@@ -44,9 +46,9 @@ pub struct Manager<'a> {
     pub name: &'a str,
     pub schema: &'a [u8],
     digest: &'a [u8],
-    content: &'a [u8],
+    pub content: &'a [u8],
     padding: &'a [u8],
-    blob_len: usize,
+    pub blob_len: usize,
     content_crc: usize,
     schema_crc: usize,
     encoding: usize,
@@ -98,7 +100,7 @@ pub fn open(bytes: &[u8]) -> Result<(blake3::Hash, Vec<Manager<'_>>), Rule> {
 }
 
 impl Manager<'_> {
-    /// Checks the manager, and shows its value as text. This reader has no decompressor.
+    /// Checks the manager, and shows its value as text. Of the compressed encodings, this reader knows columns.
     pub fn decode(&self) -> Result<String, Rule> {
         let has_checksum = self.flags & 0x0100 != 0;
         require(self.flags & 0xff == 0, "C11")?;
@@ -107,8 +109,12 @@ impl Manager<'_> {
         require(schema.digest == *self.digest, "C13")?;
         require(!has_checksum || crc(self.content) == self.content_crc, "C14")?;
         require(self.padding.iter().all(|&byte| byte == 0) && (has_checksum || self.content_crc == 0), "C15")?;
-        require(self.encoding == 0, "C16")?;
+        require(self.encoding == 0 || (self.encoding == 3 && cfg!(feature = "zstd")), "C16")?;
         require(self.blob_len < 1 << 31, "L1")?;
+        #[cfg(feature = "zstd")]
+        if self.encoding == 3 {
+            return blob::decode(&schema, &columns::unpack(&schema, self.content, self.blob_len)?.blob);
+        }
         require(self.content.len() == self.blob_len, "C17")?;
         blob::decode(&schema, self.content)
     }

@@ -25,6 +25,8 @@ mod data;
 mod formats;
 #[path = "../../../src/race.rs"]
 mod race;
+#[path = "../../src/recorded.rs"]
+mod recorded;
 #[path = "../../../src/wincode_setup.rs"]
 mod wincode_setup;
 #[path = "../../../src/workloads.rs"]
@@ -67,4 +69,31 @@ entries!(log mesh players updates map_by_u64 map_by_string voxels);
 /// The [`Enter`] of the transforms.
 pub fn transforms(race: &mut Race<'_>, work: Work<'_>, len: usize) {
     formats::enter(race, work, || workloads::transforms(len));
+}
+
+/// The bytes that bitcode takes, with Zstandard at level 3, for the data of each shape.
+pub mod bitcode_size {
+    use std::path::Path;
+
+    use crate::{SEED, data, recorded};
+
+    fn of<T: bitcode::Encode>(value: &T) -> usize {
+        zstd::bulk::compress(&bitcode::encode(value), 3).unwrap().len()
+    }
+
+    macro_rules! sizes {
+        ($($shape:ident)*) => {$(
+            /// For `len` rows of this shape.
+            pub fn $shape(len: usize) -> usize {
+                of(&data::$shape(len, SEED))
+            }
+        )*};
+    }
+
+    sizes!(log mesh players updates map_by_u64 map_by_string voxels);
+
+    /// For the two recordings in `folder`: the cars, and then the crowd.
+    pub fn recordings(folder: &Path) -> Result<[usize; 2], csv::Error> {
+        Ok([of(&recorded::cars(folder)?), of(&recorded::crowd(folder)?)])
+    }
 }
