@@ -79,7 +79,8 @@ fn two_spellings_of_a_path_keep_their_order() {
 
 #[test]
 fn a_waiting_save_loses_to_any_later_change_of_its_slot() {
-    let changes: [(fn(&SaveSlot), &[u64]); 4] = [
+    type Change = fn(&SaveSlot);
+    let changes: [(Change, &[u64]); 4] = [
         (|slot| slot.save(&generation_bytes(2)).unwrap(), &[2]),
         (|slot| save_generation(slot.path(), 2).unwrap(), &[2]),
         (|slot| assert_eq!(autosave(&Saver::new(), slot, 2).wait().unwrap(), Written), &[2]),
