@@ -16,6 +16,7 @@
 //! | [Platforms](platforms) | What is tested where; Windows; cross-compiling |
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
+//! | [Rollback](rollback) | Restoring a world in place, and comparing worlds |
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
 //! | [The command](cli) | Looking inside a save, comparing, repairing and editing it with `relayout` |
 //! | [Packets](packets) | Prioritised messages in full network packets |
@@ -54,6 +55,7 @@ pages! {
     packets "docs/packets.md" if "packet" {}
     performance "docs/performance.md" {}
     platforms "docs/platforms.md" {}
+    rollback "docs/rollback.md" if "hecs-0_11" {}
     safety "docs/safety.md" {}
     serde "docs/serde.md" if "serde" {}
     slotmap "docs/slotmap.md" if "slotmap-1" {}

@@ -190,3 +190,66 @@ fn verifying_keeps_no_schema() {
     archive.manager("root").unwrap().verify().unwrap();
     assert_eq!(LIVE.get(), before);
 }
+
+/// A snapshot and a restore of a world whose values have changed allocate nothing once they are warm.
+#[cfg(all(feature = "bevy-0_20", feature = "hecs-0_11"))]
+mod rollback {
+    use bevy_ecs::prelude::{ChildOf, Component, Resource, World};
+    use bevy_ecs_0_20 as bevy_ecs;
+
+    use super::*;
+
+    #[derive(Component, Relayout)]
+    struct Position([f32; 3]);
+
+    #[derive(Component, Relayout)]
+    struct Padded(u8, u64, bool, Option<u16>);
+
+    #[derive(Resource, Relayout)]
+    struct Tick(u32);
+
+    fn assert_warm_frames_allocate_nothing(mut frame: impl FnMut(&mut Archive<'_>)) {
+        let mut ring = [Archive::default(), Archive::default()];
+        (0..6).for_each(|number| frame(&mut ring[number % 2]));
+        let before = ALLOCATED.get();
+        ring.iter_mut().for_each(frame);
+        assert_eq!(ALLOCATED.get() - before, 0);
+    }
+
+    #[test]
+    fn in_hecs() {
+        let (mut world, mut registry) = (hecs_0_11::World::new(), relayout::ecs::hecs_0_11::Registry::new());
+        registry.component::<Position>("position").unwrap().component::<Padded>("padded").unwrap();
+        let all = Vec::from_iter((0..1000).map(|_| world.spawn((Position([0.0; 3]), Padded(1, 2, true, None)))));
+        assert_warm_frames_allocate_nothing(|snapshot| {
+            registry.snapshot(&mut world, snapshot).unwrap();
+            for &entity in all.iter().step_by(100) {
+                let (position, padded) = world.query_one_mut::<(&mut Position, &mut Padded)>(entity).unwrap();
+                (position.0[1], padded.3) = (1.0, Some(3));
+            }
+            registry.restore(&mut world, snapshot).unwrap();
+            assert_eq!(world.get::<&Padded>(all[100]).unwrap().3, None);
+        });
+    }
+
+    #[test]
+    fn in_bevy() {
+        let (mut world, mut registry) = (World::new(), relayout::ecs::bevy_0_20::Registry::new());
+        registry.component::<Position>("position").unwrap().component::<Padded>("padded").unwrap();
+        registry.resource::<Tick>("tick").unwrap();
+        world.insert_resource(Tick(0));
+        let root = world.spawn_empty().id();
+        let child = || (Position([0.0; 3]), Padded(1, 2, true, None), ChildOf(root));
+        let all = Vec::from_iter((0..1000).map(|_| world.spawn(child()).id()));
+        assert_warm_frames_allocate_nothing(|snapshot| {
+            registry.snapshot(&world, snapshot).unwrap();
+            world.resource_mut::<Tick>().0 += 1;
+            for &entity in all.iter().step_by(100) {
+                world.get_mut::<Position>(entity).unwrap().0[1] = 1.0;
+                world.get_mut::<Padded>(entity).unwrap().3 = Some(3);
+            }
+            registry.restore(&mut world, snapshot).unwrap();
+            assert_eq!((world.get::<Padded>(all[100]).unwrap().3, world.resource::<Tick>().0), (None, 0));
+        });
+    }
+}

@@ -20,7 +20,7 @@ const MAX_KEPT_SCHEMA: usize = 16 << 10;
 pub(super) struct ManagerState {
     pub located: Located,
     content_checked: AtomicBool,
-    schema: OnceLock<Schema>,
+    pub schema: OnceLock<Schema>,
     unpacked: OnceLock<Bytes>,
 }
 

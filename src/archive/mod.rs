@@ -33,6 +33,8 @@ pub use manager::Manager;
 pub use native::from_archived;
 pub use part::Part;
 pub use reader::Archive;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub(crate) use reader::rewrite::Rewriter;
 pub(crate) use renames::{Renames, manager_change, report_as};
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use rows::RowReader;

@@ -1,5 +1,8 @@
 //! Opens an archive and reads its managers.
 
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub(super) mod rewrite;
+
 use std::any::Any;
 use std::fmt;
 use std::fs::File;
@@ -182,6 +185,9 @@ impl<'a> Archive<'a> {
     }
 
     /// One digest over the name and layout digest of every manager, in whatever order they were added.
+    ///
+    /// It is no checksum of the data: it covers no value, so every save of the same types has the same digest. To
+    /// compare the states of two ECS worlds, use `ecs::checksum`.
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -338,6 +344,13 @@ fn streamed<T: Relayout>(manager: Manager<'_>, own: &Described, policy: Policy) 
     let saves_work = manager.unchecked_checksum().is_some() || manager.settings.threads > 1;
     let pays = saves_work && manager.content().len() >= Stream::MIN_LEN;
     pays.then(|| manager.streamed(own, policy, Source::Memory(manager.content()), &|| true))?
+}
+
+/// An archive with no managers, such as one to take the first snapshot of an ECS world into.
+impl Default for Archive<'_> {
+    fn default() -> Self {
+        super::Writer::new().finish().and_then(Archive::from_owned).expect("there is memory for an empty archive")
+    }
 }
 
 impl fmt::Debug for Archive<'_> {

@@ -4,12 +4,18 @@ use std::ops::Range;
 
 use super::Manager;
 use crate::error::Result;
-use crate::typed::{Reader, Relayout, described};
+use crate::typed::{Probe, Reader, Relayout, described};
 use crate::upgrade::{Report, Settings, upgrade};
 
-/// The rows of a manager that loads as a `Vec<T>`.
-pub(crate) enum RowReader<'a, T: Relayout> {
-    /// The number is the stack to keep free for the user's code.
+/// The rows of a manager that loads as a `Vec<T>`, or the one value of a manager that loads as a `T`.
+pub(crate) struct RowReader<'a, T: Relayout> {
+    rows: Rows<'a, T>,
+    is_list: bool,
+    settings: &'a Settings<'a>,
+}
+
+enum Rows<'a, T: Relayout> {
+    /// The rows lie in the blob. The number is the stack to keep free for the user's code.
     InPlace(&'a [T::Archived], Reader<'a>, usize),
     Upgraded(Vec<Option<T>>),
 }
@@ -27,42 +33,87 @@ impl<'a> Manager<'a> {
     }
 
     /// Loads the manager through the upgrade pass, which also accepts a layout that has not changed.
-    pub(crate) fn upgraded<T: Relayout>(&self) -> Result<(T, Report)> {
+    fn upgraded<T: Relayout>(&self) -> Result<(T, Report)> {
         self.briefly(|manager| upgrade(manager.validated()?, self.settings.policy, self.name()))
     }
 
     /// Validates the manager, and upgrades it if it was not stored as a `Vec<T>`.
     pub(crate) fn open_rows<T: Relayout>(&self) -> Result<(RowReader<'a, T>, Report)> {
         let own = described(Vec::<T>::SHAPE);
-        if !own.loads_directly(self.digest()) {
+        let (rows, report) = if own.loads_directly(self.digest()) {
+            let (found, reader) = self.loadable::<Vec<T>>(&own)?;
+            (Rows::InPlace(found.root, reader, own.reserve.reading), Report::default())
+        } else {
             let (rows, report) = self.upgraded::<Vec<T>>()?;
-            return Ok((RowReader::Upgraded(rows.into_iter().map(Some).collect()), report));
-        }
-        let (found, reader) = self.loadable::<Vec<T>>(&own)?;
-        Ok((RowReader::InPlace(found.root, reader, own.reserve.reading), Report::default()))
+            (Rows::Upgraded(rows.into_iter().map(Some).collect()), report)
+        };
+        Ok((RowReader { rows, is_list: true, settings: self.settings }, report))
+    }
+
+    /// Does what [`open_rows`](Self::open_rows) does, for a manager that is one `T`.
+    #[cfg(feature = "bevy-0_20")]
+    pub(crate) fn open_value<T: Relayout>(&self) -> Result<(RowReader<'a, T>, Report)> {
+        let own = described(T::SHAPE);
+        let (rows, report) = if own.loads_directly(self.digest()) {
+            let (found, reader) = self.loadable::<T>(&own)?;
+            (Rows::InPlace(std::slice::from_ref(found.root), reader, own.reserve.reading), Report::default())
+        } else {
+            let (value, report) = self.upgraded::<T>()?;
+            (Rows::Upgraded(vec![Some(value)]), report)
+        };
+        Ok((RowReader { rows, is_list: false, settings: self.settings }, report))
     }
 }
 
 impl<T: Relayout> RowReader<'_, T> {
     pub fn len(&self) -> usize {
-        match self {
-            RowReader::InPlace(rows, ..) => rows.len(),
-            RowReader::Upgraded(rows) => rows.len(),
+        match &self.rows {
+            Rows::InPlace(rows, ..) => rows.len(),
+            Rows::Upgraded(rows) => rows.len(),
         }
     }
 
     /// Passes each row in `range` to `receive`. The caller must not ask for a row twice.
     #[inline]
     pub fn take(&mut self, range: Range<usize>, mut receive: impl FnMut(T)) -> Result<()> {
-        match self {
-            RowReader::InPlace(rows, reader, reserve) => reader.reserving::<T, _>(*reserve, || {
+        match &mut self.rows {
+            Rows::InPlace(rows, reader, reserve) => reader.reserving::<T, _>(*reserve, || {
                 for (stored, index) in rows[range.clone()].iter().zip(range) {
-                    receive(T::__read(stored, reader).map_err(|error| error.in_row(index))?);
+                    let row = T::__read(stored, reader);
+                    receive(row.map_err(|error| if self.is_list { error.in_row(index) } else { error })?);
                 }
                 Ok(())
             })?,
-            RowReader::Upgraded(rows) => rows[range].iter_mut().filter_map(Option::take).for_each(receive),
+            Rows::Upgraded(rows) => rows[range].iter_mut().filter_map(Option::take).for_each(receive),
         }
         Ok(())
+    }
+
+    /// Compares `live` with the rows from `first` on, and passes each row that differs to `receive`, with its index
+    /// in `live`. With `reads_all`, each row is loaded before it is compared. A recursive type needs that.
+    #[inline]
+    pub fn take_differing(
+        &mut self,
+        first: usize,
+        live: &[T],
+        reads_all: bool,
+        probe: &mut Probe,
+        mut receive: impl FnMut(usize, T),
+    ) -> Result<()> {
+        let (range, Settings { limits, context, .. }) = (first..first + live.len(), self.settings);
+        if let (Rows::InPlace(rows, ..), false) = (&self.rows, reads_all) {
+            let stored = &rows[range];
+            let take = |index: usize| self.take(first + index..first + index + 1, |row| receive(index, row));
+            // SAFETY: rows that are in place lie in the manager's blob.
+            #[allow(unsafe_code)]
+            return unsafe { probe.differing(live, stored, *limits, context, take) };
+        }
+        let mut index = 0;
+        self.take(range, |row| {
+            if !probe.are_alike([&live[index], &row], *limits, context) {
+                receive(index, row);
+            }
+            index += 1;
+        })
     }
 }

@@ -416,7 +416,7 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 }
 
 #[inline]
-fn check_name_len(name: &str) -> Result<()> {
+pub(super) fn check_name_len(name: &str) -> Result<()> {
     if name.len() > usize::from(u16::MAX) {
         return Err(Error::limit("a manager's name may take at most 65,535 bytes"));
     }

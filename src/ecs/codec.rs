@@ -51,7 +51,7 @@ impl<T: 'static, A: Adapter<T>> Codec<T> for Adapted<A> {
 /// Implements `Relayout` for another crate's type, by converting it to and from `$stored`.
 macro_rules! stored_as {
     (
-        [$($generics:tt)*] $type:ty, $stored:ty, $(is_handle: $is_handle:literal,)?
+        [$($generics:tt)*] $type:ty, $stored:ty, $(is_handle: $is_handle:literal,)? $(on_write: $on_write:path,)?
         |$value:pat_param| $store:expr, |$loaded:pat_param, $context:pat_param| $load:expr $(, $default:expr)?
     ) => {
         #[allow(unsafe_code)]
@@ -86,6 +86,7 @@ macro_rules! stored_as {
 
                 #[inline]
                 unsafe fn __write(this: &Self, slot: *mut u8, out: &mut Serializer<'_>) -> Result<()> {
+                    $($on_write(this, out);)?
                     // SAFETY: `With<Self, Convert>` has the same `Archived` type as `Self`, so the
                     // `slot` that the caller provides for `Self` meets the same requirements for it.
                     unsafe { With::<Self, Convert>::__write(With::from_ref(this), slot, out) }

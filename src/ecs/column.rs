@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use super::changes::{Edits, Values};
 use super::codec::Codec;
 use super::runs::Spans;
 use crate::archive::{Manager, RowReader};
 use crate::error::{Error, Result};
+use crate::limits::out_of_memory;
+use crate::typed::Probe;
 use crate::upgrade::Report;
 
 /// A column that is being loaded.
@@ -35,4 +38,44 @@ impl<'a, T, C: Codec<T>> ColumnReader<'a, T, C> {
         let taken = self.rows.take(first..first + positions.len(), |row| receive(C::unwrap(row)));
         taken.map_err(|error| error.in_field(self.name))
     }
+
+    /// Notes what must change for the entities at `positions` to have what the column gives them. `live` has their
+    /// components, or is `None` if they have none of this type.
+    #[inline]
+    pub fn compare(
+        &mut self,
+        positions: Range<usize>,
+        live: Option<&[T]>,
+        comparing: &mut Comparing<'_>,
+        values: &mut Values<T>,
+    ) -> Result<()> {
+        let Comparing { probe, reads_all, edits } = comparing;
+        for (piece, row) in self.spans.split(positions.clone()) {
+            let owners = piece.start as u32..piece.end as u32;
+            match (live, row) {
+                (Some(live), Some(row)) => {
+                    let live = C::wrap(&live[piece.start - positions.start..][..piece.len()]);
+                    let replace = |index, row| values.replaced.push((owners.start + index as u32, C::unwrap(row)));
+                    self.rows.take_differing(row, live, *reads_all, probe, replace).map_err(|error| error.in_field(self.name))?;
+                }
+                (Some(_), None) => edits.removed.extend(owners),
+                (None, Some(_)) => {
+                    let bytes = piece.len().saturating_mul(size_of::<T>());
+                    values.added.try_reserve(piece.len()).map_err(|_| out_of_memory(bytes))?;
+                    self.take(&piece, |component| values.added.push(Some(component)))?;
+                    edits.added.extend(owners);
+                }
+                (None, None) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What comparing a column needs, whatever its type.
+pub(super) struct Comparing<'a> {
+    pub probe: &'a mut Probe,
+    /// Whether each row is loaded before it is compared.
+    pub reads_all: bool,
+    pub edits: &'a mut Edits,
 }

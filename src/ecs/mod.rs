@@ -8,6 +8,8 @@
 
 #[cfg(feature = "bevy-0_20")]
 pub mod bevy_0_20;
+mod changes;
+mod checksum;
 mod codec;
 mod column;
 mod groups;
@@ -17,9 +19,11 @@ mod id;
 mod names;
 mod output;
 mod runs;
+mod spare;
 mod table;
 mod unknown;
 
+pub use checksum::{Difference, checksum, first_difference};
 pub use id::EntityId;
 pub use unknown::Unknown;
 

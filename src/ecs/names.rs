@@ -4,7 +4,8 @@ use std::any::{TypeId, type_name};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use super::table::{Member, Table};
+use super::id::EntityId;
+use super::table::{CheckedTable, Member, Table};
 use crate::archive::{Archive, RESERVED, Renames, Suspects, manager_change};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::typed::{Relayout, Shape};
@@ -30,26 +31,51 @@ struct NamedType<V> {
 pub(super) struct StoredAs {
     shape: &'static Shape,
     is_resource: bool,
+    holds_entities: bool,
+    is_recursive: bool,
 }
 
 /// What a load does with a stored member.
 pub(super) enum Fate<'a, V> {
     /// It is loaded as the type that is registered under this name.
-    Load(&'a str, &'a V),
+    Load(&'a str, #[cfg_attr(not(feature = "hecs-0_11"), expect(dead_code, reason = "only hecs asks"))] &'a V),
     /// It has no type, and is carried along.
     Carry,
-    /// It was declared as removed.
+    /// It was declared as removed, or is no part of the world's state.
     Drop,
 }
 
 impl StoredAs {
     pub fn column<Row: Relayout>() -> StoredAs {
-        StoredAs { shape: Vec::<Row>::SHAPE, is_resource: false }
+        StoredAs::new(Vec::<Row>::SHAPE, false)
     }
 
     #[cfg(feature = "bevy-0_20")]
     pub fn resource<R: Relayout>() -> StoredAs {
-        StoredAs { shape: R::SHAPE, is_resource: true }
+        StoredAs::new(R::SHAPE, true)
+    }
+
+    /// Whether a row must be loaded before it can be compared with a live value. `ids_differ` says that some stored
+    /// entity has another id now.
+    pub fn reads_all(self, ids_differ: bool) -> bool {
+        self.is_recursive || (ids_differ && self.holds_entities)
+    }
+
+    fn new(shape: &'static Shape, is_resource: bool) -> StoredAs {
+        // Each type is entered once, and is open until all that it holds has been seen.
+        let (mut is_open, mut is_recursive, mut pending) = (BTreeMap::new(), false, vec![(shape, true)]);
+        while let Some((shape, is_entering)) = pending.pop() {
+            match is_open.get(&shape.id) {
+                Some(&is_open) if is_entering => is_recursive |= is_open,
+                _ if is_entering => {
+                    is_open.insert(shape.id, true);
+                    pending.push((shape, false));
+                    shape.children(|child| pending.push((child, true)));
+                }
+                _ => drop(is_open.insert(shape.id, false)),
+            }
+        }
+        StoredAs { shape, is_resource, holds_entities: is_open.contains_key(&TypeId::of::<EntityId>()), is_recursive }
     }
 }
 
@@ -104,8 +130,39 @@ impl<V> Names<V> {
     }
 
     /// Lists the types in order of name, so that archives do not depend on the order of registration.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, TypeId, &V)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, TypeId, &V)> + Clone {
         self.types.iter().map(|(name, named)| (&**name, named.id, &named.value))
+    }
+
+    /// Sets `sources` to the index of the member that each type is loaded from, in the order of
+    /// [`iter`](Self::iter). Returns the members that are carried. It reports and fails as [`assign`](Self::assign)
+    /// does, but allocates nothing for a world that this registry saved.
+    pub fn find_sources(
+        &self,
+        archive: &Archive<'_>,
+        stored: &CheckedTable,
+        sources: &mut Vec<Option<usize>>,
+        report: &mut Report,
+    ) -> Result<Vec<usize>> {
+        let members = &stored.table.members;
+        sources.clear();
+        sources.extend(self.types.keys().map(|name| stored.find(name)));
+        let found = sources.iter().flatten().count() + usize::from(stored.find(Table::UNSAVED).is_some());
+        let is_settled = |(name, source): (&Box<str>, &Option<usize>)| source.is_some() || !self.renames.is_aliased(name);
+        if found == members.len() && self.types.keys().zip(&*sources).all(is_settled) {
+            return Ok(Vec::new());
+        }
+        let (mut loaded, mut carried) = (BTreeMap::new(), Vec::new());
+        for (index, fate) in self.assign(archive, members, report)?.into_iter().enumerate() {
+            match fate {
+                Fate::Load(name, _) => drop(loaded.insert(name, index)),
+                Fate::Carry => carried.push(index),
+                Fate::Drop => {}
+            }
+        }
+        sources.clear();
+        sources.extend(self.types.keys().map(|name| loaded.get(&**name).copied()));
+        Ok(carried)
     }
 
     /// Decides the fate of each member. It reports those that are dropped, and each registered type
@@ -121,6 +178,7 @@ impl<V> Names<V> {
                     found.insert(&**name);
                     Fate::Load(name, &named.value)
                 }
+                None if member.name == Table::UNSAVED => Fate::Drop,
                 None if self.renames.is_removed(name) => {
                     report.changes.push(manager_change(name, Action::Removed, false));
                     Fate::Drop

@@ -34,6 +34,7 @@ impl Run {
 }
 
 /// The runs of one column, checked and sorted so that the row of a position can be looked up.
+#[derive(Default)]
 pub(super) struct Spans {
     /// The positions and the first row of each run that belongs to entities. The ranges are sorted and
     /// do not overlap.
@@ -43,7 +44,14 @@ pub(super) struct Spans {
 
 impl Spans {
     pub fn new(runs: &[Run], entities: usize) -> Result<Spans> {
-        let (mut owned, mut rows) = (Vec::new(), 0u32);
+        let mut spans = Spans::default();
+        spans.refill(runs, entities).map(|()| spans)
+    }
+
+    /// Makes these the spans of other runs, in the memory that they already have.
+    pub fn refill(&mut self, runs: &[Run], entities: usize) -> Result<()> {
+        let (owned, mut rows) = (&mut self.owned, 0u32);
+        owned.clear();
         for run in runs {
             if run.len == 0 {
                 return Err(Error::damaged("the entity table gives it an empty run"));
@@ -52,13 +60,32 @@ impl Spans {
             rows =
                 rows.checked_add(run.len).ok_or_else(|| Error::damaged("the entity table gives it too many rows"))?;
         }
-        owned.sort_by_key(|(positions, _)| positions.start);
+        owned.sort_unstable_by_key(|(positions, _)| positions.start);
         if owned.array_windows().any(|[(a, _), (b, _)]| a.end > b.start) {
             return Err(Error::damaged("the entity table gives two of its rows to one entity"));
         } else if owned.last().is_some_and(|(positions, _)| positions.end > entities) {
             return Err(Error::damaged("the entity table gives a row of it to an entity past the last"));
         }
-        Ok(Spans { owned, rows: rows as usize })
+        self.rows = rows as usize;
+        Ok(())
+    }
+
+    /// Cuts some positions where a run starts or ends. Each piece comes with its first row, if it has rows.
+    pub fn split(&self, mut positions: Range<usize>) -> impl Iterator<Item = (Range<usize>, Option<usize>)> {
+        let mut rest = &self.owned[self.owned.partition_point(|(run, _)| run.end <= positions.start)..];
+        std::iter::from_fn(move || {
+            let start = positions.clone().next()?;
+            let (end, row) = match rest {
+                [(run, row), later @ ..] if run.start <= start => {
+                    rest = later;
+                    (run.end, Some(row + (start - run.start)))
+                }
+                [(run, _), ..] => (run.start, None),
+                [] => (positions.end, None),
+            };
+            positions.start = end.min(positions.end);
+            Some((start..positions.start, row))
+        })
     }
 
     /// The positions at which a run starts or ends.

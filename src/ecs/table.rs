@@ -3,8 +3,6 @@
 //!
 //! The names of the derived types here are stored in the schema of every world, so they must not change.
 
-use std::collections::BTreeSet;
-
 use relayout_derive::Relayout;
 
 use super::id::EntityId;
@@ -22,7 +20,7 @@ const HECS_ENTITY_COST: u64 = 40;
 /// Roughly what Bevy and the loader allocate for an entity, not counting its components.
 const BEVY_ENTITY_COST: u64 = 64;
 
-#[derive(Relayout)]
+#[derive(Relayout, Default)]
 #[relayout(crate = crate)]
 pub(super) struct Table {
     pub ecs: Ecs,
@@ -31,7 +29,7 @@ pub(super) struct Table {
     pub members: Vec<Member>,
 }
 
-#[derive(Relayout)]
+#[derive(Relayout, Default)]
 #[relayout(crate = crate)]
 pub(super) enum Ecs {
     /// `free` is the free list. Each archetype is a list of indices into `members`.
@@ -39,11 +37,12 @@ pub(super) enum Ecs {
         free: Vec<EntityId>,
         archetypes: Vec<Vec<u32>>,
     },
+    #[default]
     Bevy,
 }
 
 /// A manager that belongs to the world.
-#[derive(Relayout, Clone)]
+#[derive(Relayout, Clone, Default)]
 #[relayout(crate = crate)]
 pub(super) struct Member {
     pub name: String,
@@ -61,35 +60,70 @@ pub(super) struct Reference {
     pub position: u32,
 }
 
-impl Table {
-    pub const NAME: &str = "relayout.world";
+/// An entity table that has been read and checked. Reading another one into it uses its memory again.
+#[derive(Default)]
+pub(super) struct CheckedTable {
+    pub table: Table,
+    /// The spans of each member. Those of a resource are empty.
+    pub spans: Vec<Spans>,
+    /// The indices of the members, in order of name.
+    by_name: Vec<usize>,
+}
 
+impl CheckedTable {
     /// Reads the table, and checks that its members exist and that its positions are sound.
-    pub fn read(archive: &Archive<'_>) -> Result<Table> {
+    pub fn read(&mut self, archive: &Archive<'_>) -> Result<()> {
         if archive.manager(Table::NAME)?.digest() != digest::<Table>() {
             return Err(
                 Error::new(ErrorKind::TooNew, "its layout needs a newer version of relayout").in_field(Table::NAME)
             );
         }
-        let table: Table = archive.load(Table::NAME)?;
-        let mut names = BTreeSet::from([Table::NAME]);
-        for member in &table.members {
-            if !names.insert(&member.name) {
-                return Err(damaged(format_args!("it lists `{}` twice", member.name)));
-            } else if !archive.contains(&member.name) {
-                return Err(damaged(format_args!("it lists `{}`, which the archive lacks", member.name)));
-            }
-            Spans::new(member.runs.as_deref().unwrap_or_default(), table.entities.len())
-                .map_err(|error| error.in_field(&member.name))?;
-            if member.references.iter().flatten().any(|reference| reference.position as usize >= table.entities.len()) {
+        archive.load_into(Table::NAME, &mut self.table)?;
+        let Table { entities, members, .. } = &self.table;
+        self.by_name.clear();
+        self.by_name.extend(0..members.len());
+        self.by_name.sort_unstable_by_key(|&index| &members[index].name);
+        let twin = self.by_name.array_windows().find(|&&[a, b]| members[a].name == members[b].name);
+        if let Some(twin) = twin.map(|&[twin, _]| twin).or_else(|| self.find(Table::NAME)) {
+            return Err(damaged(format_args!("it lists `{}` twice", members[twin].name)));
+        } else if let Some(lacking) = members.iter().find(|member| !archive.contains(&member.name)) {
+            return Err(damaged(format_args!("it lists `{}`, which the archive lacks", lacking.name)));
+        }
+        self.spans.resize_with(members.len(), Spans::default);
+        for (member, spans) in members.iter().zip(&mut self.spans) {
+            let runs = member.runs.as_deref().unwrap_or_default();
+            spans.refill(runs, entities.len()).map_err(|error| error.in_field(&member.name))?;
+            if member.references.iter().flatten().any(|reference| reference.position as usize >= entities.len()) {
                 return Err(damaged(format_args!("`{}` refers to an entity past the last", member.name)));
             }
         }
+        self.table.check_cost(archive)
+    }
+
+    /// The index of the member of this name.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let rank = self.by_name.binary_search_by_key(&name, |&index| &self.table.members[index].name).ok()?;
+        Some(self.by_name[rank])
+    }
+}
+
+impl Table {
+    pub const NAME: &str = "relayout.world";
+    /// The column of Bevy's `ChildOf`.
+    pub const CHILD_OF: &str = "relayout.child_of";
+    /// The member of a Bevy world that tells of the entities that the save left out. It is no part of the world's state.
+    pub const UNSAVED: &str = "relayout.unsaved";
+
+    /// Reads the table, and checks it as [`CheckedTable::read`] does.
+    pub fn read(archive: &Archive<'_>) -> Result<Table> {
+        let mut checked = CheckedTable::default();
+        checked.read(archive).map(|()| checked.table)
+    }
+
+    /// Fails if the entities or the rows pass the memory limit of the world in this archive.
+    pub fn check_cost(&self, archive: &Archive<'_>) -> Result<()> {
         let budget = budget(archive)?;
-        if table.cost() > budget {
-            return Err(over_budget(budget).in_field(Table::NAME));
-        }
-        Ok(table)
+        if self.cost() > budget { Err(over_budget(budget).in_field(Table::NAME)) } else { Ok(()) }
     }
 
     /// What the world counts against its memory limit, apart from its archetypes. This is the larger
@@ -122,21 +156,29 @@ impl Reference {
 }
 
 /// Looks up the position of an entity by its id. The entities come from a live world, so no two share an index.
-pub(super) struct Positions<'a> {
-    entities: &'a [EntityId],
+#[derive(Default)]
+pub(super) struct Positions {
     by_index: Vec<u32>,
 }
 
-impl<'a> Positions<'a> {
-    pub fn new(entities: &'a [EntityId]) -> Positions<'a> {
-        let mut by_index = vec![0; entities.iter().map(|id| id.index as usize + 1).max().unwrap_or(0)];
-        entities.iter().zip(0..).for_each(|(id, position)| by_index[id.index as usize] = position);
-        Positions { entities, by_index }
+impl Positions {
+    /// Makes this the index of `entities`.
+    pub fn refill(&mut self, entities: &[EntityId]) {
+        self.by_index.resize(entities.iter().fold(0, |highest, id| id.index.max(highest)) as usize + 1, 0);
+        entities.iter().zip(0..).for_each(|(id, position)| self.by_index[id.index as usize] = position);
     }
 
+    /// The position of the entity with this index, which must be among those that this was filled from.
+    #[cfg(feature = "hecs-0_11")]
     #[inline]
-    pub fn get(&self, id: EntityId) -> Option<u32> {
-        self.by_index.get(id.index as usize).copied().filter(|&position| self.entities[position as usize] == id)
+    pub fn at_index(&self, index: u32) -> u32 {
+        self.by_index[index as usize]
+    }
+
+    /// The position of `id` in `entities`, which must be the list that this was filled from.
+    #[inline]
+    pub fn get(&self, entities: &[EntityId], id: EntityId) -> Option<u32> {
+        self.by_index.get(id.index as usize).copied().filter(|&position| entities.get(position as usize) == Some(&id))
     }
 }
 

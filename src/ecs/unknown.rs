@@ -50,15 +50,16 @@ impl Unknown {
         Ok(Unknown { managers: writer.finish()?, members, entities: entities.collect() })
     }
 
-    /// Adds the members to a world that is being saved. `entities` is the new entity table's list.
-    pub(super) fn write(&self, entities: &[EntityId], out: &mut WorldWriter<'_, '_>) -> Result<()> {
+    /// Adds the members to a world that is being saved. `entities` is the new entity table's list, and
+    /// `today` gives the id that an entity has now.
+    pub(super) fn write(&self, entities: &[EntityId], today: &dyn Fn(EntityId) -> EntityId, out: &mut WorldWriter<'_, '_>) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
-        let (archive, positions) = (Archive::from_bytes(&self.managers)?, Positions::new(entities));
-        let moved = |position: usize| positions.get(self.entities[position]);
+        let (archive, mut positions) = (Archive::from_bytes(&self.managers)?, Positions::default());
+        positions.refill(entities);
+        let moved = |position: usize| positions.get(entities, today(self.entities[position]));
         for Member { name, runs, references } in &self.members {
-            out.writer.keep(archive.manager(name)?)?;
             let runs = runs.as_ref().map(|old| {
                 let mut runs = Vec::new();
                 for run in old {
@@ -71,7 +72,7 @@ impl Unknown {
             });
             let follow = |old: &Reference| Some(Reference { id: old.id, position: moved(old.position as usize)? });
             let references = references.as_ref().map(|old| old.iter().filter_map(follow).collect());
-            out.members.push(Member { name: name.clone(), runs, references });
+            out.carry(archive.manager(name)?, Member { name: name.clone(), runs, references })?;
         }
         Ok(())
     }

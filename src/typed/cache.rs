@@ -85,7 +85,7 @@ fn follow_pointers(shape: &'static Shape, fingerprint: &mut u64, seen: &mut Seen
 /// A set of types that allocates nothing while it is small, as it is for most types.
 #[derive(Default)]
 struct Seen {
-    first: [Option<TypeId>; 8],
+    first: [Option<TypeId>; 16],
     rest: BTreeSet<TypeId>,
 }
 

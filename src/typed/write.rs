@@ -10,6 +10,8 @@
 
 mod keys;
 mod output;
+#[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
+pub mod reuse;
 #[cfg(feature = "packet")]
 pub mod scratch;
 mod slices;
@@ -54,6 +56,9 @@ pub struct Serializer<'a> {
     /// absolute position of its target.
     links: Vec<*mut u8>,
     frames: Vec<Vec<u8>>,
+    /// The entities that have been written, if anyone asks for them.
+    #[cfg(feature = "bevy-0_20")]
+    mentions: Option<Vec<u64>>,
     levels: u32,
     key_nesting: u32,
     /// Whether the value being written is a key of a set or map, or a part of one.
@@ -88,6 +93,8 @@ impl<'a> Serializer<'a> {
             sink,
             links: Vec::new(),
             frames: Vec::new(),
+            #[cfg(feature = "bevy-0_20")]
+            mentions: None,
             levels: limits.depth.saturating_add(1),
             key_nesting: 0,
             in_key: false,

@@ -95,6 +95,10 @@ pub enum Action {
     },
     /// An integer inside the `Serde` adapter became the nearest `f64`.
     RoundedToF64,
+    /// A component or resource of a Bevy world referred to a live entity that was not saved, and that link is gone.
+    LinkCut,
+    /// The archive does not set this part of a Bevy world, such as a resource that it lacks, so it was left as it was.
+    Kept,
 }
 
 /// Where the value of an added field came from.
@@ -253,6 +257,8 @@ impl fmt::Display for Action {
             Action::Converted { from, to } => write!(f, "converted from {} to {to}", Escaped(from)),
             Action::Rounded => f.write_str("rounded to the nearest f32"),
             Action::RoundedToF64 => f.write_str("rounded to the nearest f64"),
+            Action::LinkCut => f.write_str("link to an entity that was not saved cut"),
+            Action::Kept => f.write_str("not set from the archive, and left as the world had it"),
             Action::NoneReplaced => f.write_str("`None` replaced by the field's default"),
             Action::Extended => f.write_str("extended with default elements"),
             Action::Truncated => f.write_str("elements past the end dropped"),

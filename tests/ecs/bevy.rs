@@ -13,41 +13,41 @@ use relayout::{Bytes, ErrorKind, Policy, Relayout, Writer};
 use crate::tools::{Scaled, archived, assert_golden, forged, forgeries, open, replaced};
 
 #[derive(Component, Relayout, Clone, Debug, Default, PartialEq)]
-struct Knows {
-    best: Option<Entity>,
-    all: Vec<Entity>,
-    debts: HashMap<Entity, u8>,
+pub struct Knows {
+    pub best: Option<Entity>,
+    pub all: Vec<Entity>,
+    pub debts: HashMap<Entity, u8>,
 }
 
 #[derive(Component, Relayout)]
 #[component(storage = "SparseSet")]
-struct Stunned;
+pub struct Stunned;
 
 #[derive(Resource, Relayout)]
-struct Leader(Entity);
+pub struct Leader(pub Entity);
 
 #[derive(Component, Relayout)]
 #[relationship(relationship_target = LikedBy)]
-struct Likes(Entity);
+pub struct Likes(pub Entity);
 
 #[derive(Component)]
 #[relationship_target(relationship = Likes)]
-struct LikedBy(Vec<Entity>);
+pub struct LikedBy(Vec<Entity>);
 
-fn names_only() -> Registry {
+pub fn names_only() -> Registry {
     let mut registry = Registry::new();
     registry.component::<Name>("name").unwrap();
     registry
 }
 
-fn registry() -> Registry {
+pub fn registry() -> Registry {
     let mut registry = names_only();
     registry.component::<Knows>("knows").unwrap().component::<Stunned>("stunned").unwrap();
     registry.relationship::<Likes>("likes").unwrap().resource::<Leader>("leader").unwrap();
     registry
 }
 
-fn save(registry: &Registry, world: &World) -> Bytes {
+pub fn save(registry: &Registry, world: &World) -> Bytes {
     archived(|writer| registry.save(world, |_| true, &Unknown::default(), writer))
 }
 
@@ -59,12 +59,12 @@ fn load(registry: &Registry, bytes: &[u8]) -> (World, Loaded) {
     (world, loaded)
 }
 
-fn named(world: &World, name: &str) -> Entity {
+pub fn named(world: &World, name: &str) -> Entity {
     world.iter_entities().find(|entity| entity.get::<Name>().is_some_and(|found| found.as_str() == name)).unwrap().id()
 }
 
 /// A line for each named entity, in which an entity is its name, or `-` if it is dead.
-fn describe(world: &World) -> Vec<String> {
+pub fn describe(world: &World) -> Vec<String> {
     let name = |entity: Entity| world.get_entity(entity).map_or("-", |it| it.get::<Name>().map_or("?", Name::as_str));
     let names = |entities: &[Entity]| String::from_iter(entities.iter().map(|&entity| name(entity)));
     let lines = world.iter_entities().filter(|entity| entity.contains::<Name>()).map(|entity| {
@@ -91,14 +91,14 @@ fn describe(world: &World) -> Vec<String> {
     lines
 }
 
-const VILLAGE: [&str; 4] = [
+pub const VILLAGE: [&str; 4] = [
     "a knows:b/cd-a/b--d children:dbc likes:b fans:b",
     "b parent:a likes:a fans:ca stunned",
     "c knows://a parent:a likes:b leader",
     "d parent:a disabled",
 ];
 
-fn village() -> World {
+pub fn village() -> World {
     let mut world = World::new();
     let [a, b, c, d, x, y] = ["a", "b", "c", "d", "x", "y"].map(|name| world.spawn(Name::new(name)).id());
     let debts = [(b, 1), (x, 2), (y, 3), (d, 4)].into();

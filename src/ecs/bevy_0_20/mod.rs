@@ -20,12 +20,19 @@
 //! # Ok::<(), relayout::Error>(())
 //! ```
 
+mod apply;
+mod hierarchy;
+mod lineage;
 mod load;
 mod map;
+mod pending;
+mod restore;
 mod save;
+mod stage;
+mod storage;
 mod types;
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 
 use bevy_ecs_0_20::entity_disabling::Disabled;
 use bevy_ecs_0_20::prelude::{ChildOf, Component, EntityRef, Resource, World};
@@ -36,6 +43,9 @@ pub use map::EntityMap;
 use super::Unknown;
 use super::codec::{Adapted, Codec, Direct};
 use super::names::{Names, StoredAs};
+use super::output::Destination;
+use super::spare::Spare;
+use super::table::Table;
 use crate::archive::{Archive, Compression, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::impls::Adapter;
@@ -50,7 +60,10 @@ use crate::upgrade::Report;
 #[derive(Clone, Debug)]
 pub struct Registry {
     types: Names<Registered>,
+    marker: Option<Marker>,
     compression: Compression,
+    saver: Spare<save::Saver>,
+    restorer: Spare<restore::Restorer>,
 }
 
 /// What a load gives, besides the entities and resources.
@@ -65,11 +78,42 @@ pub struct Loaded {
     pub entities: EntityMap,
 }
 
+/// What a restore gives, besides the world.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// What was done to fit the stored components and resources to today's types, and the links that were cut.
+    pub report: Report,
+    /// The entities that have come back under new ids. It finds each by its id in the snapshot, and by the id that it
+    /// had last. Where it is lent, every other id stays as it is.
+    pub entities: EntityMap,
+}
+
 #[derive(Clone, Copy)]
 struct Registered {
     stored: StoredAs,
+    role: Role,
+    /// The size of the type.
+    size: usize,
+    id: storage::FindId,
     save: save::Save,
-    read: load::Read,
+    pending: fn() -> Box<dyn pending::Pending>,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Component,
+    Relationship(hierarchy::OrderSiblings, hierarchy::Unlink),
+    Resource,
+}
+
+/// The component that marks the entities to be saved.
+#[derive(Clone, Copy, Debug)]
+struct Marker {
+    type_id: TypeId,
+    size: usize,
+    id: storage::FindId,
+    pending: fn() -> Box<dyn pending::Pending>,
 }
 
 impl Registry {
@@ -77,9 +121,9 @@ impl Registry {
     pub fn new() -> Registry {
         let mut types = Names::default();
         let (child_of, disabled) = (Registered::relationship::<ChildOf>(), Registered::component::<Disabled, Direct>());
-        types.add_unchecked::<ChildOf>("relayout.child_of", child_of.stored, child_of);
+        types.add_unchecked::<ChildOf>(Table::CHILD_OF, child_of.stored, child_of);
         types.add_unchecked::<Disabled>("relayout.disabled", disabled.stored, disabled);
-        Registry { types, compression: Compression::None }
+        Registry { types, marker: None, compression: Compression::None, saver: Spare::default(), restorer: Spare::default() }
     }
 
     /// Registers a component type. Either side of a relationship is refused: see
@@ -106,6 +150,17 @@ impl Registry {
     /// Registers a resource type that is stored through the adapter `A`.
     pub fn resource_with<R: Resource, A: Adapter<R>>(&mut self, name: &str) -> Result<&mut Registry> {
         self.add::<R>(name, Registered::resource::<R, Adapted<A>>())
+    }
+
+    /// Declares that only the entities with the component `M` belong to the saved world. It replaces an earlier marker.
+    ///
+    /// A save or a snapshot leaves the others out, and a restore does not despawn them. A load or a restore gives `M`
+    /// to each saved entity, so `M` need not be registered. If it is, it is stored as any other component.
+    pub fn marker<M: Component + Default>(&mut self) -> &mut Registry {
+        let (type_id, size) = (TypeId::of::<M>(), size_of::<M>());
+        self.marker = Some(Marker { type_id, size, id: storage::find_id::<M>, pending: pending::marker::<M> });
+        self.restorer = Spare::default();
+        self
     }
 
     /// Declares that the registered `name` was once called `old_name`. A world that lacks `name` then
@@ -147,26 +202,68 @@ impl Registry {
     /// Adds to an archive the registered resources, the entities that `filter` accepts with their
     /// registered components, and what is `unknown` of both.
     ///
-    /// The filter sees disabled entities, but not those that hold a resource, observer or system.
+    /// The filter sees disabled entities, but not those that hold a resource, observer or system, nor
+    /// those that lack the [`marker`](Registry::marker).
     ///
     /// Fails as [`Writer::add`] does, or if an entity is its own ancestor. It also fails on a world
     /// that a load under the writer's limits would refuse. No part of the world has been added then.
     pub fn save(
         &self,
         world: &World,
-        filter: impl FnMut(EntityRef<'_>) -> bool,
+        mut filter: impl FnMut(EntityRef<'_>) -> bool,
         unknown: &Unknown,
         writer: &mut Writer<'_>,
     ) -> Result<()> {
-        save::world(self, world, filter, unknown, writer)
+        let to = Destination::Writer(writer, self.compression);
+        save::Saver::default().save(self, world, |entity| filter(world.entity(entity)), unknown, to)
+    }
+
+    /// Replaces the managers of `archive` with a snapshot of the world, for [`restore`](Registry::restore).
+    ///
+    /// It is a [`save`](Registry::save) with no filter, checksums, compression or unknown types, under the archive's
+    /// limits and context. It uses the archive's memory again, so start with `Archive::default()` and keep that
+    /// archive for later snapshots.
+    ///
+    /// Fails as [`Writer::add`] does, or if an entity is its own ancestor. The archive has no managers then.
+    pub fn snapshot(&self, world: &World, archive: &mut Archive<'_>) -> Result<()> {
+        self.saver.with(|saver| saver.save(self, world, |_| true, &Unknown::default(), Destination::Snapshot(archive)))
+    }
+
+    /// Makes `world` equal again to a [`snapshot`](Registry::snapshot) or a [`save`](Registry::save) that was taken of
+    /// this very world, by changing only what differs. The archive's policy, limits and context apply.
+    ///
+    /// Entities that still exist keep their ids and their unregistered components. Those spawned since are despawned,
+    /// and those despawned since come back under new ids, with the saved references to them mended.
+    /// [The manual](crate::manual::rollback) has the details.
+    ///
+    /// Fails as [`load`](Registry::load) does, and with [`Misuse`](ErrorKind::Misuse) if the ids show that the archive
+    /// is of another world. Then the world is unchanged, and no hook has run.
+    ///
+    /// ```
+    /// # use bevy_ecs_0_20::prelude::*;
+    /// let mut registry = relayout::ecs::bevy_0_20::Registry::new();
+    /// registry.component::<Name>("name")?;
+    /// let (mut world, mut snapshot) = (World::new(), relayout::Archive::default());
+    /// let cart = world.spawn(Name::new("cart")).with_child(Name::new("wheel")).id();
+    ///
+    /// registry.snapshot(&world, &mut snapshot)?;
+    /// world.entity_mut(cart).despawn_children();
+    /// registry.restore(&mut world, &snapshot)?;
+    /// let wheel = world.get::<Children>(cart).unwrap()[0];
+    /// assert_eq!(world.get::<Name>(wheel).unwrap().as_str(), "wheel");
+    /// # Ok::<(), relayout::Error>(())
+    /// ```
+    pub fn restore(&self, world: &mut World, archive: &Archive<'_>) -> Result<Restored> {
+        self.restorer.with(|restorer| restorer.restore(self, world, archive))
     }
 
     /// Spawns the entities of an archive beside those in `world`, and inserts its resources. The
     /// archive's policy, limits and context apply.
     ///
     /// Fails as [`Archive::load`] does, and on a [possible rename](crate::Action::PossiblyRenamed)
-    /// under [`Policy::Strict`](crate::Policy::Strict). Then nothing was spawned or inserted, and no
-    /// hook has run.
+    /// under [`Policy::Strict`](crate::Policy::Strict). It fails with [`Misuse`](ErrorKind::Misuse) if
+    /// the world knows a registered type by another layout, as it may after a hot patch. Then nothing
+    /// was spawned or inserted, and no hook has run.
     pub fn load(&self, world: &mut World, archive: &Archive<'_>) -> Result<Loaded> {
         load::world(self, world, archive)
     }
@@ -184,6 +281,7 @@ impl Registry {
 
     fn add<T: 'static>(&mut self, name: &str, registered: Registered) -> Result<&mut Registry> {
         self.types.add::<T>(name, registered.stored, registered)?;
+        self.restorer = Spare::default();
         Ok(self)
     }
 }
@@ -198,24 +296,33 @@ impl Registered {
     fn component<T: Component, C: Codec<T>>() -> Registered {
         Registered {
             stored: StoredAs::column::<C::Row>(),
+            role: Role::Component,
+            size: size_of::<T>(),
+            id: storage::find_id::<T>,
             save: save::component::<T, C>,
-            read: load::Read::Component(size_of::<T>(), load::component::<T, C>),
+            pending: pending::component::<T, C>,
         }
     }
 
     fn relationship<R: Relationship + Relayout>() -> Registered {
         Registered {
             stored: StoredAs::column::<R>(),
+            role: Role::Relationship(hierarchy::order_siblings::<R>, hierarchy::unlink::<R>),
+            size: size_of::<R>(),
+            id: |world| storage::find_id::<R::RelationshipTarget>(world).and_then(|_| storage::find_id::<R>(world)),
             save: save::relationship::<R>,
-            read: load::Read::Relationship(load::relationship::<R>),
+            pending: pending::relationship::<R>,
         }
     }
 
     fn resource<R: Resource, C: Codec<R>>() -> Registered {
         Registered {
             stored: StoredAs::resource::<C::Row>(),
+            role: Role::Resource,
+            size: size_of::<R>(),
+            id: storage::find_id::<R>,
             save: save::resource::<R, C>,
-            read: load::Read::Resource(load::resource::<R, C>),
+            pending: pending::resource::<R, C>,
         }
     }
 }

@@ -1,6 +1,5 @@
-//! The stored forms of Bevy's own types, and the check that a hierarchy has no cycle.
+//! The stored forms of Bevy's own types.
 
-use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
 
 use bevy_ecs_0_20::entity::{EntityHash, EntityHashMap, EntityHashSet};
@@ -10,6 +9,7 @@ use bevy_ecs_0_20::prelude::{ChildOf, Entity, Name};
 use super::map::load_entity;
 use crate::ecs::EntityId;
 use crate::ecs::codec::stored_as;
+use crate::typed::Serializer;
 
 impl From<Entity> for EntityId {
     #[inline]
@@ -18,7 +18,7 @@ impl From<Entity> for EntityId {
     }
 }
 
-stored_as!([] Entity, EntityId, is_handle: true, |entity| EntityId::from(*entity),
+stored_as!([] Entity, EntityId, is_handle: true, on_write: mention, |entity| EntityId::from(*entity),
     |id, context| load_entity(id, context));
 stored_as!([] ChildOf, Entity, |link| link.0, |parent, _| Ok(ChildOf(parent)));
 stored_as!([] Disabled, (), |_| (), |(), _| Ok(Disabled));
@@ -29,21 +29,8 @@ stored_as!([T: Relayout + Clone] EntityHashMap<T>, HashMap<Entity, T, EntityHash
     |map| map.iter().map(|(key, value)| (*key, value.clone())).collect(),
     |map, _| Ok(map.into_iter().collect()), EntityHashMap::new);
 
-/// Whether `R` is `ChildOf` and these links, from child to parent, make an entity its own ancestor.
-/// Bevy accepts such a cycle and later loops forever on it. Other relationships may have cycles.
-pub(super) fn is_cyclic_hierarchy<R: 'static>(links: impl Iterator<Item = (Entity, Entity)> + Clone) -> bool {
-    if TypeId::of::<R>() != TypeId::of::<ChildOf>() {
-        return false;
-    }
-    let mut parents: EntityHashMap<_> = links.clone().map(|(child, parent)| (child, (parent, None))).collect();
-    links.into_iter().any(|(start, _)| {
-        let mut at = start;
-        while let Some((parent, first_walk)) = parents.get_mut(&at) {
-            match *first_walk {
-                Some(walk) => return walk == start,
-                None => (*first_walk, at) = (Some(start), *parent),
-            }
-        }
-        false
-    })
+/// Lets a save learn which entities its values refer to.
+#[inline]
+fn mention(entity: &Entity, out: &mut Serializer<'_>) {
+    out.mention(entity.to_bits());
 }

@@ -22,6 +22,8 @@
 //! # Ok::<(), relayout::Error>(())
 //! ```
 
+mod restore;
+
 use std::mem;
 
 use ::hecs_0_11::{ColumnBatchBuilder, ColumnBatchType, Component, Entity, TypeInfo, World};
@@ -30,9 +32,10 @@ use super::codec::{Adapted, Codec, Direct, stored_as};
 use super::column::ColumnReader;
 use super::groups::{EntityGroup, Grouping, group};
 use super::names::{Fate, Names, StoredAs};
-use super::output::{WorldWriter, save_world};
+use super::output::{Destination, Draft, WorldWriter};
 use super::runs::{Run, Spans};
-use super::table::{Ecs, Table, budget, damaged};
+use super::spare::Spare;
+use super::table::{Ecs, Member, Table, budget, damaged};
 use super::{EntityId, Unknown};
 use crate::archive::{Archive, Compression, Manager, Writer, report_as};
 use crate::error::{Error, Result};
@@ -45,6 +48,16 @@ use crate::upgrade::Report;
 pub struct Registry {
     types: Names<Registered>,
     compression: Compression,
+    draft: Spare<Draft>,
+    restorer: Spare<restore::Restorer>,
+}
+
+/// What a restore gives, besides the world.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// What was done to fit the stored components to today's types.
+    pub report: Report,
 }
 
 /// What a load gives, besides the world.
@@ -60,6 +73,8 @@ pub struct Loaded {
 #[derive(Clone)]
 struct Registered {
     info: TypeInfo,
+    stored: StoredAs,
+    pending: fn() -> Box<dyn restore::Pending>,
     save: fn(&World, &str, &mut WorldWriter<'_, '_>) -> Result<()>,
     fill: fn(Manager<'_>, &Spans, &[&PendingArchetype], &mut Report) -> Result<()>,
 }
@@ -139,24 +154,43 @@ impl Registry {
     /// Fails as [`Writer::add`] does. That includes a world that a load under the writer's limits
     /// would refuse. No part of the world has been added then.
     pub fn save(&self, world: &mut World, unknown: &Unknown, writer: &mut Writer<'_>) -> Result<()> {
-        world.flush();
-        let mut entities = Vec::with_capacity(world.len() as usize);
-        world.query_mut::<Entity>().into_iter().for_each(|entity| entities.push(EntityId::from(entity)));
-        let free: Vec<EntityId> = world.freelist().map(EntityId::from).collect();
-        let highest = |ids: &[EntityId]| ids.iter().fold(0, |highest, id| id.index.max(highest)) as usize;
-        if highest(&entities).max(highest(&free)) >= (entities.len() + free.len()).max(1) {
-            return Err(Error::custom("the world has ids that are neither alive nor free; see `World::set_freelist`"));
-        }
+        self.write(world, unknown, &mut Draft::default(), Destination::Writer(writer, self.compression))
+    }
 
-        let archetypes = world.archetypes().map(|archetype| {
-            let members = self.types.iter().zip(0..);
-            members.filter(|((_, id, _), _)| archetype.has_dynamic(*id)).map(|(_, member)| member).collect()
-        });
-        let ecs = Ecs::Hecs { free, archetypes: archetypes.collect() };
-        save_world(writer, self.compression, ecs, entities, &|entities, out| {
-            self.types.iter().try_for_each(|(name, _, registered)| (registered.save)(world, name, out))?;
-            unknown.write(entities, out)
-        })
+    /// Replaces the managers of `archive` with a snapshot of the world, for [`restore`](Registry::restore).
+    ///
+    /// It is a [`save`](Registry::save) with no checksums, no compression and no unknown components, under the
+    /// archive's limits and context. It uses the archive's memory again, so start with `Archive::default()` and
+    /// keep that archive for later snapshots.
+    ///
+    /// Fails as [`Writer::add`] does. The archive has no managers then.
+    pub fn snapshot(&self, world: &mut World, archive: &mut Archive<'_>) -> Result<()> {
+        self.draft.with(|draft| self.write(world, &Unknown::default(), draft, Destination::Snapshot(archive)))
+    }
+
+    /// Makes `world` equal again to a [`snapshot`](Registry::snapshot) or a [`save`](Registry::save) of it, by
+    /// changing only what differs. The archive's policy, limits and context apply.
+    ///
+    /// Entities that still exist keep their unregistered components. Those spawned since are despawned, and those
+    /// despawned since come back under their own ids. [The manual](crate::manual::rollback) has the details.
+    ///
+    /// Fails as [`load`](Registry::load) does. Then `world` is unchanged, but for its reserved entities being flushed.
+    ///
+    /// ```
+    /// # use hecs_0_11 as hecs;
+    /// let mut registry = relayout::ecs::hecs_0_11::Registry::new();
+    /// registry.component::<u16>("health")?;
+    /// let (mut world, mut snapshot) = (hecs::World::new(), relayout::Archive::default());
+    /// let knight = world.spawn((80u16,));
+    ///
+    /// registry.snapshot(&mut world, &mut snapshot)?;
+    /// world.despawn(knight).unwrap();
+    /// registry.restore(&mut world, &snapshot)?;
+    /// assert_eq!(*world.get::<&u16>(knight).unwrap(), 80);
+    /// # Ok::<(), relayout::Error>(())
+    /// ```
+    pub fn restore(&self, world: &mut World, archive: &Archive<'_>) -> Result<Restored> {
+        self.restorer.with(|restorer| restorer.restore(self, world, archive)).map(|report| Restored { report })
     }
 
     /// Replaces `world` with the one in an archive, under that archive's policy, limits and context.
@@ -165,17 +199,15 @@ impl Registry {
     /// under [`Policy::Strict`](crate::Policy::Strict). Then `world` is unchanged.
     pub fn load(&self, world: &mut World, archive: &Archive<'_>) -> Result<Loaded> {
         let Table { ecs: Ecs::Hecs { free, archetypes }, entities: ids, members } = Table::read(archive)? else {
-            return Err(Error::custom("the archive's world is not one of hecs"));
+            return Err(not_hecs());
         };
-        check_ids(&ids, &free)?;
+        check_ids(&ids, &free, &mut Vec::new())?;
 
         let mut report = Report::default();
         let fates = self.types.assign(archive, &members, &mut report)?;
         let (mut columns, mut column_of, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
         for (member, fate) in members.into_iter().zip(fates) {
-            let (Some(runs), None) = (&member.runs, &member.references) else {
-                return Err(damaged(format_args!("`{}` is not a column of hecs", member.name)));
-            };
+            let runs = runs_of(&member)?;
             column_of.push(matches!(fate, Fate::Load(..)).then_some(columns.len()));
             match fate {
                 Fate::Load(name, registered) => {
@@ -209,11 +241,59 @@ impl Registry {
         Ok(Loaded { report, unknown })
     }
 
+    fn write(&self, world: &mut World, unknown: &Unknown, draft: &mut Draft, to: Destination<'_, '_>) -> Result<()> {
+        world.flush();
+        let Table { ecs, entities, .. } = &mut draft.table;
+        let (mut free, mut archetypes) = match mem::take(ecs) {
+            Ecs::Hecs { free, archetypes } => (free, archetypes),
+            Ecs::Bevy => Default::default(),
+        };
+        let highest = list_entities(world, entities);
+        free.clear();
+        free.extend(world.freelist().map(EntityId::from));
+        if free.iter().fold(highest, |highest, id| id.index.max(highest)) as usize >= (entities.len() + free.len()).max(1) {
+            return Err(Error::custom("the world has ids that are neither alive nor free; see `World::set_freelist`"));
+        }
+
+        archetypes.resize_with(world.archetypes().len(), Vec::new);
+        for (archetype, members) in world.archetypes().zip(&mut archetypes) {
+            let all = self.types.iter().zip(0..);
+            members.clear();
+            members.extend(all.filter(|((_, id, _), _)| archetype.has_dynamic(*id)).map(|(_, member)| member));
+        }
+        *ecs = Ecs::Hecs { free, archetypes };
+        draft.save(to, &mut |entities, out| {
+            self.types.iter().try_for_each(|(name, _, registered)| (registered.save)(world, name, out))?;
+            unknown.write(entities, &|id| id, out)
+        })
+    }
+
     fn add<T: Component, C: Codec<T>>(&mut self, name: &str) -> Result<&mut Registry> {
-        let registered = Registered { info: TypeInfo::of::<T>(), save: save::<T, C>, fill: fill::<T, C> };
-        self.types.add::<T>(name, StoredAs::column::<C::Row>(), registered)?;
+        let (info, stored, pending) = (TypeInfo::of::<T>(), StoredAs::column::<C::Row>(), restore::pending::<T, C>);
+        self.types.add::<T>(name, stored, Registered { info, stored, pending, save: save::<T, C>, fill: fill::<T, C> })?;
+        self.restorer = Spare::default();
         Ok(self)
     }
+}
+
+/// Sets `ids` to the entities of the world, archetype after archetype. Returns the highest index among them.
+fn list_entities(world: &mut World, ids: &mut Vec<EntityId>) -> u32 {
+    ids.clear();
+    for archetype in world.archetypes() {
+        // SAFETY: the id must be that of a live entity, and an archetype lists only those.
+        #[allow(unsafe_code)]
+        ids.extend(archetype.ids().iter().map(|&id| EntityId::from(unsafe { world.find_entity_from_id(id) })));
+    }
+    world.archetypes().map(|archetype| archetype.ids().iter().fold(0, |highest, &id| id.max(highest))).max().unwrap_or(0)
+}
+
+fn not_hecs() -> Error {
+    Error::custom("the archive's world is not one of hecs")
+}
+
+fn runs_of(member: &Member) -> Result<&[Run]> {
+    let runs = member.runs.as_deref().filter(|_| member.references.is_none());
+    runs.ok_or_else(|| damaged(format_args!("`{}` is not a column of hecs", member.name)))
 }
 
 impl From<Entity> for EntityId {
@@ -231,17 +311,17 @@ fn entity(id: EntityId) -> Option<Entity> {
     Entity::from_bits(u64::from(id.generation) << 32 | u64::from(id.index))
 }
 
+/// The entity of an id that is known to be sound.
+fn checked(id: &EntityId) -> Entity {
+    entity(*id).expect("`check_ids` saw the generation")
+}
+
 fn save<T: Component, C: Codec<T>>(world: &World, name: &str, out: &mut WorldWriter<'_, '_>) -> Result<()> {
-    let (mut borrows, mut runs, mut position) = (Vec::new(), Vec::new(), 0);
-    // The query that listed the entities visited the archetypes in this order, so the positions match.
-    for archetype in world.archetypes() {
-        if let Some(borrow) = archetype.get::<&T>() {
-            borrows.push(borrow);
-            Run::push(&mut runs, Some(position), archetype.len());
-        }
-        position += archetype.len();
-    }
-    out.component(name, &Vec::from_iter(borrows.iter().map(|borrow| C::wrap(borrow))), runs)
+    // The entities were listed in this order of archetypes, so the positions match.
+    let archetypes = (0..world.archetypes().len()).filter_map(|index| world.archetypes().nth(index));
+    let parts = archetypes.scan(0, |end, archetype| Some((mem::replace(end, *end + archetype.len()), archetype)));
+    let parts = parts.filter_map(|(position, archetype)| Some((position, archetype.get::<&T>()?)));
+    out.component(name, parts, |column| C::wrap(column))
 }
 
 fn fill<T: Component, C: Codec<T>>(
@@ -263,8 +343,9 @@ fn fill<T: Component, C: Codec<T>>(
 
 /// Checks that the indices of all ids are exactly the numbers below their count. hecs allocates a slot
 /// for every index up to the highest, so a forged index could otherwise exhaust memory.
-fn check_ids(alive: &[EntityId], free: &[EntityId]) -> Result<()> {
-    let mut seen = vec![false; alive.len() + free.len()];
+fn check_ids(alive: &[EntityId], free: &[EntityId], seen: &mut Vec<bool>) -> Result<()> {
+    seen.clear();
+    seen.resize(alive.len() + free.len(), false);
     for &EntityId { index, generation } in alive.iter().chain(free) {
         let fault = match seen.get_mut(index as usize).map(|seen| mem::replace(seen, true)) {
             None => "is past the number of entities",
@@ -291,7 +372,6 @@ fn known_parts(archetypes: &[Vec<u32>], column_of: &[Option<usize>]) -> Result<V
 /// Builds the world as hecs documents it: each entity is spawned at its id, and then the free list is
 /// set, once the live entities are those that it was saved with.
 fn assemble(batches: Vec<PendingArchetype>, ids: &[EntityId], free: &[EntityId]) -> World {
-    let checked = |id: &EntityId| entity(*id).expect("`check_ids` saw the generation");
     let without_components =
         |len: usize| ColumnBatchType::new().into_batch(len as u32).build().expect("it has no column");
     let mut world = World::new();
