@@ -200,7 +200,7 @@ mod rollback {
     use super::*;
 
     #[derive(Component, Relayout)]
-    struct Position([f32; 3]);
+    struct Position([f32; 3], u8, u64);
 
     #[derive(Component, Relayout)]
     struct Padded(u8, u64, bool, Option<u16>);
@@ -220,7 +220,7 @@ mod rollback {
     fn in_hecs() {
         let (mut world, mut registry) = (hecs_0_11::World::new(), relayout::ecs::hecs_0_11::Registry::new());
         registry.component::<Position>("position").unwrap().component::<Padded>("padded").unwrap();
-        let all = Vec::from_iter((0..1000).map(|_| world.spawn((Position([0.0; 3]), Padded(1, 2, true, None)))));
+        let all = Vec::from_iter((0..1000).map(|_| world.spawn((Position([0.0; 3], 1, 2), Padded(1, 2, true, None)))));
         assert_warm_frames_allocate_nothing(|snapshot| {
             registry.snapshot(&mut world, snapshot).unwrap();
             for &entity in all.iter().step_by(100) {
@@ -239,7 +239,7 @@ mod rollback {
         registry.resource::<Tick>("tick").unwrap();
         world.insert_resource(Tick(0));
         let root = world.spawn_empty().id();
-        let child = || (Position([0.0; 3]), Padded(1, 2, true, None), ChildOf(root));
+        let child = || (Position([0.0; 3], 1, 2), Padded(1, 2, true, None), ChildOf(root));
         let all = Vec::from_iter((0..1000).map(|_| world.spawn(child()).id()));
         assert_warm_frames_allocate_nothing(|snapshot| {
             registry.snapshot(&world, snapshot).unwrap();

@@ -56,7 +56,9 @@ impl<'a, T, C: Codec<T>> ColumnReader<'a, T, C> {
                 (Some(live), Some(row)) => {
                     let live = C::wrap(&live[piece.start - positions.start..][..piece.len()]);
                     let replace = |index, row| values.replaced.push((owners.start + index as u32, C::unwrap(row)));
-                    self.rows.take_differing(row, live, *reads_all, probe, replace).map_err(|error| error.in_field(self.name))?;
+                    self.rows
+                        .take_differing(row, live, *reads_all, probe, replace)
+                        .map_err(|error| error.in_field(self.name))?;
                 }
                 (Some(_), None) => edits.removed.extend(owners),
                 (None, Some(_)) => {

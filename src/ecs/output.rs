@@ -91,7 +91,11 @@ struct WorldCosts {
 
 enum Output<'w, 'a> {
     /// No manager is compressed until the archive is large enough to give a reader `wanted_budget`.
-    Writer { writer: &'w mut Writer<'a>, compression: Compression, wanted_budget: u64 },
+    Writer {
+        writer: &'w mut Writer<'a>,
+        compression: Compression,
+        wanted_budget: u64,
+    },
     Snapshot(&'w mut Rewriter<'a>),
 }
 
@@ -101,7 +105,9 @@ impl Output<'_, '_> {
         match self {
             Output::Writer { writer, compression, wanted_budget } => {
                 let is_too_small = *wanted_budget > 0 && writer.budget() < *wanted_budget;
-                writer.add_blob(name, shape, if is_too_small { Compression::None } else { *compression }, write).map(Some)
+                writer
+                    .add_blob(name, shape, if is_too_small { Compression::None } else { *compression }, write)
+                    .map(Some)
             }
             Output::Snapshot(rewriter) => rewriter.add_blob(name, shape, write).map(|()| None),
         }
@@ -115,7 +121,13 @@ fn write_world(
     buffers: &mut Buffers,
     write_members: WriteMembers<'_>,
 ) -> Result<Written> {
-    let mut out = WorldWriter { output, buffers, members: std::mem::take(&mut table.members), count: 0, written: Written::default() };
+    let mut out = WorldWriter {
+        output,
+        buffers,
+        members: std::mem::take(&mut table.members),
+        count: 0,
+        written: Written::default(),
+    };
     write_members(&table.entities, &mut out)?;
     let WorldWriter { mut output, buffers, members, count, written } = out;
     table.members = members;

@@ -33,10 +33,7 @@ pub(super) struct Table {
 #[relayout(crate = crate)]
 pub(super) enum Ecs {
     /// `free` is the free list. Each archetype is a list of indices into `members`.
-    Hecs {
-        free: Vec<EntityId>,
-        archetypes: Vec<Vec<u32>>,
-    },
+    Hecs { free: Vec<EntityId>, archetypes: Vec<Vec<u32>> },
     #[default]
     Bevy,
 }

@@ -52,7 +52,12 @@ impl Unknown {
 
     /// Adds the members to a world that is being saved. `entities` is the new entity table's list, and
     /// `today` gives the id that an entity has now.
-    pub(super) fn write(&self, entities: &[EntityId], today: &dyn Fn(EntityId) -> EntityId, out: &mut WorldWriter<'_, '_>) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        entities: &[EntityId],
+        today: &dyn Fn(EntityId) -> EntityId,
+        out: &mut WorldWriter<'_, '_>,
+    ) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }

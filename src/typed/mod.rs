@@ -56,7 +56,7 @@ pub use walk::LiveWalk;
 pub(crate) use walk::visit_with;
 pub use write::Serializer;
 pub(crate) use write::Sink;
-#[cfg(feature = "packet")]
-pub(crate) use write::scratch::Scratch;
 #[cfg(any(feature = "bevy-0_20", feature = "hecs-0_11"))]
 pub(crate) use write::reuse::{Buffers, Probe};
+#[cfg(feature = "packet")]
+pub(crate) use write::scratch::Scratch;

@@ -47,7 +47,9 @@ fn a_world_that_knows_an_older_layout_of_a_type_is_refused() {
     source.insert_resource(Rules([1; 77]));
     let bytes = save(&registry, &source);
 
-    for (name, patch) in [("stats", give_older_layout::<Stats> as fn(&mut World, Layout)), ("rules", give_older_layout::<Rules>)] {
+    for (name, patch) in
+        [("stats", give_older_layout::<Stats> as fn(&mut World, Layout)), ("rules", give_older_layout::<Rules>)]
+    {
         let mut world = World::new();
         patch(&mut world, Layout::new::<u32>());
         let before = world.entities().count_spawned();
@@ -59,7 +61,10 @@ fn a_world_that_knows_an_older_layout_of_a_type_is_refused() {
         ] {
             let message = error.to_string();
             assert_eq!(error.kind(), ErrorKind::Misuse);
-            assert!(message.starts_with(name) && message.contains("as 4 bytes") && message.contains("now 308 bytes"), "{message}");
+            assert!(
+                message.starts_with(name) && message.contains("as 4 bytes") && message.contains("now 308 bytes"),
+                "{message}"
+            );
         }
         assert_eq!(world.entities().count_spawned(), before);
     }
@@ -106,11 +111,13 @@ fn observers_see_the_loaded_resources_and_a_parent_that_is_complete() {
     let (bytes, mut world) = (save(&registry(), &village()), World::new());
     world.init_resource::<Seen>();
     world.insert_resource(Leader(Entity::PLACEHOLDER));
-    world.add_observer(|add: On<Add<Name>>, all: Query<(&Name, Option<&ChildOf>)>, leader: Res<Leader>, mut seen: ResMut<Seen>| {
-        let Ok((name, link)) = all.get(add.entity) else { return };
-        let parent = link.map_or("none", |link| all.get(link.0).unwrap().0.as_str());
-        seen.0.push(format!("{name} of {parent}{}", if leader.0 == add.entity { ", leader" } else { "" }));
-    });
+    world.add_observer(
+        |add: On<Add<Name>>, all: Query<(&Name, Option<&ChildOf>)>, leader: Res<Leader>, mut seen: ResMut<Seen>| {
+            let Ok((name, link)) = all.get(add.entity) else { return };
+            let parent = link.map_or("none", |link| all.get(link.0).unwrap().0.as_str());
+            seen.0.push(format!("{name} of {parent}{}", if leader.0 == add.entity { ", leader" } else { "" }));
+        },
+    );
     world.add_observer(|add: On<Add<Likes>>, names: Query<&Name>| assert!(names.contains(add.entity)));
     registry().load(&mut world, &open(&bytes)).unwrap();
     assert_eq!(world.resource::<Seen>().0, ["a of none", "b of a", "c of a, leader"]);

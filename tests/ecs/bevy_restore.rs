@@ -136,10 +136,12 @@ fn an_immutable_component_is_inserted_and_what_observers_do_to_saved_state_is_un
     let [player, _] = [1, 2].map(|team| world.spawn(Team(team)).id());
     world.insert_resource(Transfers(0));
     world.init_resource::<Seen>();
-    world.add_observer(|on: On<Insert<Team>>, teams: Query<&Team>, mut seen: ResMut<Seen>, mut count: ResMut<Transfers>| {
-        seen.0.push(teams.get(on.entity).unwrap().0);
-        count.0 += 1;
-    });
+    world.add_observer(
+        |on: On<Insert<Team>>, teams: Query<&Team>, mut seen: ResMut<Seen>, mut count: ResMut<Transfers>| {
+            seen.0.push(teams.get(on.entity).unwrap().0);
+            count.0 += 1;
+        },
+    );
     let before = snapshot(&registry, &world);
     world.entity_mut(player).insert(Team(3));
     registry.restore(&mut world, &before).unwrap();
@@ -151,7 +153,8 @@ fn entities_that_a_filter_left_out_stay_and_so_do_the_links_to_them() {
     let (registry, mut world) = (registry(), World::new());
     let [platform, camera] = ["platform", "camera"].map(|name| world.spawn(Name::new(name)).id());
     let knows = Knows { best: Some(camera), ..Knows::default() };
-    let [hero, dog] = ["hero", "dog"].map(|name| world.spawn((Name::new(name), Saved, ChildOf(platform), knows.clone())).id());
+    let [hero, dog] =
+        ["hero", "dog"].map(|name| world.spawn((Name::new(name), Saved, ChildOf(platform), knows.clone())).id());
     let bytes = archived(|writer| registry.save(&world, |it| it.contains::<Saved>(), &Unknown::default(), writer));
     let expected = describe(&world);
     world.despawn(hero);

@@ -76,7 +76,10 @@ fn survivors_keep_their_unregistered_components_even_when_they_are_put_in_order(
     let reserved = world.reserve_entity();
     registry.restore(&mut world, &before).unwrap();
     assert!(world.query_mut::<(Entity, &Mesh)>().into_iter().map(|(entity, _)| entity).eq(all[1..].iter().copied()));
-    assert_eq!((*world.get::<&u32>(all[0]).unwrap(), world.contains(newcomer), world.contains(reserved)), (1, false, false));
+    assert_eq!(
+        (*world.get::<&u32>(all[0]).unwrap(), world.contains(newcomer), world.contains(reserved)),
+        (1, false, false)
+    );
 }
 
 #[test]

@@ -69,7 +69,8 @@ impl Archive<'_> {
             directory_checksum: crc32fast::hash(directory),
         };
         bytes[..HEADER_LEN].copy_from_slice(&header.to_bytes());
-        (self.storage, self.digest, self.slots, self.by_name) = (Storage::Owned(bytes, 0), header.digest, slots, by_name);
+        (self.storage, self.digest, self.slots, self.by_name) =
+            (Storage::Owned(bytes, 0), header.digest, slots, by_name);
         self.checks_content = true;
         written
     }

@@ -100,7 +100,8 @@ impl Staged {
         let marker = ids.last().copied().flatten().filter(|_| registry.marker.is_some());
         // For each column, the stored columns whose types it requires.
         let required = Vec::from_iter(ids.iter().map(|id| {
-            let all = id.and_then(|id| world.get_required_components_by_id(id)).into_iter().flat_map(|all| all.iter_ids());
+            let all =
+                id.and_then(|id| world.get_required_components_by_id(id)).into_iter().flat_map(|all| all.iter_ids());
             let column_of = |id: ComponentId| Some((id, spans(ids.iter().position(|&it| it == Some(id))?)?));
             Vec::from_iter(all.filter(|&id| Some(id) != marker).filter_map(column_of))
         }));

@@ -16,7 +16,11 @@ pub(super) struct Depths {
 impl Depths {
     /// Finds the depths of `children`. Returns `false` if an entity is its own ancestor. Bevy accepts such a cycle of
     /// `ChildOf`, and later loops forever on it.
-    pub fn refill(&mut self, children: impl Iterator<Item = Entity>, parent: impl Fn(Entity) -> Option<Entity>) -> bool {
+    pub fn refill(
+        &mut self,
+        children: impl Iterator<Item = Entity>,
+        parent: impl Fn(Entity) -> Option<Entity>,
+    ) -> bool {
         self.known.clear();
         self.path.clear();
         for mut at in children {

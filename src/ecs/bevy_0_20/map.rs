@@ -72,7 +72,10 @@ impl EntityMap {
     /// Makes the map for a carried member, whose stored ids are those of an earlier save of the world.
     pub(super) fn for_carried(&self, references: &[Reference], spawned: &[Entity]) -> Result<EntityMap> {
         let pairs = references.iter().map(|reference| (reference.id, spawned[reference.position as usize]));
-        EntityMap::of(pairs.collect(), self.others.as_ref().map(|others| Arc::clone(&others.shared)).unwrap_or_default())
+        EntityMap::of(
+            pairs.collect(),
+            self.others.as_ref().map(|others| Arc::clone(&others.shared)).unwrap_or_default(),
+        )
     }
 
     /// Whether lending this map would change no id.

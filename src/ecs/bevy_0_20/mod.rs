@@ -123,7 +123,13 @@ impl Registry {
         let (child_of, disabled) = (Registered::relationship::<ChildOf>(), Registered::component::<Disabled, Direct>());
         types.add_unchecked::<ChildOf>(Table::CHILD_OF, child_of.stored, child_of);
         types.add_unchecked::<Disabled>("relayout.disabled", disabled.stored, disabled);
-        Registry { types, marker: None, compression: Compression::None, saver: Spare::default(), restorer: Spare::default() }
+        Registry {
+            types,
+            marker: None,
+            compression: Compression::None,
+            saver: Spare::default(),
+            restorer: Spare::default(),
+        }
     }
 
     /// Registers a component type. Either side of a relationship is refused: see

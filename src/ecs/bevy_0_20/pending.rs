@@ -169,8 +169,10 @@ impl<R: Resource, C: Codec<R>> Pending for NewResource<R, C> {
         let Some(resource) = self.0.pop() else { return false };
         world.insert_resource(resource);
         let holder = world.resource_entity::<R>().and_then(|entity| world.get_entity(entity).ok());
-        let is_observed = |it: &Archetype| it.has_add_observer() || it.has_insert_observer() || it.has_discard_observer();
-        R::on_add().or(R::on_insert()).or(R::on_discard()).is_some() || holder.is_none_or(|it| is_observed(it.archetype()))
+        let is_observed =
+            |it: &Archetype| it.has_add_observer() || it.has_insert_observer() || it.has_discard_observer();
+        R::on_add().or(R::on_insert()).or(R::on_discard()).is_some()
+            || holder.is_none_or(|it| is_observed(it.archetype()))
     }
 
     fn clear(&mut self) {

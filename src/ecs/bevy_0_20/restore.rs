@@ -93,7 +93,13 @@ impl Restorer {
                 });
                 entities.extend(rows[..1 + next.count()].iter().map(|live| live.id()));
                 Some((archetype.id(), row))
-            } else if world.entities().resolve_from_index(last.index()).generation().cmp_approx(&last.generation()).is_gt() {
+            } else if world
+                .entities()
+                .resolve_from_index(last.index())
+                .generation()
+                .cmp_approx(&last.generation())
+                .is_gt()
+            {
                 entities.push(world.entity_allocator().alloc());
                 self.returns.push((last, entities[start]));
                 None
@@ -117,7 +123,8 @@ impl Restorer {
         segments.sort_unstable_by_key(|segment| (segment.place, segment.positions.start));
         let mut found = segments.iter().filter_map(|it| Some((it.place?, it.positions.clone()))).peekable();
         for archetype in world.archetypes().iter().filter(|it| !it.is_empty() && !scope.is_machinery(it)) {
-            let is_in_scope = if unsaved.is_partial { scope.looks_saved(archetype) } else { !scope.is_unmarked(archetype) };
+            let is_in_scope =
+                if unsaved.is_partial { scope.looks_saved(archetype) } else { !scope.is_unmarked(archetype) };
             let mut note = |rows: std::ops::Range<usize>| {
                 let others = archetype.entities()[rows].iter().map(|live| live.id()).take_while(|_| is_in_scope);
                 newcomers.extend(others.filter(|&other| unsaved.left_out.binary_search(&other.into()).is_err()));

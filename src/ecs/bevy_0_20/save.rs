@@ -101,11 +101,16 @@ impl Saver {
             unknown.write(ids, &|id| Lineage::of(world).map_or(id, |lineage| lineage.today(id)), out)?;
 
             let mentioned = out.buffers.mentions.iter().map(|&bits| Entity::from_bits(bits));
-            let left_out = mentioned.filter(|&it| chosen.position(it).is_none() && world.entities().contains_spawned(it));
+            let left_out =
+                mentioned.filter(|&it| chosen.position(it).is_none() && world.entities().contains_spawned(it));
             unsaved.left_out.extend(left_out.map(EntityId::from));
             unsaved.left_out.sort_unstable();
             unsaved.left_out.dedup();
-            if unsaved.is_partial || !unsaved.left_out.is_empty() { out.resource(Table::UNSAVED, unsaved) } else { Ok(()) }
+            if unsaved.is_partial || !unsaved.left_out.is_empty() {
+                out.resource(Table::UNSAVED, unsaved)
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -133,7 +138,8 @@ impl Saver {
                 });
                 let len = run.count();
                 if len > 0 {
-                    segments.push(Segment { positions: ids.len()..ids.len() + len, place: Some((archetype.id(), row)) });
+                    segments
+                        .push(Segment { positions: ids.len()..ids.len() + len, place: Some((archetype.id(), row)) });
                     ids.extend(entities[row..][..len].iter().map(|entity| EntityId::from(entity.id())));
                 }
                 unsaved.is_partial |= has_components && refused.is_some();

@@ -61,10 +61,21 @@ pub(super) enum Mode {
 
 impl Staged {
     /// Reads the entity table, and matches its members with the registered types. Returns the unknown members.
-    pub fn open(&mut self, registry: &Registry, world: &World, archive: &Archive<'_>, report: &mut Report) -> Result<Vec<usize>> {
+    pub fn open(
+        &mut self,
+        registry: &Registry,
+        world: &World,
+        archive: &Archive<'_>,
+        report: &mut Report,
+    ) -> Result<Vec<usize>> {
         if self.columns.is_empty() {
             let makers = registry.types.iter().map(|(.., it)| it.pending).chain(registry.marker.map(|it| it.pending));
-            self.columns.extend(makers.map(|make| Column { edits: Edits::default(), pending: make(), is_removed: false, cut: 0 }));
+            self.columns.extend(makers.map(|make| Column {
+                edits: Edits::default(),
+                pending: make(),
+                is_removed: false,
+                cut: 0,
+            }));
         }
         self.stored.read(archive)?;
         if !matches!(self.stored.table.ecs, Ecs::Bevy) {
@@ -77,7 +88,8 @@ impl Staged {
 
     /// The spans of each stored component that is not a relationship, with the size of its type.
     pub fn components<'a>(&'a self, registry: &'a Registry) -> impl Iterator<Item = (&'a Spans, usize)> {
-        let components = registry.types.iter().zip(&self.sources).filter(|((.., it), _)| matches!(it.role, Role::Component));
+        let components =
+            registry.types.iter().zip(&self.sources).filter(|((.., it), _)| matches!(it.role, Role::Component));
         components.filter_map(|((.., it), &source)| Some((&self.stored.spans[source?], it.size)))
     }
 
@@ -107,8 +119,10 @@ impl Staged {
                 };
                 let member = &stored.table.members[index];
                 if matches!(registered.role, Role::Resource) == member.runs.is_some() {
-                    let [stored, now] = if member.runs.is_some() { ["component", "resource"] } else { ["resource", "component"] };
-                    let message = format_args!("it was saved as a {stored} and is registered as a {now}; use a new name");
+                    let [stored, now] =
+                        if member.runs.is_some() { ["component", "resource"] } else { ["resource", "component"] };
+                    let message =
+                        format_args!("it was saved as a {stored} and is registered as a {now}; use a new name");
                     return Err(Error::custom(message).in_field(&member.name));
                 }
                 let carried = member.references.as_ref().map(|references| map.for_carried(references, entities));
@@ -124,7 +138,11 @@ impl Staged {
                 manager.briefly(|manager| {
                     let (spans, compares_resources) = (&stored.spans[index], mode == Mode::Restore);
                     let comparing = Comparing { probe, reads_all, edits: &mut column.edits };
-                    column.pending.read(Source { manager, spans, world, segments, compares_resources }, comparing, &mut changes)
+                    column.pending.read(
+                        Source { manager, spans, world, segments, compares_resources },
+                        comparing,
+                        &mut changes,
+                    )
                 })?;
                 report.append(report_as(name, &member.name, changes));
                 // The ids in a carried member are those of an earlier save, so they match the unsaved ones only by chance.
@@ -164,8 +182,10 @@ impl Staged {
         let Column { edits, pending, .. } = &self.columns[index];
         let entity = |&position: &u32| self.entities[position as usize];
         let added = edits.added.iter().enumerate().map(|(index, position)| (entity(position), pending.target(index)));
-        let edited = EntityHashMap::from_iter(added.chain(edits.removed.iter().map(|position| (entity(position), None))));
-        let parent = |child| edited.get(&child).copied().unwrap_or_else(|| world.get::<ChildOf>(child).map(ChildOf::parent));
+        let edited =
+            EntityHashMap::from_iter(added.chain(edits.removed.iter().map(|position| (entity(position), None))));
+        let parent =
+            |child| edited.get(&child).copied().unwrap_or_else(|| world.get::<ChildOf>(child).map(ChildOf::parent));
         if self.depths.refill(edits.added.iter().map(entity), parent) {
             return Ok(());
         }

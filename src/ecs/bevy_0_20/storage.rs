@@ -51,13 +51,17 @@ pub(super) struct Scope {
 impl Scope {
     /// Looks the types up in a world. Fails if it knows one of them by another layout.
     pub fn refill(&mut self, registry: &Registry, world: &World) -> Result<()> {
-        self.machinery =
-            [world.component_id::<IsResource>(), world.component_id::<Observer>(), world.component_id::<SystemIdMarker>()];
+        self.machinery = [
+            world.component_id::<IsResource>(),
+            world.component_id::<Observer>(),
+            world.component_id::<SystemIdMarker>(),
+        ];
         self.marker = registry.marker.map(|marker| (marker.id)(world)).transpose()?;
         self.registered.clear();
         for (name, _, registered) in registry.types.iter() {
             let id = (registered.id)(world).map_err(|error| error.in_field(name))?;
-            self.registered.extend(id.filter(|_| !matches!(registered.role, Role::Resource) && !name.starts_with(RESERVED)));
+            self.registered
+                .extend(id.filter(|_| !matches!(registered.role, Role::Resource) && !name.starts_with(RESERVED)));
         }
         Ok(())
     }

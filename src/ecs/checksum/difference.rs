@@ -72,7 +72,10 @@ fn blame(worlds: &[Colouring<'_>; 2]) -> Option<Difference> {
     let sums_without = |name: Option<&str>| {
         [0, 1].map(|side| {
             let mut sums = vec![0u64; worlds[side].colours.len()];
-            rows[side].iter().filter(|(other, _)| Some(**other) != name).for_each(|(_, rows)| add_rows(&mut sums, rows));
+            rows[side]
+                .iter()
+                .filter(|(other, _)| Some(**other) != name)
+                .for_each(|(_, rows)| add_rows(&mut sums, rows));
             sums
         })
     };
@@ -91,7 +94,8 @@ fn blame(worlds: &[Colouring<'_>; 2]) -> Option<Difference> {
     // without which the entities match.
     let mut suspects = names.iter().filter_map(|name| Some((name, compare(name, mix)?)));
     let explains_all = |name: &str| unmatched(&sums_without(Some(name)).map(by_position)).is_none();
-    let (name, found) = suspects.clone().take(MAX_SUSPECTS).find(|(name, _)| explains_all(name)).or_else(|| suspects.next())?;
+    let (name, found) =
+        suspects.clone().take(MAX_SUSPECTS).find(|(name, _)| explains_all(name)).or_else(|| suspects.next())?;
     Some(difference(worlds, name, found, &[]))
 }
 

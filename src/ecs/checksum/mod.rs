@@ -94,7 +94,8 @@ impl<'a> Colouring<'a> {
     }
 
     fn checksum(&self) -> u64 {
-        let resources = self.members.iter().flat_map(|hashed| hashed.rows.first()).filter(|(position, _)| position.is_none());
+        let resources =
+            self.members.iter().flat_map(|hashed| hashed.rows.first()).filter(|(position, _)| position.is_none());
         resources.map(|(_, hash)| hash).chain(&self.colours).fold(0, |sum, &hash| sum.wrapping_add(hash))
     }
 }
@@ -106,7 +107,12 @@ fn add_rows(sums: &mut [u64], rows: &[(Option<u32>, u64)]) {
     }
 }
 
-fn hash_rows(member: &Member, root: Raw<'_>, hasher: &mut Hasher<'_>, rows: &mut Vec<(Option<u32>, u64)>) -> Result<()> {
+fn hash_rows(
+    member: &Member,
+    root: Raw<'_>,
+    hasher: &mut Hasher<'_>,
+    rows: &mut Vec<(Option<u32>, u64)>,
+) -> Result<()> {
     let (seed, room) = (mix_bytes(0, member.name.as_bytes()), Room::new());
     rows.clear();
     let Some(runs) = &member.runs else {
@@ -115,7 +121,9 @@ fn hash_rows(member: &Member, root: Raw<'_>, hasher: &mut Hasher<'_>, rows: &mut
     };
     let count: usize = runs.iter().map(|run| run.len as usize).sum();
     let list = root.rows().filter(|list| list.len == count && matches!(root.body(), Body::Seq(Seq::List, _)));
-    let list = list.ok_or_else(|| Error::damaged(format_args!("it is not the list of {count} rows that the entity table gives")))?;
+    let list = list.ok_or_else(|| {
+        Error::damaged(format_args!("it is not the list of {count} rows that the entity table gives"))
+    })?;
     let positions = runs.iter().flat_map(|run| (0..run.len).map(|offset| run.first.map(|first| first + offset)));
     // The children of one parent are consecutive rows, and their order is part of the state.
     let (is_hierarchy, mut parent, mut rank) = (member.name == Table::CHILD_OF, None, 0);

@@ -11,7 +11,8 @@ const DANGLING: u64 = u64::MAX;
 /// Adds a word to a hash. For either argument held fixed, no two values of the other give the same result.
 #[inline]
 pub(super) fn mix(hash: u64, word: u64) -> u64 {
-    let mut bits = (hash.rotate_left(23) ^ 0x9e37_79b9_7f4a_7c15).wrapping_mul(0xd6e8_feb8_6659_fd93).wrapping_add(word);
+    let mut bits =
+        (hash.rotate_left(23) ^ 0x9e37_79b9_7f4a_7c15).wrapping_mul(0xd6e8_feb8_6659_fd93).wrapping_add(word);
     bits = (bits ^ bits >> 32).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ bits >> 29).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ bits >> 32
@@ -94,13 +95,17 @@ impl Hasher<'_> {
                 let target = raw.target(inner);
                 target.descend(room, || self.hash(hash, target, room))
             }
-            Body::Option(inner) => raw.payload(inner).map_or(Ok(mix(hash, 0)), |some| self.hash(mix(hash, 1), some, room)),
+            Body::Option(inner) => {
+                raw.payload(inner).map_or(Ok(mix(hash, 0)), |some| self.hash(mix(hash, 1), some, room))
+            }
             Body::Array(element, len) => self.in_order(hash, raw.array(element, len), room),
             Body::Seq(seq, element) => {
                 let (rows, hash) = (raw.list(element), mix(hash, raw.list(element).len as u64));
                 // A set or a map is stored in the order of its keys, which may depend on ids.
                 let is_unordered = matches!(seq, Seq::Set | Seq::Map) && self.kinds.holds_entities(element);
-                rows.first.descend(room, || if is_unordered { self.in_any_order(hash, rows, room) } else { self.in_order(hash, rows, room) })
+                rows.first.descend(room, || {
+                    if is_unordered { self.in_any_order(hash, rows, room) } else { self.in_order(hash, rows, room) }
+                })
             }
             Body::Struct(ref record) => self.fields(hash, raw, record, room),
             Body::Enum(ref cases) => {

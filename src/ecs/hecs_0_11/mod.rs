@@ -251,7 +251,9 @@ impl Registry {
         let highest = list_entities(world, entities);
         free.clear();
         free.extend(world.freelist().map(EntityId::from));
-        if free.iter().fold(highest, |highest, id| id.index.max(highest)) as usize >= (entities.len() + free.len()).max(1) {
+        if free.iter().fold(highest, |highest, id| id.index.max(highest)) as usize
+            >= (entities.len() + free.len()).max(1)
+        {
             return Err(Error::custom("the world has ids that are neither alive nor free; see `World::set_freelist`"));
         }
 
@@ -270,7 +272,11 @@ impl Registry {
 
     fn add<T: Component, C: Codec<T>>(&mut self, name: &str) -> Result<&mut Registry> {
         let (info, stored, pending) = (TypeInfo::of::<T>(), StoredAs::column::<C::Row>(), restore::pending::<T, C>);
-        self.types.add::<T>(name, stored, Registered { info, stored, pending, save: save::<T, C>, fill: fill::<T, C> })?;
+        self.types.add::<T>(
+            name,
+            stored,
+            Registered { info, stored, pending, save: save::<T, C>, fill: fill::<T, C> },
+        )?;
         self.restorer = Spare::default();
         Ok(self)
     }
@@ -284,7 +290,11 @@ fn list_entities(world: &mut World, ids: &mut Vec<EntityId>) -> u32 {
         #[allow(unsafe_code)]
         ids.extend(archetype.ids().iter().map(|&id| EntityId::from(unsafe { world.find_entity_from_id(id) })));
     }
-    world.archetypes().map(|archetype| archetype.ids().iter().fold(0, |highest, &id| id.max(highest))).max().unwrap_or(0)
+    world
+        .archetypes()
+        .map(|archetype| archetype.ids().iter().fold(0, |highest, &id| id.max(highest)))
+        .max()
+        .unwrap_or(0)
 }
 
 fn not_hecs() -> Error {

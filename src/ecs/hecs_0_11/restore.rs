@@ -98,14 +98,17 @@ impl Restorer {
         let highest = list_entities(world, &mut self.live);
         let highest = world.freelist().fold(highest, |highest, entity| entity.id().max(highest));
         let slots = if world.is_empty() && world.freelist().len() == 0 { 0 } else { highest + 1 };
-        let has_same_ids = are_equal(&self.live, &table.entities) && world.freelist().map(EntityId::from).eq(free.iter().copied());
+        let has_same_ids =
+            are_equal(&self.live, &table.entities) && world.freelist().map(EntityId::from).eq(free.iter().copied());
         if !has_same_ids {
             check_ids(&table.entities, free, &mut self.marks)?;
         }
         self.locate(world, has_same_ids);
 
         let Restorer { stored, sources, columns, probe, segments, .. } = self;
-        for (((name, _, registered), source), (edits, pending)) in registry.types.iter().zip(&*sources).zip(&mut *columns) {
+        for (((name, _, registered), source), (edits, pending)) in
+            registry.types.iter().zip(&*sources).zip(&mut *columns)
+        {
             let Some(member) = *source else { continue };
             let (manager, mut changes) = (archive.manager(&stored.table.members[member].name)?, Report::default());
             let comparing = Comparing { probe, reads_all: registered.stored.reads_all(false), edits };
@@ -231,7 +234,8 @@ impl<T: Component, C: Codec<T>> Pending for Components<T, C> {
         with_room_for::<C::Row, _>(|| {
             let mut column = ColumnReader::<T, C>::open(source.manager, source.spans, report)?;
             source.segments.iter().try_for_each(|Segment { positions, place }| {
-                let live = place.and_then(|(index, row)| Some((source.world.archetypes().nth(index)?.get::<&T>()?, row)));
+                let live =
+                    place.and_then(|(index, row)| Some((source.world.archetypes().nth(index)?.get::<&T>()?, row)));
                 let live = live.as_ref().map(|(components, row)| &components[*row..]);
                 column.compare(positions.clone(), live, &mut comparing, &mut self.0)
             })

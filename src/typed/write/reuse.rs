@@ -71,7 +71,7 @@ impl Serializer<'_> {
             let (start, mut written) = (self.rows::<T>(&[])?, 0);
             for part in parts {
                 let rows = rows_of(&part);
-                self.rows(rows)?;
+                self.rows_directly(rows)?;
                 written += rows.len();
             }
             assert!(written == len, "the rows were counted");
@@ -91,6 +91,17 @@ impl Serializer<'_> {
                 Ok(())
             })
         }
+    }
+
+    /// Does what [`rows`](Self::rows) does, but makes no `Copier`, since that allocates.
+    #[inline]
+    fn rows_directly<T: Relayout>(&mut self, rows: &[T]) -> Result<usize> {
+        if const { T::SHAPE.castable && T::SHAPE.dense } {
+            return self.rows(rows);
+        }
+        // SAFETY: the closure passes the slot and the serializer to `T::__write` and does nothing else with them.
+        // `each` gives it a slot that meets that function's contract.
+        unsafe { self.each::<T>(rows.len(), |index, slot, out| T::__write(&rows[index], slot, out)) }
     }
 
     fn using<R>(&mut self, buffers: &mut Buffers, write: impl FnOnce(&mut Self) -> R) -> R {
@@ -204,12 +215,12 @@ fn write<'b, T: Relayout>(
     blob.truncate(0);
     blob.reserve(1).ok()?;
     let mut out = Serializer::new(blob, None, limits, context);
-    let written = out.using(buffers, |out| out.rows(rows));
+    let written = out.using(buffers, |out| out.rows_directly(rows));
     #[cfg(feature = "bevy-0_20")]
     buffers.mentions.clear();
     let start = written.and_then(|start| out.commit().map(|()| start)).ok()?;
     drop(out);
-    // SAFETY: `rows` wrote that many valid values at the position `start`, which is also their index, since the buffer
+    // SAFETY: `rows_directly` wrote that many valid values at the position `start`, which is also their index, since the buffer
     // started empty and has no sink. Both the buffer and `start` are aligned, and the result borrows the buffer.
     Some(unsafe { slice::from_raw_parts(blob.as_ptr().add(start).cast(), rows.len()) })
 }

@@ -63,7 +63,8 @@ impl super::Game for Arena {
         score.seed = random.u64(..);
         // Neither the order of a query nor that of ids is part of the state.
         let mut query = world.query::<(Entity, &Fighter)>();
-        let all = Vec::from_iter(query.iter(world).sort_by_key::<&Fighter, _>(|it| it.number).map(|(entity, _)| entity));
+        let all =
+            Vec::from_iter(query.iter(world).sort_by_key::<&Fighter, _>(|it| it.number).map(|(entity, _)| entity));
         for (index, &entity) in all.iter().enumerate() {
             let (other, elder) = (all[random.usize(..all.len())], all[..index].last().copied());
             let first_child = world.get::<Children>(entity).map(|children| children[0]);
@@ -105,7 +106,8 @@ impl super::Game for Arena {
 
     fn restore(&mut self, archive: &Archive<'_>) {
         let world = &mut self.world;
-        let meshed = Vec::from_iter(world.query::<(&Mesh, &Fighter)>().iter(world).map(|(mesh, it)| (mesh.0, it.number)));
+        let meshed =
+            Vec::from_iter(world.query::<(&Mesh, &Fighter)>().iter(world).map(|(mesh, it)| (mesh.0, it.number)));
         assert!(self.registry.restore(world, archive).unwrap().report.is_empty());
         let births = world.resource::<Score>().births;
         for (entity, number) in meshed {

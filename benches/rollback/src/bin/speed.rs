@@ -61,10 +61,20 @@ type Queries<T> = (QueryState<(bevy_ecs::entity::Entity, &'static T)>, QueryStat
 trait Mutable: Component<Mutability = bevy_ecs::component::Mutable> + Clone {}
 impl<T: Component<Mutability = bevy_ecs::component::Mutable> + Clone> Mutable for T {}
 
-method!(hecs::World, Ours<relayout::ecs::hecs_0_11::Registry>, [],
-    |this, world| this.0.snapshot(world, &mut this.1).unwrap(), this.0.restore(world, &this.1).unwrap());
-method!(Bevy, Ours<relayout::ecs::bevy_0_20::Registry>, [],
-    |this, world| this.0.snapshot(world, &mut this.1).unwrap(), this.0.restore(world, &this.1).unwrap());
+method!(
+    hecs::World,
+    Ours<relayout::ecs::hecs_0_11::Registry>,
+    [],
+    |this, world| this.0.snapshot(world, &mut this.1).unwrap(),
+    this.0.restore(world, &this.1).unwrap()
+);
+method!(
+    Bevy,
+    Ours<relayout::ecs::bevy_0_20::Registry>,
+    [],
+    |this, world| this.0.snapshot(world, &mut this.1).unwrap(),
+    this.0.restore(world, &this.1).unwrap()
+);
 method!(hecs::World, ByEntity<hecs::Entity, T, ()>, [T: Mutable], |this, world| {
     this.0.clear();
     this.0.extend(world.query_mut::<(hecs::Entity, &T)>().into_iter().map(|(entity, value)| (entity, value.clone())));
@@ -89,7 +99,12 @@ method!(Bevy, InOrder<T, Queries<T>>, [T: Mutable], |this, world| {
 }, this.1.1.iter_mut(world).zip(&this.0).for_each(|(mut live, value)| *live = value.clone()));
 
 /// Runs the contenders in turns, and prints the median time of each. A contender is one method or several.
-fn race<W>(name: &str, world: &mut W, mut contenders: [Vec<Box<dyn Method<W>>>; 3], at: impl Fn(&mut W, usize) -> &mut Transform) {
+fn race<W>(
+    name: &str,
+    world: &mut W,
+    mut contenders: [Vec<Box<dyn Method<W>>>; 3],
+    at: impl Fn(&mut W, usize) -> &mut Transform,
+) {
     let (mut random, mut times) = (fastrand::Rng::with_seed(1), [const { Vec::<Duration>::new() }; 3]);
     for _ in 0..ROUNDS {
         for (methods, times) in contenders.iter_mut().zip(&mut times) {
@@ -104,7 +119,8 @@ fn race<W>(name: &str, world: &mut W, mut contenders: [Vec<Box<dyn Method<W>>>; 
             assert!(changed.iter().all(|&entity| *at(world, entity) == Transform::default()));
         }
     }
-    let [ours, by_entity, in_order] = times.map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64() * 1e6);
+    let [ours, by_entity, in_order] =
+        times.map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64() * 1e6);
     println!(
         "{name}: relayout {ours:.0} µs; by entity {by_entity:.0} µs ({:.2} x); in order {in_order:.0} µs ({:.2} x)",
         ours / by_entity,
@@ -124,7 +140,10 @@ macro_rules! race_in {
             _ => $id($world.spawn((Transform::default(), velocity(), health()))),
         }));
         let mut registry = relayout::ecs::$ecs::Registry::new();
-        registry.component::<Transform>("transform")?.component::<Velocity>("velocity")?.component::<Health>("health")?;
+        registry
+            .component::<Transform>("transform")?
+            .component::<Velocity>("velocity")?
+            .component::<Health>("health")?;
         let contenders: [Vec<Box<dyn Method<$type>>>; 3] = [
             vec![Box::new(Ours(registry, Archive::default()))],
             vec![
@@ -147,7 +166,7 @@ fn in_hecs(world: &mut hecs::World, entity: hecs::Entity) -> &mut Transform {
 }
 
 fn in_bevy(world: &mut Bevy, entity: bevy_ecs::entity::Entity) -> &mut Transform {
-    world.get_mut(entity).unwrap().into_inner()
+    world.get_mut::<Transform>(entity).unwrap().into_inner()
 }
 
 fn main() -> relayout::Result<()> {
