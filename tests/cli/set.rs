@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use relayout::{Archive, to_bytes};
+use relayout::{Archive, Compression, to_bytes};
 
 use crate::sample::sample;
 use crate::support::{Folder, Mood, actors};
@@ -72,6 +72,11 @@ fn keys_are_sorted_and_other_managers_and_compression_are_kept() {
     let tiles = set(&folder, "world.rly", "tiles[5]", "1");
     assert_eq!(tiles.load::<Vec<u8>>("tiles").unwrap()[4..7], [7, 1, 7]);
     assert!(tiles.managers().map(|manager| manager.compression().unwrap()).eq(["none", "none", "lz4"]));
+
+    folder.save("c.rly", |writer| writer.add_compressed("ids", &Vec::from_iter(0..9000u32), Compression::Columns));
+    let ids = set(&folder, "c.rly", "ids[1]", "7");
+    assert_eq!(ids.load::<Vec<u32>>("ids").unwrap()[..3], [0, 7, 2]);
+    assert_eq!(ids.manager("ids").unwrap().compression(), Some("columns"));
 
     folder.save("n.rly", |writer| writer.add("root", &(0i8, 0f32)));
     assert_eq!(set(&folder, "n.rly", "root.0", "-5").load::<(i8, f32)>("root").unwrap().0, -5);

@@ -202,6 +202,21 @@ mod compressed {
     }
 
     #[test]
+    #[cfg(feature = "zstd")]
+    fn columns_come_out_as_they_do_from_a_writer() {
+        let (_folder, path) = slot();
+        let rows = Vec::from_iter((0..9000u32).map(|id| (id, format!("actor number {}", id % 7))));
+        let (saver, mut direct) = (Saver::new().compression(|_| Compression::Columns), Writer::new());
+        let mut writer = saver.writer();
+        writer.add("rows", &rows).unwrap();
+        saver.save(&SaveSlot::new(&path), writer).wait().unwrap();
+        direct.add_compressed("rows", &rows, Compression::Columns).unwrap();
+        let saved = SaveSlot::new(&path).open().unwrap().archive;
+        assert!(saved.as_bytes() == &*direct.finish().unwrap());
+        assert_eq!(saved.manager("rows").unwrap().compression(), Some("columns"));
+    }
+
+    #[test]
     fn a_manager_is_not_compressed_past_the_memory_limit() {
         /// It takes 64 times as much memory as it stores, which no schema shows.
         #[derive(Relayout, Clone, Default)]

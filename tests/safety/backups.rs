@@ -178,7 +178,9 @@ fn backups_lie_beside_the_file_that_a_link_names() {
     assert_eq!(slot.open().unwrap().path, backup(&path, 1));
 }
 
+/// Windows may refuse to replace a file that is open all the time, which sharing.rs tests.
 #[test]
+#[cfg(unix)]
 fn a_reader_always_finds_the_newest_finished_save() {
     use std::sync::atomic::{AtomicU64, Ordering};
     let (_folder, path) = slot();

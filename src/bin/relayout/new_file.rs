@@ -43,6 +43,7 @@ impl NewFile {
         let compression = match old.compression() {
             Some("none") => Compression::None,
             Some("lz4") => Compression::Lz4,
+            Some("columns") => Compression::Columns,
             _ => Compression::Zstd(3),
         };
         self.writer.reencode(&new.limits(self.limits), |_| compression)
