@@ -142,7 +142,7 @@ impl Generator<'_> {
             14 => block.put(at, &word(number as usize % 0xd800)),
             15 => {
                 let stem = ["", "é", "a path/that many/share/"][id % 3];
-                let text = if number % 11 == 0 {
+                let text = if number.is_multiple_of(11) {
                     stem.repeat(number as usize % 15)
                 } else {
                     format!("{stem}{}", number as u32)
