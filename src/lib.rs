@@ -56,6 +56,7 @@ mod serde;
 mod stack;
 mod stored;
 pub mod testing;
+mod thread;
 mod typed;
 mod upgrade;
 pub mod visit;

@@ -10,7 +10,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// The top modules, lowest level first. A module may import only from the levels before its own.
 const LEVELS: &[&[&str]] = &[
-    &["error"],
+    &["error", "thread"],
     &["limits"],
     &["bytes", "context", "stack"],
     &["stored"],

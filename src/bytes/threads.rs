@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread;
+
+use crate::thread::in_parallel;
 
 /// How many bytes a thread takes at a time. It is the size of a huge page, so that threads seldom wait for each
 /// other's page faults.
@@ -31,16 +32,7 @@ pub(crate) fn share(threads: usize, len: usize, step: usize, work: &(dyn Fn(Rang
     };
     match threads.min(shares / SHARES_PER_THREAD) {
         0 | 1 => take_shares(),
-        threads => thread::scope(|scope| {
-            let spawn = |_| thread::Builder::new().name("relayout".into()).spawn_scoped(scope, take_shares).ok();
-            let helpers: Vec<_> = (1..threads).map_while(spawn).collect();
-            take_shares();
-            // A scope waits only for the closures. Joining also waits until the threads have left this library's
-            // code, which a hot reload may be about to unload.
-            for helper in helpers {
-                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            }
-        }),
+        threads => in_parallel(threads - 1, &take_shares),
     }
     !has_failed.into_inner()
 }

@@ -4,7 +4,6 @@ mod backups;
 mod handle;
 mod saver;
 mod slot;
-mod thread;
 
 pub use handle::{SaveHandle, SaveOutcome};
 pub use saver::Saver;

@@ -6,13 +6,13 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
 
 use super::handle::Progress;
-use super::thread::Thread;
 use super::{SaveHandle, SaveSlot};
 use crate::archive::order::{Ticket, lock};
 use crate::archive::writer::Snapshot;
 use crate::archive::{Compression, Writer};
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
+use crate::thread::Thread;
 
 const DEFAULT_BACKLOG: usize = 256 << 20;
 /// The most saves that wait, however small they are. It keeps the search for a save of the same slot short.

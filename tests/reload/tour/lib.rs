@@ -82,7 +82,12 @@ fn autosave(folder: &Path) -> Result<()> {
     writer.add("rows", &sample())?;
     saver.save(&slot, writer).wait()?;
     slot.save(slot.open()?.archive.as_bytes())?;
-    slot.delete()
+    slot.delete()?;
+
+    // This is large enough for a second thread to be started.
+    let bytes = relayout::to_bytes(&vec![7u64; 1 << 20])?;
+    assert_eq!(relayout::Archive::from_bytes(&bytes)?.threads(2).load::<Vec<u64>>("root")?[5], 7);
+    Ok(())
 }
 
 fn compression(_: &Path) -> Result<()> {

@@ -1,10 +1,43 @@
-//! A thread that leaves nothing behind in a library that is reloaded.
+//! Threads that leave nothing behind in a library that is reloaded.
 //!
 //! Where threads are pthreads, `thread::spawn` takes a key for thread-specific data that is never given back, and
 //! gives the caller a thread-local with a destructor, which keeps the library loaded. So there the thread is started
 //! without std.
 
-pub(super) use platform::Thread;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Mutex, PoisonError};
+
+pub(crate) use platform::Thread;
+
+/// Runs `work` on the caller's thread, and at the same time on as many of `helpers` more as can be started. Every one
+/// of those has ended when this returns or passes a panic on.
+#[allow(unsafe_code)]
+pub(crate) fn in_parallel(helpers: usize, work: &(dyn Fn() + Sync)) {
+    struct JoinOnDrop(Vec<Thread>);
+
+    impl Drop for JoinOnDrop {
+        fn drop(&mut self) {
+            self.0.drain(..).for_each(Thread::join);
+        }
+    }
+
+    let first_panic = Mutex::new(None);
+    let guarded = || {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
+            first_panic.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(panic);
+        }
+    };
+    // SAFETY: this only lengthens the lifetime, for the threads below. `threads` has room for each before it starts, and
+    // joins them all when it is dropped, which is before `guarded` and what it borrows, on every way out.
+    let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(&guarded) };
+    let mut threads = JoinOnDrop(Vec::with_capacity(helpers));
+    threads.0.extend((0..helpers).map_while(|_| Thread::spawn(lent)));
+    guarded();
+    drop(threads);
+    if let Some(panic) = first_panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        resume_unwind(panic);
+    }
+}
 
 #[cfg(any(target_os = "linux", target_vendor = "apple"))]
 #[allow(unsafe_code)]
@@ -69,7 +102,7 @@ mod platform {
     impl Thread {
         /// Returns `None` if no thread can be started. `work` must not panic.
         pub fn spawn(work: impl FnOnce() + Send + 'static) -> Option<Thread> {
-            Builder::new().name("relayout saver".into()).spawn(work).ok().map(Thread)
+            Builder::new().name("relayout".into()).spawn(work).ok().map(Thread)
         }
 
         pub fn join(self) {
