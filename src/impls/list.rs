@@ -139,7 +139,7 @@ macro_rules! reusable_list {
                 through_vec::<Self, T>(this, stored, reader)
             },
             fn __from_rows(rows: &RowSupply<'_>) -> Option<Self> {
-                Vec::<T>::__from_rows(rows).map(Self::from)
+                convert(Vec::<T>::__from_rows(rows)?, Self::from, nothing, rows.reader()).ok()
             }
         );
     };

@@ -196,6 +196,12 @@ impl<'a> RowSupply<'a> {
         RowSupply { rows, reader, upgrade: Some(upgrade) }
     }
 
+    /// Returns the state of the load that these rows belong to.
+    #[inline]
+    pub(crate) fn reader(&self) -> &'a Reader<'a> {
+        self.reader
+    }
+
     /// Returns the rows, or `None` if the list has to be loaded in the ordinary way.
     ///
     /// # Safety

@@ -1,6 +1,6 @@
 //! Arrays that are larger than the stack, behind each kind of pointer.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use relayout::{Adapter, Context, ErrorKind, Policy, Relayout, Result, Value};
@@ -33,6 +33,12 @@ fn a_boxed_array_loads_and_upgrades() {
     assert!(keep::<Box<[bool; CELLS]>>(&boxed::<bool, CELLS>(true))[9]);
     assert_eq!(keep::<Box<[[u16; 1024]; 600]>>(&boxed::<_, 600>([7u8; 1024]))[9][9], 7);
     assert_eq!(keep::<Box<[String; 40_000]>>(&boxed::<_, 40_000>('x'))[9], "x");
+}
+
+#[test]
+fn a_heap_of_flat_rows_that_are_larger_than_the_stack_loads() {
+    let heap = on_large_stack(|| BinaryHeap::from_iter((1..=3).map(|fill| [fill; CELLS])));
+    assert_eq!(keep::<BinaryHeap<[u8; CELLS]>>(&heap).peek().unwrap()[9], 3);
 }
 
 #[test]
