@@ -43,7 +43,8 @@ pub struct Shape {
     /// Such a type has its stored size, no interior mutability and nothing to drop. Unlike an exact type, it may have
     /// parts that need validating, such as a `bool`.
     pub(crate) castable: bool,
-    /// Whether its stored form is known to have no padding.
+    /// Whether its stored form is known to have no padding. A type that is also castable is saved by copying its bytes,
+    /// so each of its values must be its own valid stored form, and its `__write` must do nothing more.
     pub(crate) dense: bool,
     /// Whether reading valid bytes can fail. The types behind its pointers are not considered.
     pub(crate) fallible: bool,

@@ -367,7 +367,8 @@ impl<'a> Serializer<'a> {
     #[inline]
     pub(crate) unsafe fn link_list(&mut self, slot: *mut u8, start: usize, len: usize) {
         // SAFETY: the caller promises 8 writable bytes in the innermost frame. `link` takes the first four, and the
-        // length takes the rest. When the rows were written, `admit` checked that their number fits in a `u32`.
+        // length takes the rest. The number of rows fits in a `u32`: they lie in a blob of less than 2 GiB, or they
+        // have no size and `admit` has checked it.
         unsafe {
             self.link(slot, start);
             slot.add(4).cast::<u32>().write_unaligned(len as u32);

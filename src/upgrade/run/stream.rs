@@ -114,7 +114,8 @@ unsafe fn make_defaults(program: &RowProgram, reader: &Reader<'_>, to: *mut u8, 
         return Some(());
     }
     let (copier, mut saved) = (&program.copier, Bytes::new());
-    // A base overwrites its whole struct, so what the copier wrote there is set aside and put back.
+    // A base overwrites its whole struct, so what the copier wrote there is set aside and put back. A base is plain, so
+    // none of the program's reads lies in it.
     let restorer = if program.bases.is_empty() { None } else { Some(copier.restorer()?) };
     for block in program.blocks(len) {
         let (rows, size) = (to.wrapping_add(block.start * copier.target_size()), block.len() * copier.target_size());
