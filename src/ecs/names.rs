@@ -148,9 +148,8 @@ impl<V> Names<V> {
         sources.clear();
         sources.extend(self.types.keys().map(|name| stored.find(name)));
         let found = sources.iter().flatten().count() + usize::from(stored.find(Table::UNSAVED).is_some());
-        let is_settled =
-            |(name, source): (&Box<str>, &Option<usize>)| source.is_some() || !self.renames.is_aliased(name);
-        if found == members.len() && self.types.keys().zip(&*sources).all(is_settled) {
+        let mut missing = self.types.keys().zip(&*sources).filter(|(_, source)| source.is_none());
+        if found == members.len() && !missing.any(|(name, _)| self.renames.is_aliased(name)) {
             return Ok(Vec::new());
         }
         let (mut loaded, mut carried) = (BTreeMap::new(), Vec::new());

@@ -38,3 +38,12 @@ fn a_game_of_hecs_stays_in_step() {
 fn a_game_of_bevy_stays_in_step() {
     stays_in_step_despite_wrong_predictions::<crate::games::bevy::Arena>();
 }
+
+/// The buffers that a registry keeps must not take these traits from it.
+const _: () = {
+    const fn can_be_shared<T: Send + Sync + std::panic::UnwindSafe + std::panic::RefUnwindSafe>() {}
+    #[cfg(feature = "hecs-0_11")]
+    can_be_shared::<relayout::ecs::hecs_0_11::Registry>();
+    #[cfg(feature = "bevy-0_20")]
+    can_be_shared::<relayout::ecs::bevy_0_20::Registry>();
+};

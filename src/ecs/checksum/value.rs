@@ -39,11 +39,11 @@ impl NodeKinds {
     pub fn new(schema: &Schema) -> NodeKinds {
         let (mut holders, mut pending) = (vec![Vec::new(); schema.node_count()], Vec::new());
         let mut kinds = vec![NodeKind::Other; schema.node_count()];
-        for index in 0..holders.len() {
+        for (index, kind) in kinds.iter_mut().enumerate() {
             let node = schema.node(NodeId::new(index));
             node.body.children().for_each(|child| holders[child.index()].push(index));
             if matches!(&node.body, Body::Struct(record) if is_entity(schema, record)) {
-                kinds[index] = NodeKind::Entity;
+                *kind = NodeKind::Entity;
                 pending.push(index);
             }
         }
