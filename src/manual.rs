@@ -17,6 +17,7 @@
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
 //! | [Rollback](rollback) | Restoring a world in place, and comparing worlds |
+//! | [Bevy's types](bevy_types) | Transforms, timers, clocks, colours and directions |
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
 //! | [The command](cli) | Looking inside a save, comparing, repairing and editing it with `relayout` |
 //! | [Packets](packets) | Prioritised messages in full network packets |
@@ -47,6 +48,7 @@ pages! {
     archives "docs/archives.md" {}
     autosave "docs/autosave.md" {}
     bevy "docs/bevy.md" if "bevy-0_20" {}
+    bevy_types "docs/bevy-types.md" if "bevy-app-0_20" {}
     cli "docs/cli.md" {}
     design "docs/design.md" {}
     from_serde "docs/from-serde.md" {}

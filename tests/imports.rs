@@ -29,6 +29,8 @@ const EXCEPTIONS: &[(&str, &str)] = &[
     ("typed/relayout.rs", "upgrade::Old"),
     ("typed/relayout.rs", "upgrade::Value"),
     // These derive `Relayout` for the structs that they store, and derived code calls `crate::__private`.
+    ("impls/bevy/color.rs", "__private"),
+    ("impls/bevy/time.rs", "__private"),
     ("impls/bitvec.rs", "__private"),
     ("impls/net.rs", "__private"),
     ("impls/serde.rs", "__private"),

@@ -16,6 +16,7 @@ suites! {
     cli: feature = "cli", "this suite needs `--features cli`";
     cli_large: target_os = "linux", "this suite needs Linux's limit on the memory of a process";
     ecs_bevy: feature = "bevy-0_20", "this suite needs `--features bevy-0_20`";
+    ecs_bevy_app: feature = "bevy-app-0_20", "this suite needs `--features bevy-app-0_20`";
     ecs_hecs: feature = "hecs-0_11", "this suite needs `--features hecs-0_11`";
     fuzz_replay: all(feature = "hecs-0_11", feature = "packet", feature = "serde", feature = "slotmap-1"),
         "this suite needs `--features hecs-0_11,packet,serde,slotmap-1`";

@@ -11,7 +11,11 @@ use super::record::record;
 /// # Safety
 /// The contract is that of [`Old::field_or_lent`].
 #[inline]
-unsafe fn upgraded<T: Default, F: Relayout + Copy>(old: Old<'_>, index: usize, get: fn(&T) -> Result<&F>) -> Result<F> {
+pub(super) unsafe fn upgraded<T: Default, F: Relayout + Copy>(
+    old: Old<'_>,
+    index: usize,
+    get: fn(&T) -> Result<&F>,
+) -> Result<F> {
     // SAFETY: the caller's contract.
     unsafe { old.field_or_lent(index)? }.map_or_else(|| get(&T::default()).copied(), Ok)
 }

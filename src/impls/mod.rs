@@ -3,6 +3,8 @@
 
 mod adapted;
 mod adapter;
+#[cfg(feature = "bevy-app-0_20")]
+mod bevy;
 #[cfg(feature = "bitvec-1")]
 mod bitvec;
 #[cfg(feature = "enum-map-3")]

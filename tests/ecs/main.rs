@@ -11,6 +11,8 @@ mod bevy_restore;
 #[cfg(feature = "bevy-0_20")]
 mod checksum;
 mod games;
+#[cfg(feature = "bevy-app-0_20")]
+mod bevy_app;
 #[cfg(feature = "hecs-0_11")]
 mod hecs;
 #[cfg(feature = "hecs-0_11")]

@@ -1,0 +1,3 @@
+//! What the feature `bevy-app-0_20` adds.
+
+mod types;
