@@ -15,6 +15,7 @@
 //! | [Safety](safety) | Damage, forged files, crashes, limits and compression |
 //! | [Platforms](platforms) | What is tested where; Windows; cross-compiling |
 //! | [Hot reload](hot_reload) | Keeping the game's state while its code is replaced |
+//! | [Hot patching](hot_patching) | Editing structs under subsecond |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
 //! | [Rollback](rollback) | Restoring a world in place, and comparing worlds |
 //! | [Bevy's types](bevy_types) | Transforms, timers, clocks, colours and directions |
@@ -53,6 +54,7 @@ pages! {
     design "docs/design.md" {}
     from_serde "docs/from-serde.md" {}
     hecs "docs/hecs.md" if "hecs-0_11" {}
+    hot_patching "docs/hot-patching.md" if "hecs-0_11" {}
     hot_reload "docs/hot-reload.md" {}
     packets "docs/packets.md" if "packet" {}
     performance "docs/performance.md" {}

@@ -55,7 +55,22 @@ macro_rules! export_game {
 /// An error or a panic in any method reaches the [`Host`](super::Host) as an error.
 pub trait Game: 'static {
     /// Adds all the state to `writer`, and finishes it.
-    fn save(&self, writer: Writer<'_>) -> Result<Bytes>;
+    ///
+    /// Implement either this or [`save_mut`](Game::save_mut). By default it fails with [`Misuse`](ErrorKind::Misuse).
+    fn save(&self, writer: Writer<'_>) -> Result<Bytes> {
+        drop(writer);
+        Err(Error::new(
+            ErrorKind::Misuse,
+            "the game has no `Game::save`; implement that, or implement and call `save_mut`",
+        ))
+    }
+
+    /// Does the work of [`save`](Game::save) for state that must be mutable to be saved, as a hecs world must.
+    ///
+    /// This is the method that a [`Host`](super::Host) calls. By default it calls `save`.
+    fn save_mut(&mut self, writer: Writer<'_>) -> Result<Bytes> {
+        self.save(writer)
+    }
 
     /// Takes over the state that an earlier build saved. It is called at most once, on a game that
     /// was just made, with an archive set to the [host's policy](super::Host::set_policy). After an error the game
@@ -182,7 +197,7 @@ unsafe fn obey(request: &mut Request) -> Result<()> {
             output
         }
         (abi::SNAPSHOT, Some(Instance { game, .. })) => {
-            snapshot = game.save(Writer::new().checksums(false))?;
+            snapshot = game.save_mut(Writer::new().checksums(false))?;
             // The user's code returned these bytes, and the host may drop the game once it has them. So
             // check now that they are an archive.
             Archive::from_bytes(&snapshot)?;

@@ -18,6 +18,8 @@ mod hecs;
 #[cfg(feature = "hecs-0_11")]
 mod hecs_names;
 #[cfg(feature = "hecs-0_11")]
+mod hecs_reload;
+#[cfg(feature = "hecs-0_11")]
 mod hecs_restore;
 mod limits;
 mod rollback;
