@@ -18,6 +18,7 @@
 //! | [Hot patching](hot_patching) | Editing structs under subsecond |
 //! | [hecs], [Bevy](bevy) | Saving and loading whole worlds |
 //! | [Rollback](rollback) | Restoring a world in place, and comparing worlds |
+//! | [The Bevy plugin](bevy_plugin) | Saving and loading an `App` with two events |
 //! | [Bevy's types](bevy_types) | Transforms, timers, clocks, colours and directions |
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
 //! | [The command](cli) | Looking inside a save, comparing, repairing and editing it with `relayout` |
@@ -49,6 +50,7 @@ pages! {
     archives "docs/archives.md" {}
     autosave "docs/autosave.md" {}
     bevy "docs/bevy.md" if "bevy-0_20" {}
+    bevy_plugin "docs/bevy-plugin.md" if "bevy-app-0_20" {}
     bevy_types "docs/bevy-types.md" if "bevy-app-0_20" {}
     cli "docs/cli.md" {}
     design "docs/design.md" {}

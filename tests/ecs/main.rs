@@ -4,6 +4,8 @@
 
 #[cfg(feature = "bevy-0_20")]
 mod bevy;
+#[cfg(feature = "bevy-app-0_20")]
+mod bevy_app;
 #[cfg(feature = "bevy-0_20")]
 mod bevy_load;
 #[cfg(feature = "bevy-0_20")]
@@ -11,8 +13,6 @@ mod bevy_restore;
 #[cfg(feature = "bevy-0_20")]
 mod checksum;
 mod games;
-#[cfg(feature = "bevy-app-0_20")]
-mod bevy_app;
 #[cfg(feature = "hecs-0_11")]
 mod hecs;
 #[cfg(feature = "hecs-0_11")]

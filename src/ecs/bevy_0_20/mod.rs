@@ -26,6 +26,8 @@ mod lineage;
 mod load;
 mod map;
 mod pending;
+#[cfg(feature = "bevy-app-0_20")]
+pub mod plugin;
 mod restore;
 mod save;
 mod stage;

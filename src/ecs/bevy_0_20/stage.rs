@@ -53,6 +53,9 @@ pub(super) struct Column {
     pub cut: u64,
 }
 
+/// In the context of an archive, it asks that adapters and hooks are lent the world that is being loaded into.
+pub(super) struct LendWorld;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
     Load,
@@ -128,10 +131,12 @@ impl Staged {
                 let carried = member.references.as_ref().map(|references| map.for_carried(references, entities));
                 let (carried, mut manager) = (carried.transpose()?, archive.manager(&member.name)?);
                 let (own_map, mut settings) = (carried.as_ref().unwrap_or(map), None);
+                let lends_world = manager.settings().context.find::<LendWorld>().is_some();
                 // A map that the caller has lent must not apply here.
-                if !own_map.is_identity() || manager.settings().context.find::<EntityMap>().is_some() {
+                if lends_world || !own_map.is_identity() || manager.settings().context.find::<EntityMap>().is_some() {
                     let settings = settings.insert(manager.settings().clone());
                     settings.context.lend(own_map);
+                    lends_world.then(|| settings.context.lend(world));
                     manager = manager.under(settings);
                 }
                 let (reads_all, mut changes) = (registered.stored.reads_all(!own_map.is_identity()), Report::default());
