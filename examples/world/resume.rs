@@ -67,7 +67,7 @@ pub fn check(first: &Archive, resumed: &Archive, walkers: &[Walker]) -> Result<(
     }
     let mut expected = walkers.to_vec();
     (0..FRAMES).for_each(|_| step(&mut expected));
-    if resumed.view::<Vec<Walker>>("walkers")? != expected || resumed.digest() != first.digest() {
+    if *resumed.slice::<Walker>("walkers")? != *expected || resumed.digest() != first.digest() {
         return Err("the resumed save differs from a simulation that never stopped".into());
     }
     Ok(())
