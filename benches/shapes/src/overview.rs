@@ -35,7 +35,7 @@ pub fn draw(path: &Path) -> Result<(), Box<dyn Error>> {
     }
     let panels = PANELS.iter().flat_map(|(title, works)| {
         tables.iter().map(move |(pages, table)| Panel {
-            title: format!("{title}, {pages}: our time over the peer's"),
+            title: format!("{title}, {pages}: ratio of times"),
             bars: table.lines().filter_map(|row| bar(row, works)).collect(),
             mark: Some(1.0),
         })
@@ -49,6 +49,6 @@ fn bar(row: &str, works: &[&str]) -> Option<Bar> {
     let (shape, work) = work.split_once(": ").filter(|(_, work)| works.contains(work))?;
     let peer = PEERS.iter().find(|peer| beside.starts_with(*peer))?;
     let has_checksum = shape == crate::transforms::NAME && !work.ends_with("no checksum");
-    let name = if has_checksum { format!("{shape}, checksum on") } else { shape.to_owned() };
+    let name = if has_checksum { format!("{shape}, checksum") } else { shape.to_owned() };
     Some(Bar { name, value: ratio.parse().ok()?, label: format!("{ratio} × {peer}"), is_ours: true })
 }
