@@ -29,6 +29,7 @@ pub(super) struct EntityGroup {
 }
 
 impl EntityGroup {
+    #[cfg(feature = "hecs-0_11")]
     pub fn has(&self, column: usize) -> bool {
         self.columns.binary_search(&column).is_ok()
     }
