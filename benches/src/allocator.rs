@@ -34,6 +34,12 @@ pub fn measure<R>(work: impl FnOnce() -> R) -> (R, Usage) {
     (result, Usage { peak: PEAK.load(Relaxed).unsigned_abs(), calls: CALLS.load(Relaxed) })
 }
 
+/// Drops a value, and returns the bytes that this frees.
+pub fn held_by<T>(value: T) -> usize {
+    measure(|| drop(value));
+    LIVE.load(Relaxed).unsigned_abs()
+}
+
 /// Whether every large allocation asks for huge pages, as relayout's own do.
 pub fn set_huge_pages(on: bool) {
     HUGE_PAGES.store(on, Relaxed);

@@ -7,8 +7,12 @@ use crate::upgrade::Policy;
 /// types that are much larger in memory than stored, such as a set of bytes.
 pub(super) const NATIVE_FACTOR: u64 = 32;
 
-/// The settings of a [`Sender`](super::Sender) or a [`Receiver`](super::Receiver), whose `new`
-/// fails with [`Misuse`](ErrorKind::Misuse) if one is out of range.
+/// The settings of one end of a connection. That end's `new` fails with [`Misuse`](ErrorKind::Misuse) if one is out
+/// of range.
+///
+/// A [`Link`](super::Link) and a [`Replica`](super::Replica) use [`mtu`](Config::mtu), [`policy`](Config::policy),
+/// [`epoch`](Config::epoch) and [`replica`](Config::replica). A [`Sender`](super::Sender) and a
+/// [`Receiver`](super::Receiver) use all but the last two.
 ///
 /// Give both ends the same [`message_bytes`](Config::message_bytes), [`partials`](Config::partials)
 /// and [`partial_age`](Config::partial_age). The sender then makes nothing that a receiver of the same
@@ -35,6 +39,10 @@ pub struct Config {
     pub(super) partial_bytes: usize,
     pub(super) partial_age: u64,
     pub(super) policy: Policy,
+    pub(super) round_ties: bool,
+    pub(super) epoch: u64,
+    pub(super) replica_keys: usize,
+    pub(super) replica_bytes: usize,
 }
 
 impl Default for Config {
@@ -51,6 +59,10 @@ impl Default for Config {
             partial_bytes: 8 << 20,
             partial_age: 1 << 14,
             policy: Policy::Standard,
+            round_ties: false,
+            epoch: 0,
+            replica_keys: 1 << 18,
+            replica_bytes: 256 << 20,
         }
     }
 }
@@ -128,6 +140,32 @@ impl Config {
         Config { policy, ..self }
     }
 
+    /// Lets a sender round a float that lies halfway between two steps, so that it arrives within 0.51 steps.
+    /// Default `false`: where neither neighbour is within exactly half a step, all the bits of the float are sent.
+    ///
+    /// Turn it on if your floats often lie on such ties, as those with two decimals do for a step of 0.1. The
+    /// receiver needs no setting. A [`Table`](super::Table) always rounds ties.
+    #[must_use]
+    pub fn round_ties(self, is_on: bool) -> Config {
+        Config { round_ties: is_on, ..self }
+    }
+
+    /// Sets a number that tells this connection from earlier ones, such as the transport's id for it. A replica and
+    /// a link refuse the packets and acknowledgements of another epoch. Default 0.
+    #[must_use]
+    pub fn epoch(self, epoch: u64) -> Config {
+        Config { epoch, ..self }
+    }
+
+    /// Caps the keys of a replica, and its memory. Default 262,144 keys and 256 MiB; at least 1 and 1 MiB.
+    ///
+    /// The memory counts the values, and the earlier rows that deltas refer to. A link with the same setting keeps
+    /// its unacknowledged rows within a quarter of it.
+    #[must_use]
+    pub fn replica(self, keys: usize, bytes: usize) -> Config {
+        Config { replica_keys: keys, replica_bytes: bytes, ..self }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let rules = [
             ((64..=65_535).contains(&self.mtu), "`mtu` must be from 64 to 65,535"),
@@ -138,6 +176,7 @@ impl Config {
             ((1..=64 << 20).contains(&self.message_bytes), "`message_bytes` must be from 1 byte to 64 MiB"),
             (self.partials > 0, "`partials` must allow a message"),
             (self.partial_bytes / 2 >= self.mtu, "`partials` must allow twice the bytes of the MTU"),
+            (self.replica_keys > 0 && self.replica_bytes >= 1 << 20, "`replica` must allow a key and 1 MiB"),
         ];
         match rules.into_iter().find(|(holds, _)| !holds) {
             Some((_, rule)) => Err(Error::new(ErrorKind::Misuse, format_args!("in `Config`, {rule}"))),

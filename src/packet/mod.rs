@@ -1,6 +1,9 @@
-//! Prioritised messages in full, small packets, with no sockets and no clock.
+//! Messages and replicated state in small packets, with no sockets and no clock.
 //!
-//! A [`Sender`] queues messages of one type for one client, and turns a budget of bytes into
+//! For state that clients must end up with, such as entities, use a [`Table`], a [`Link`] for each client, and a
+//! [`Replica`] on the client. [`Table`] has an example.
+//!
+//! For events, a [`Sender`] queues messages of one type for one client, and turns a budget of bytes into
 //! packets. A [`Receiver`] turns each packet back into messages. Every packet decodes alone, and
 //! only a message that is too big for one is fragmented.
 //!
@@ -32,8 +35,8 @@
 //! # Ok::<(), relayout::Error>(())
 //! ```
 //!
-//! Acknowledgement, resending, encryption and authentication belong to the transport. The manual's
-//! page is `docs/packets.md`, and the wire format is in `format-spec/packets.md`.
+//! Encryption and authentication belong to the transport, and so does resending a `Sender`'s messages. The manual's
+//! pages are `docs/packets.md` and `docs/replication.md`, and `format-spec/` has the wire formats.
 
 // Imports run one way, and each module may use those above it:
 //
@@ -41,12 +44,15 @@
 // - `wire` holds the bit codes and the headers of the format.
 // - `protocol` turns a message type into columns, and into a program that moves values to and from them.
 // - `send` and `receive` are the two ends. Neither imports the other.
+// - `replicate` builds tables, links and replicas on parts of both.
 mod config;
 mod protocol;
 mod receive;
+mod replicate;
 mod send;
 mod wire;
 
 pub use config::{Config, Options};
 pub use receive::Receiver;
+pub use replicate::{Entries, KeyChange, Link, Replica, Table};
 pub use send::{MessageId, Packet, Packets, Prepared, Sender};

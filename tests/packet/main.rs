@@ -8,6 +8,7 @@ mod fragments;
 mod hostile;
 mod memory;
 mod properties;
+mod replication;
 mod stack;
 mod support;
 mod values;

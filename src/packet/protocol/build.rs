@@ -239,7 +239,7 @@ impl ProgramBuilder<'_> {
                 ];
                 self.program.floats += 1;
                 self.places.last_mut().expect("a leaf is a place").float = Some(index);
-                self.emit(routine, at, WireOpKind::Float { size, index, step: 0.0, inverse: 0.0 }, &columns)
+                self.emit(routine, at, WireOpKind::Float { size, index, step: 0.0, inverse: 0.0, reach: 0.0 }, &columns)
             }
             Leaf::Num(num) | Leaf::NonZero(num) => {
                 let size = num.size().min(8);

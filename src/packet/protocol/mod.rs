@@ -25,7 +25,8 @@ pub(crate) struct Protocol {
     pub program: Program,
     pub digest: Digest,
     pub description: Vec<u8>,
-    seeded: crc32fast::Hasher,
+    /// A checksum that has taken in the digest.
+    pub seeded: crc32fast::Hasher,
 }
 
 impl Protocol {

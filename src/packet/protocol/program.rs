@@ -33,6 +33,8 @@ pub(crate) enum WireOpKind {
         index: usize,
         step: f64,
         inverse: f64,
+        /// How far from a value the float that arrives may be.
+        reach: f64,
     },
     /// A string has three columns: the number of an equal earlier string or 0, the length, and the bytes.
     Text,
@@ -79,8 +81,18 @@ impl Program {
     /// Sets the step of each float.
     pub fn set_steps(&mut self, steps: &[f64]) {
         for op in self.routines.iter_mut().flat_map(|routine| &mut routine.ops) {
-            if let WireOpKind::Float { index, step, inverse, .. } = &mut op.kind {
-                (*step, *inverse) = (steps[*index], steps[*index].recip());
+            if let WireOpKind::Float { index, step, inverse, reach, .. } = &mut op.kind {
+                (*step, *inverse, *reach) = (steps[*index], steps[*index].recip(), steps[*index] * 0.5);
+            }
+        }
+    }
+
+    /// Lets a float arrive slightly more than half a step away. A value that lies halfway between two steps is then
+    /// rounded even if, as floats, both of those steps are a little further from it.
+    pub fn round_ties(&mut self) {
+        for op in self.routines.iter_mut().flat_map(|routine| &mut routine.ops) {
+            if let WireOpKind::Float { step, reach, .. } = &mut op.kind {
+                *reach = *step * 0.51;
             }
         }
     }

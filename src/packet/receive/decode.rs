@@ -1,94 +1,79 @@
-//! Decodes an untrusted batch into a blob that holds a list of its messages. That blob is then validated like
-//! any other. Every row is charged against the limit before it is built, so a forged count cannot claim much
-//! memory or time.
+//! Decodes an untrusted batch into a blob that holds a list of its messages.
 
 use std::ops::Range;
 
 use super::column_reader::ColumnReader;
-use crate::bytes::Bytes;
-use crate::error::{Error, Result};
-use crate::limits::{Limits, too_deep};
+use super::rebuild::{Rebuilder, Source, Workshop, charge, float_bits, outside, store};
+use crate::error::Result;
 use crate::packet::protocol::ProtocolAllowance;
-use crate::packet::protocol::program::{
-    ESCAPES, HEAD, MESSAGE_WEIGHT, Program, Routine, RowCursor, WireOp, WireOpKind, stepped,
-};
-use crate::packet::wire::bits::BitReader;
+use crate::packet::protocol::program::{ESCAPES, HEAD, Program, WireOpKind};
+use crate::packet::wire::bits::{BitReader, with_bit_instructions};
 use crate::packet::wire::codes::read_plain;
-use crate::packet::wire::column::MESSAGE_COUNT;
-use crate::packet::wire::section;
-use crate::stored::text::{MAX_INLINE, inline_slot, long_slot_head};
+use crate::packet::wire::column::{ColumnType, MESSAGE_COUNT};
+use crate::packet::wire::{fault, section};
 
 /// Between batches, the columns together keep room for at most this many strings.
 const KEPT_STRINGS: usize = 1 << 14;
-
-/// Staged rows that a pointer leads to.
-#[derive(Clone, Copy)]
-struct StagedRows {
-    routine: usize,
-    /// Where the rows start in `stage`.
-    start: usize,
-    /// Where their own pointers start in `links`.
-    first_link: usize,
-    /// Where the pointer to them is in `stage`.
-    pointer: usize,
-}
-
-/// What is left to do for an outer value once the current rows are decoded.
-enum Unfinished {
-    Resume(RowCursor),
-    Close(StagedRows),
-}
 
 /// One column of the batch that is being read.
 #[derive(Clone, Default)]
 struct ColumnState {
     reader: Option<ColumnReader>,
     /// If this is the first column of a string field, these are the ranges in `texts` of its earlier strings.
-    words: Vec<Range<usize>>,
+    strings: Vec<Range<usize>>,
+}
+
+/// One number of a message that holds only numbers, with all that is needed to decode it.
+struct FlatField {
+    reader: ColumnReader,
+    /// The first of the field's columns.
+    column: u32,
+    at: usize,
+    size: usize,
+    /// The step, if the number is a float that has one.
+    step: Option<f64>,
 }
 
 /// The buffers for decoding, and the latest result.
 #[derive(Default)]
 pub(crate) struct Decoder {
-    pub blob: Bytes,
+    pub workshop: Workshop,
     pub channels: Vec<u8>,
+    columns: Columns,
+    fields: Vec<FlatField>,
+}
+
+#[derive(Default)]
+struct Columns {
     states: Vec<ColumnState>,
     started: Vec<u32>,
     texts: Vec<u8>,
-    /// The rows that are still being built. In a blob, a value comes before the row that points to it, so a
-    /// row waits here until everything that it points to has been written.
-    stage: Vec<u8>,
-    /// For each pointer in `stage`, its position there and the position of its target in the blob.
-    links: Vec<(usize, usize)>,
-    /// The innermost comes last. The depth limit bounds their number.
-    unfinished: Vec<Unfinished>,
 }
 
 impl Decoder {
     /// Makes a decoder for the batches of this program.
     pub fn new(program: &Program, allowance: &mut ProtocolAllowance) -> Result<Decoder> {
-        let columns = program.columns.len();
-        allowance.spend(columns as u64 * size_of::<ColumnState>() as u64)?;
-        Ok(Decoder { states: vec![ColumnState::default(); columns], ..Decoder::default() })
+        let (count, root) = (program.columns.len(), &program.routines[0]);
+        let fields = if root.is_numbers { root.ops.len() } else { 0 };
+        allowance.spend((count * size_of::<ColumnState>() + fields * size_of::<FlatField>()) as u64)?;
+        let columns = Columns { states: vec![ColumnState::default(); count], ..Columns::default() };
+        Ok(Decoder { columns, fields: Vec::with_capacity(fields), ..Decoder::default() })
     }
 
     /// Decodes the batch at the start of `bytes`, and subtracts its weight from `left`. Returns the bytes
     /// after the batch.
     pub fn decode<'b>(&mut self, program: &Program, bytes: &'b [u8], left: &mut u64) -> Result<&'b [u8]> {
+        let Decoder { workshop, channels, columns, fields } = self;
         let kept_strings = KEPT_STRINGS / program.columns.len();
-        self.started.drain(..).for_each(|column| {
-            let state = &mut self.states[column as usize];
+        for column in columns.started.drain(..) {
+            let state = &mut columns.states[column as usize];
             state.reader = None;
-            state.words.clear();
+            state.strings.clear();
             // Without shrinking, every column could keep a list as large as the limit allows.
-            state.words.shrink_to(kept_strings);
-        });
-        self.blob.truncate(0);
-        self.channels.clear();
-        self.texts.clear();
-        self.stage.clear();
-        self.links.clear();
-        self.unfinished.clear();
+            state.strings.shrink_to(kept_strings);
+        }
+        columns.texts.clear();
+        channels.clear();
 
         let mut input = BitReader::new(bytes);
         let is_plain = match input.take(section::BITS) {
@@ -96,260 +81,146 @@ impl Decoder {
             section::FORMED_BATCH => false,
             _ => return Err(fault("a fragmented message is not a batch")),
         };
-        let levels = Limits::DEFAULT_DEPTH + 1;
-        let mut walk = BatchReader { out: self, program, input, left: *left, levels, is_plain, escapes: false };
-        walk.messages()?;
-        *left = walk.left;
-        walk.input.finish().ok_or_else(|| fault("a batch ends early, or its padding is not zero"))
-    }
-}
-
-struct BatchReader<'a, 'b> {
-    out: &'a mut Decoder,
-    program: &'a Program,
-    input: BitReader<'b>,
-    left: u64,
-    levels: u32,
-    is_plain: bool,
-    escapes: bool,
-}
-
-impl BatchReader<'_, '_> {
-    fn messages(&mut self) -> Result<()> {
-        let (count, routine) = (read_plain(MESSAGE_COUNT, &mut self.input) + 1, &self.program.routines[0]);
-        self.charge(count * MESSAGE_WEIGHT)?;
-        self.out.stage.resize(8, 0);
-        let staged = self.open(0, count as usize, 0)?;
-        for row in 0..count as usize {
-            let head = self.read(HEAD)?;
-            self.out.channels.push(head as u8);
-            self.escapes = head & ESCAPES != 0;
-            self.message(staged.start + row * routine.size)?;
+        let count = read_plain(MESSAGE_COUNT, &mut input) + 1;
+        let mut rebuilder = Rebuilder::new(workshop, program, Batch { columns, input, is_plain }, count, *left)?;
+        channels.resize(count as usize, 0);
+        let is_flat = program.routines[0].is_numbers && program.routines[0].size > 0;
+        for index in 0..channels.len() {
+            let head = rebuilder.message(index)?;
+            channels[index] = head as u8;
+            // A flat message without escapes has read the header of each field's usual column.
+            if is_flat && head & ESCAPES == 0 && index + 1 < channels.len() {
+                let (batch, rows) = rebuilder.rows_from(index + 1);
+                batch.flat_messages(program, fields, rows, &mut channels[index + 1..])?;
+                break;
+            }
         }
-        self.close(staged)?;
-        self.store(4, 4, count);
-        self.append((0, 0), 4).map(drop)
+        rebuilder.finish()?;
+        *left = rebuilder.left;
+        rebuilder.source.input.finish().ok_or_else(|| fault("a batch ends early, or its padding is not zero"))
     }
+}
 
-    #[inline(always)]
-    fn charge(&mut self, weight: u64) -> Result<()> {
-        self.left = self.left.checked_sub(weight).ok_or_else(too_heavy)?;
-        Ok(())
-    }
+/// The values of one batch.
+struct Batch<'a, 'b> {
+    columns: &'a mut Columns,
+    input: BitReader<'b>,
+    is_plain: bool,
+}
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn read(&mut self, index: u32) -> Result<i64> {
-        let column = self.program.columns[index as usize];
-        let value = match &mut self.out.states[index as usize].reader {
-            Some(reader) => reader.read(column, &mut self.input),
-            None => self.start(index),
-        };
-        value.ok_or_else(|| fault("a value is outside its column or its form"))
-    }
-
+impl Batch<'_, '_> {
     /// Reads the form of a column, and its first value.
     #[cold]
-    fn start(&mut self, index: u32) -> Option<i64> {
-        let column = self.program.columns[index as usize];
+    fn start(&mut self, index: u32, column: ColumnType) -> Option<i64> {
         let reader =
-            if self.is_plain { ColumnReader::default() } else { ColumnReader::start(column, &mut self.input)? };
-        self.out.started.push(index);
-        self.out.states[index as usize].reader.insert(reader).read(column, &mut self.input)
+            if self.is_plain { ColumnReader::plain(column) } else { ColumnReader::start(column, &mut self.input)? };
+        self.columns.started.push(index);
+        self.columns.states[index as usize].reader.insert(reader).read(&mut self.input)
     }
 
-    #[inline(always)]
-    fn store(&mut self, at: usize, size: usize, bits: u64) {
-        let (stage, bytes) = (&mut self.out.stage, bits.to_le_bytes());
-        // Each arm copies a fixed number of bytes, and so compiles to one store and not to a call.
-        match size {
-            4 => stage[at..at + 4].copy_from_slice(&bytes[..4]),
-            1 => stage[at] = bytes[0],
-            2 => stage[at..at + 2].copy_from_slice(&bytes[..2]),
-            _ => stage[at..at + 8].copy_from_slice(&bytes),
-        }
-    }
-
-    /// Stages `len` rows of zeros, for the pointer that is staged at position `pointer`.
-    fn open(&mut self, index: usize, len: usize, pointer: usize) -> Result<StagedRows> {
-        let routine = &self.program.routines[index];
-        self.charge(routine.weight.saturating_mul(len as u64))?;
-        self.levels = self.levels.checked_sub(routine.levels).ok_or_else(|| too_deep(Limits::DEFAULT_DEPTH))?;
-        let start = self.out.stage.len();
-        self.out.stage.resize(start + len * routine.size, 0);
-        Ok(StagedRows { routine: index, start, first_link: self.out.links.len(), pointer })
-    }
-
-    /// Moves the most recently opened rows to the blob, and makes them the target of their pointer.
-    fn close(&mut self, staged: StagedRows) -> Result<()> {
-        let routine = &self.program.routines[staged.routine];
-        self.levels += routine.levels;
-        let target = self.append((staged.start, staged.first_link), routine.align)?;
-        self.out.links.push((staged.pointer, target));
-        Ok(())
-    }
-
-    fn append(&mut self, (staged, first_link): (usize, usize), align: usize) -> Result<usize> {
-        let Decoder { blob, stage, links, .. } = &mut *self.out;
-        blob.extend_zeroed(blob.len().wrapping_neg() & (align - 1))?;
-        let start = blob.len();
-        for (at, target) in links.drain(first_link..) {
-            let offset = target.wrapping_sub(start + at - staged) as u32;
-            stage[at..at + 4].copy_from_slice(&offset.to_le_bytes());
-        }
-        blob.extend(&stage[staged..])?;
-        stage.truncate(staged);
-        Ok(start)
-    }
-
-    /// Decodes one message into the staged row at position `row`.
-    fn message(&mut self, row: usize) -> Result<()> {
-        let mut cursor = RowCursor::new(0, row, 1);
-        loop {
-            if self.input.is_overrun() {
-                return Err(fault("a batch ends early"));
-            }
-            if self.rest_of_row(&mut cursor)? || cursor.next_row(&self.program.routines[cursor.routine]) {
-                continue;
-            }
-            cursor = loop {
-                match self.out.unfinished.pop() {
-                    Some(Unfinished::Close(staged)) => self.close(staged)?,
-                    Some(Unfinished::Resume(outer)) => break outer,
-                    None => return Ok(()),
-                }
+    /// Decodes the remaining messages, which hold only numbers, into `rows` and `channels`. This is faster than
+    /// running the program, because each field's reader is at hand and the position in the input stays in a register.
+    fn flat_messages(
+        &mut self,
+        program: &Program,
+        fields: &mut Vec<FlatField>,
+        rows: &mut [u8],
+        channels: &mut [u8],
+    ) -> Result<()> {
+        let started = |index: u32| self.columns.states[index as usize].reader.expect("a message has started it");
+        let root = &program.routines[0];
+        fields.clear();
+        fields.extend(root.ops.iter().map(|op| {
+            let (size, step) = match op.kind {
+                WireOpKind::Float { size, step, .. } => (size, Some(step).filter(|&step| step != 0.0)),
+                WireOpKind::Integer { size, .. } => (size, None),
+                _ => unreachable!("the message holds only numbers"),
             };
-        }
-    }
-
-    /// Runs the remaining operations of the cursor's row. If one of them leads to other rows that are not
-    /// simple, this moves the cursor to those and returns true.
-    #[inline(always)]
-    fn rest_of_row(&mut self, cursor: &mut RowCursor) -> Result<bool> {
-        let routine = &self.program.routines[cursor.routine];
-        let mut ops = routine.ops[cursor.next_op..].iter();
-        while let Some(op) = ops.next() {
-            let Some((inner, len)) = self.operation(op, cursor.row + op.at)? else { continue };
-            let staged = match op.kind {
-                WireOpKind::Boxed { .. } | WireOpKind::List { .. } => {
-                    Some(self.open(inner, len, cursor.row + op.at)?)
+            let reader = started(op.column + if step.is_some() { 2 } else { 0 });
+            FlatField { reader, column: op.column, at: op.at, size, step }
+        }));
+        let (mut heads, fields) = (started(HEAD), &mut fields[..]);
+        with_bit_instructions(
+            #[inline(always)]
+            || {
+                let mut input = self.input.clone();
+                for (row, channel) in rows.chunks_exact_mut(root.size).zip(channels) {
+                    let head = heads.read(&mut input).ok_or_else(outside)?;
+                    *channel = head as u8;
+                    if head & ESCAPES != 0 {
+                        self.input = input;
+                        self.escaped_message(program, fields, row)?;
+                        input = self.input.clone();
+                        continue;
+                    }
+                    for field in &mut *fields {
+                        field.decode(&mut input, row)?;
+                    }
                 }
-                _ => None,
-            };
-            let at = staged.map_or(cursor.row + op.at, |staged| staged.start);
-            if self.simple_rows(&self.program.routines[inner], at, len)? {
-                staged.map_or(Ok(()), |staged| self.close(staged))?;
-                continue;
-            }
-            cursor.next_op = routine.ops.len() - ops.len();
-            if !cursor.is_finished(routine) {
-                self.out.unfinished.push(Unfinished::Resume(*cursor));
-            }
-            if let Some(staged) = staged {
-                self.out.unfinished.push(Unfinished::Close(staged));
-            }
-            *cursor = RowCursor::new(inner, at, len);
-            return Ok(true);
-        }
-        Ok(false)
-    }
-
-    /// Runs one operation on the value staged at position `at`. If it leads to more rows, returns their routine
-    /// and their count.
-    #[inline(always)]
-    fn operation(&mut self, op: &WireOp, at: usize) -> Result<Option<(usize, usize)>> {
-        match op.kind {
-            WireOpKind::Integer { size, .. } | WireOpKind::Float { size, step: 0.0, .. } => {
-                self.integer(op.column, at, size).map(|_| None)
-            }
-            WireOpKind::Float { size, step, .. } => self.float(op.column, at, size, step).map(|()| None),
-            WireOpKind::Text => self.text(op.column, at).map(|()| None),
-            WireOpKind::Choice { size, first, variants } => match self.integer(op.column, at, size)? {
-                tag if tag < variants => Ok(Some((first + tag, 1))),
-                _ => Err(fault("a tag names no variant")),
+                self.input = input;
+                Ok(())
             },
-            WireOpKind::Array { routine, len } => Ok(Some((routine, len))),
-            WireOpKind::Boxed { routine } => Ok(Some((routine, 1))),
-            WireOpKind::List { routine } => Ok(Some((routine, self.integer(op.column, at + 4, 4)?))),
-        }
+        )
     }
 
-    /// Decodes `len` rows at once if each holds at most one integer, or there are none. Returns whether it did.
+    /// Decodes a flat message in which a flag comes before each float that has a step.
+    #[inline(never)]
+    fn escaped_message(&mut self, program: &Program, fields: &mut [FlatField], row: &mut [u8]) -> Result<()> {
+        for field in fields {
+            if field.step.is_some() && self.read(field.column + 1, program)? == 1 {
+                store(row, field.at, field.size, self.read(field.column, program)?.cast_unsigned());
+            } else {
+                field.decode(&mut self.input, row)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FlatField {
     #[inline(always)]
-    fn simple_rows(&mut self, routine: &Routine, at: usize, len: usize) -> Result<bool> {
-        match routine.ops[..] {
-            [] => Ok(true),
-            [op @ WireOp { kind: WireOpKind::Integer { size, .. }, .. }] => {
-                for row in 0..len {
-                    self.integer(op.column, at + row * routine.size + op.at, size)?;
-                }
-                Ok(true)
-            }
-            _ => Ok(len == 0),
+    fn decode(&mut self, input: &mut BitReader<'_>, row: &mut [u8]) -> Result<()> {
+        let value = self.reader.read(input).ok_or_else(outside)?;
+        match (self.step, self.size) {
+            (Some(step), 4) => store(row, self.at, 4, float_bits(value, step, 4)),
+            (Some(step), _) => store(row, self.at, 8, float_bits(value, step, 8)),
+            (None, size) => store(row, self.at, size, value.cast_unsigned()),
         }
+        Ok(())
     }
+}
 
-    /// Stages the next value of a column, and returns it for use as a tag or a length.
+impl Source for Batch<'_, '_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn integer(&mut self, column: u32, at: usize, size: usize) -> Result<usize> {
-        let bits = self.read(column)?.cast_unsigned();
-        self.store(at, size, bits);
-        Ok(bits as usize)
-    }
-
-    #[inline]
-    fn float(&mut self, column: u32, at: usize, size: usize, step: f64) -> Result<()> {
-        if self.escapes && self.read(column + 1)? == 1 {
-            return self.integer(column, at, size).map(drop);
+    fn value(&mut self, index: u32, column: ColumnType) -> Option<i64> {
+        match &mut self.columns.states[index as usize].reader {
+            Some(reader) => reader.read(&mut self.input),
+            None => self.start(index, column),
         }
-        let value = stepped(self.read(column + 2)? as f64, step, size);
-        self.store(at, size, if size == 4 { (value as f32).to_bits().into() } else { value.to_bits() });
-        Ok(())
     }
 
-    fn text(&mut self, column: u32, at: usize) -> Result<()> {
-        let word = match (self.read(column)? as usize).checked_sub(1) {
+    fn text(&mut self, index: u32, program: &Program, left: &mut u64) -> Result<&[u8]> {
+        let range = match (self.read(index, program)? as usize).checked_sub(1) {
             Some(earlier) => {
-                let word = self.out.states[column as usize].words.get(earlier).cloned();
-                let word = word.ok_or_else(|| fault("a string refers to one that has not come"))?;
-                self.charge(word.len() as u64)?;
-                word
+                let range = self.columns.states[index as usize].strings.get(earlier).cloned();
+                let range = range.ok_or_else(|| fault("a string refers to one that has not come"))?;
+                charge(left, range.len() as u64)?;
+                range
             }
-            None => self.spelling(column)?,
+            None => {
+                let mut texts = std::mem::take(&mut self.columns.texts);
+                let start = texts.len();
+                self.spell(index, program, left, &mut texts)?;
+                self.columns.states[index as usize].strings.push(start..texts.len());
+                self.columns.texts = texts;
+                start..self.columns.texts.len()
+            }
         };
-        let Decoder { blob, texts, stage, links, .. } = &mut *self.out;
-        let (text, slot) = (&texts[word], &mut stage[at..at + 8]);
-        if text.len() > MAX_INLINE {
-            slot[..4].copy_from_slice(&long_slot_head(text.len() as u32).to_le_bytes());
-            // The offset is relative to the start of the string's slot, which is 4 bytes before the link.
-            links.push((at + 4, blob.len() + 4));
-            return blob.extend(text);
-        }
-        // An inline string is checked here, because the validator could mistake an invalid byte for the end
-        // of the text or for the mark of a long string.
-        str::from_utf8(text).map_err(|_| fault("a string is not UTF-8"))?;
-        slot.copy_from_slice(&inline_slot(text).to_le_bytes());
-        Ok(())
+        Ok(&self.columns.texts[range])
     }
 
-    fn spelling(&mut self, column: u32) -> Result<Range<usize>> {
-        let (start, len) = (self.out.texts.len(), self.read(column + 1)?.cast_unsigned());
-        self.charge(len)?;
-        for _ in 0..len {
-            let byte = self.read(column + 2)?;
-            self.out.texts.push(byte as u8);
-        }
-        let word = start..self.out.texts.len();
-        self.out.states[column as usize].words.push(word.clone());
-        Ok(word)
+    #[inline(always)]
+    fn is_overrun(&self) -> bool {
+        self.input.is_overrun()
     }
-}
-
-#[cold]
-pub(crate) fn fault(what: &str) -> Error {
-    Error::damaged(format_args!("the packet is not valid: {what}"))
-}
-
-#[cold]
-fn too_heavy() -> Error {
-    Error::limit("the packet decodes to more bytes than the limit; see `Config::message_bytes`")
 }

@@ -1,42 +1,33 @@
 //! The public interface of the receiving end, and the loop over the sections of a packet.
 
 use std::fmt;
-use std::marker::PhantomData;
 
-use super::decode::{Decoder, fault};
+use super::decode::Decoder;
+use super::load::{Loader, peer_protocol};
 use super::reassembly::{Reassembly, unpack};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::Limits;
 use crate::packet::config::{Config, NATIVE_FACTOR};
 use crate::packet::protocol::{Protocol, ProtocolAllowance};
 use crate::packet::wire::bits::low_bits;
 use crate::packet::wire::fragment::{Fragment, MAX_PIECES};
-use crate::packet::wire::section;
-use crate::stored::{Digest, validate};
-use crate::typed::{Reader, Relayout, access, described};
-use crate::upgrade::{Origin, Report, Settings, Value, upgrade};
-
-/// The depth limit for a batch. The list around the messages takes one level more than a message does.
-const DEPTH: u32 = Limits::DEFAULT_DEPTH + 1;
-/// A peer's protocol may take this much memory, however low `Config::message_bytes` is.
-const MIN_PEER_MEMORY: u64 = 4 << 20;
+use crate::packet::wire::{fault, section};
+use crate::stored::Digest;
+use crate::typed::Relayout;
+use crate::upgrade::Report;
 
 /// Turns the packets of one [`Sender`](crate::packet::Sender) into messages. The [module](crate::packet) has an
 /// example.
 pub struct Receiver<T> {
     core: ReceiverCore,
-    /// Whether the messages need the upgrade pass to become values of `T`.
-    upgrades: bool,
-    /// The stack to keep free for the user's code when messages are read without an upgrade.
-    reserve: usize,
+    loader: Loader<T>,
     report: Report,
-    message: PhantomData<fn() -> T>,
 }
 
 impl<T: Relayout> Receiver<T> {
     /// A receiver for a sender of the same type and steps. It fails as [`Sender::new`](crate::packet::Sender::new) does.
     pub fn new(config: Config) -> Result<Receiver<T>> {
-        Receiver::of_own_type(config, &mut ProtocolAllowance::unlimited())
+        let mut allowance = ProtocolAllowance::unlimited();
+        Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE, &mut allowance)?, config, &mut allowance)
     }
 
     /// A receiver for the sender, perhaps of another build, that gave this
@@ -64,27 +55,15 @@ impl<T: Relayout> Receiver<T> {
     /// # Ok::<(), relayout::Error>(())
     /// ```
     pub fn for_peer(config: Config, description: &[u8]) -> Result<Receiver<T>> {
-        config.check()?;
-        // The limit grows with `T`, so that it never refuses a peer whose type is much like `T`. If `T` has no
-        // protocol of its own, it can still be the target of an upgrade.
-        let mut own = ProtocolAllowance::unlimited();
-        let own = Receiver::<T>::of_own_type(config.clone(), &mut own).map_or(0, |_| own.spent);
-        let limit = (NATIVE_FACTOR * config.message_bytes as u64).max(MIN_PEER_MEMORY) + 2 * own;
-        let mut allowance = ProtocolAllowance::new(limit);
-        Receiver::with(Protocol::parse(description, &mut allowance)?, config, &mut allowance)
-    }
-
-    fn of_own_type(config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
-        Receiver::with(Protocol::of(T::SHAPE, Vec::<T>::SHAPE, allowance)?, config, allowance)
+        let (protocol, mut allowance) = peer_protocol::<T>(&config, description)?;
+        Receiver::with(protocol, config, &mut allowance)
     }
 
     fn with(protocol: Protocol, config: Config, allowance: &mut ProtocolAllowance) -> Result<Receiver<T>> {
         config.check()?;
-        let own = described(Vec::<T>::SHAPE);
-        let (upgrades, reserve) = (!own.loads_directly(protocol.schema.digest()), own.reserve.reading);
-        let decoder = Decoder::new(&protocol.program, allowance)?;
+        let (loader, decoder) = (Loader::new(&protocol, config.policy), Decoder::new(&protocol.program, allowance)?);
         let core = ReceiverCore { protocol, config, decoder, reassembly: Reassembly::default() };
-        Ok(Receiver { core, upgrades, reserve, report: Report::default(), message: PhantomData })
+        Ok(Receiver { core, loader, report: Report::default() })
     }
 
     /// The channels and messages that a packet holds or completes, in the order they were packed.
@@ -98,23 +77,9 @@ impl<T: Relayout> Receiver<T> {
     pub fn receive(&mut self, packet: &[u8]) -> Result<Vec<(u8, T)>> {
         let mut messages = Vec::new();
         let budget = NATIVE_FACTOR * self.core.config.message_bytes as u64;
-        let settings =
-            Settings { policy: self.core.config.policy, limits: Limits::new().depth(DEPTH), ..Settings::default() };
         let mut report = Report::default();
-        self.core.receive(packet, &mut |protocol, Decoder { blob, channels, .. }| {
-            let validated = || validate(&protocol.schema, blob, DEPTH, budget);
-            let batch: Vec<T> = if self.upgrades {
-                let (root, budget) = validated()?;
-                let value = Value::new(root, Origin { settings: &settings, budget, session: None });
-                let (batch, changes) = upgrade(value, settings.policy, "")?;
-                report.append(changes);
-                batch
-            } else {
-                let reason = |_| validated().err().unwrap_or_else(|| fault("a message is not of its type"));
-                let accessed = access::<Vec<T>>(blob, DEPTH, budget).map_err(reason)?;
-                let reader = Reader::new(&settings.context, accessed.budget);
-                reader.reserving::<Vec<T>, _>(self.reserve, || Relayout::__read(accessed.root, &reader))?
-            };
+        self.core.receive(packet, &mut |protocol, Decoder { workshop, channels, .. }| {
+            let batch = self.loader.load(protocol, &workshop.blob, budget, &mut report)?;
             append_pairs(&mut messages, channels, batch);
             Ok(())
         })?;

@@ -13,5 +13,8 @@ mod queue;
 mod sender;
 mod state;
 
+pub(super) use encode::{Cell, Holds, flatten};
+pub(super) use outbox::Outbox;
 pub use outbox::{MessageId, Packet, Packets};
+pub(super) use sender::native_memory;
 pub use sender::{Prepared, Sender};

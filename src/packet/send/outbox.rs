@@ -20,15 +20,17 @@ impl<'a> Packet<'a> {
         self.bytes
     }
 
-    /// The messages that the packet holds, whole or in part. They are lost if the packet is lost.
+    /// The messages that the packet holds, whole or in part. They are lost if the packet is lost. The packets
+    /// of a [`Link`](crate::packet::Link) hold none.
     pub fn messages(&self) -> &'a [MessageId] {
         self.messages
     }
 }
 
-/// The packets of a [`flush`](crate::packet::Sender::flush), in the order to send them.
+/// The packets of a flush of a [`Sender`](crate::packet::Sender::flush) or a [`Link`](crate::packet::Link::flush), in
+/// the order to send them.
 #[derive(Clone, Debug)]
-#[must_use = "the messages have left the queue, and are lost unless these packets are sent"]
+#[must_use = "what these packets hold does not arrive unless they are sent"]
 pub struct Packets<'a> {
     outbox: &'a Outbox,
     next: usize,

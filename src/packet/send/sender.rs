@@ -104,6 +104,12 @@ impl<T: Relayout> Sender<T> {
         self.core.push_cells(Push { channel, priority, options }, &message.cells, message.weight, &message.large)
     }
 
+    /// Drops the queued message that was pushed to `channel` with this [key](Options::key). Returns whether there
+    /// was one. A message whose first fragment has left is not dropped.
+    pub fn cancel(&mut self, channel: u8, key: u64) -> bool {
+        self.core.queue.cancel(channel, key)
+    }
+
     /// Packs the best messages into packets that take at most `budget` bytes in all. Call it once
     /// a tick: messages age and expire by flushes.
     ///
@@ -135,7 +141,7 @@ impl<T: Relayout> Sender<T> {
 
 /// Returns what a receiver counts against its memory limit for the message in this blob.
 #[inline(always)]
-fn native_memory<T: Relayout>(blob: &[u8]) -> Result<u64> {
+pub(crate) fn native_memory<T: Relayout>(blob: &[u8]) -> Result<u64> {
     if const { T::SHAPE.stored.flat } {
         return Ok(T::SHAPE.stored.empties.saturating_mul(EMPTY_VALUE_COST).saturating_add(size_of::<T>() as u64));
     }

@@ -34,8 +34,11 @@ pub(crate) struct SenderCore {
 }
 
 impl SenderCore {
-    pub fn new(protocol: Protocol, config: Config) -> Result<SenderCore> {
+    pub fn new(mut protocol: Protocol, config: Config) -> Result<SenderCore> {
         config.check()?;
+        if config.round_ties {
+            protocol.program.round_ties();
+        }
         let (queue, batch) = (Queue::new(&config), BatchBuilder::new(&protocol.program));
         let (batched, sorted, outbox, compressor, suspended) = Default::default();
         let fairness = Fairness::new();

@@ -100,12 +100,16 @@ impl<'a> BitWriter<'a> {
 
 /// Reads untrusted bits. Reading past the end gives zeros, so the caller must check
 /// [`BitReader::is_overrun`].
+#[derive(Clone)]
 pub(crate) struct BitReader<'a> {
     bytes: &'a [u8],
     position: u64,
 }
 
 impl<'a> BitReader<'a> {
+    /// How many of the bits that [`peek_short`](Self::peek_short) gives are valid.
+    pub const SHORT: u32 = 57;
+
     pub fn new(bytes: &'a [u8]) -> Self {
         BitReader { bytes, position: 0 }
     }
@@ -116,6 +120,26 @@ impl<'a> BitReader<'a> {
         let rest = self.after(self.position / 8);
         let window = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
         (u128::from_le_bytes(window) >> (self.position % 8)) as u64
+    }
+
+    /// Returns at least the next [`SHORT`](Self::SHORT) bits without consuming them. It is faster than `peek`.
+    #[inline(always)]
+    pub fn peek_short(&self) -> u64 {
+        let start = self.position / 8;
+        let window = if start + 8 <= self.bytes.len() as u64 {
+            self.bytes[start as usize..start as usize + 8].try_into().map_or(0, u64::from_le_bytes)
+        } else {
+            u128::from_le_bytes(padded(self.after(start))) as u64
+        };
+        window >> (self.position % 8)
+    }
+
+    /// Reads up to [`SHORT`](Self::SHORT) bits.
+    #[inline(always)]
+    pub fn take_short(&mut self, count: u32) -> u64 {
+        let value = self.peek_short() & !u64::MAX.wrapping_shl(count);
+        self.skip(count);
+        value
     }
 
     #[inline(always)]

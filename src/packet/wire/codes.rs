@@ -82,11 +82,11 @@ pub(crate) fn plain_code(column: ColumnType, magnitude: u64) -> Code {
     code
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_plain(column: ColumnType, input: &mut BitReader<'_>) -> u64 {
     let (mut magnitude, mut done) = (0, 0);
     while column.width - done > column.piece {
-        let piece = input.take(column.piece + 1);
+        let piece = input.take_short(column.piece + 1);
         magnitude |= low_bits(piece, column.piece) << done;
         if piece >> column.piece == 0 {
             return magnitude;
@@ -122,6 +122,15 @@ pub(crate) fn rice_code(parameter: u32, number: u64) -> Code {
 
 #[inline(always)]
 pub(crate) fn read_rice(parameter: u32, input: &mut BitReader<'_>) -> Option<u64> {
+    let window = input.peek_short();
+    let zeros = window.trailing_zeros();
+    // After the zeros and the one come the number's bits, apart from a highest bit that the zeros imply.
+    let implied = u32::from(zeros != 0);
+    let count = parameter + zeros - implied;
+    if zeros + count < BitReader::SHORT {
+        input.skip(zeros + 1 + count);
+        return Some(window >> zeros >> 1 & !(u64::MAX << count) | u64::from(implied) << count);
+    }
     let zeros = input.peek().trailing_zeros();
     input.skip(zeros);
     let (len, count) = (parameter + zeros, parameter + zeros.max(1));

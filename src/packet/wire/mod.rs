@@ -7,5 +7,13 @@ pub(crate) mod column;
 pub(crate) mod fragment;
 pub(crate) mod section;
 
+use crate::error::Error;
+
 /// The size in bytes of a packet's header, which is its checksum.
 pub(crate) const HEADER: usize = 4;
+
+/// Returns the error for a packet that breaks a rule of the format.
+#[cold]
+pub(crate) fn fault(what: &str) -> Error {
+    Error::damaged(format_args!("the packet is not valid: {what}"))
+}

@@ -1,4 +1,4 @@
-//! The kinds of section in a packet. Kind 3 is reserved for deltas against acknowledged state.
+//! The kinds of section in a packet. Kind 3 is reserved.
 
 /// How many bits at the start of a section give its kind.
 pub(crate) const BITS: u32 = 2;

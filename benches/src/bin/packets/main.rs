@@ -1,12 +1,14 @@
 //! Packets, beside postcard and two ways of using bitcode.
 //!
-//! `packets [FOLDER]`: with a folder that holds `crowd.csv` and `cars.csv`, those streams run too.
+//! `packets [FOLDER [replication]]`: with a folder that holds `crowd.csv` and `cars.csv`, those streams run too.
+//! With `replication`, they go through a table and its links instead.
 
 mod packers;
+mod replication;
 mod streams;
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::Path;
 
 use packers::{OUR_HEADER, Ours, PEER_HEADER, Peer, read_postcard, receive};
 use relayout::packet::{Config, Receiver};
@@ -29,16 +31,33 @@ fn peers<M: Message>() -> [Packer<M>; 4] {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let folder = std::env::args_os().nth(1).map(PathBuf::from);
-    let recorded = folder.map(|folder| Ok::<_, Box<dyn Error>>((streams::crowd(&folder)?, streams::cars(&folder)?)));
-    let (recorded, mut table) = (recorded.transpose()?, Table::default());
-    run("events", &streams::events(), 0.90, &mut table);
-    if let Some((crowd, cars)) = recorded {
-        run("crowd", &crowd, 0.95, &mut table);
-        run("cars", &cars, 0.75, &mut table);
+    let (arguments, mut table) = (Vec::from_iter(std::env::args_os().skip(1)), Table::default());
+    match &arguments[..] {
+        [] => run("events", &streams::events(), 0.90, &mut table),
+        [folder] => {
+            let (crowd, cars) = (streams::crowd(folder.as_ref())?, streams::cars(folder.as_ref())?);
+            run("events", &streams::events(), 0.90, &mut table);
+            run("crowd", &crowd, 0.95, &mut table);
+            run("cars", &cars, 0.75, &mut table);
+        }
+        [folder, mode] if mode == "replication" => {
+            let folder = Path::new(folder);
+            replicate("crowd", &streams::frames(&folder.join("crowd.csv"))?, &streams::crowd(folder)?, 2.2, &mut table);
+            replicate("cars", &streams::frames(&folder.join("cars.csv"))?, &streams::cars(folder)?, 18.0, &mut table);
+        }
+        _ => return Err("usage: packets [FOLDER [replication]]".into()),
     }
     println!("\n{table}");
     Ok(())
+}
+
+fn replicate<M: Message>(name: &str, frames: &[u32], stream: &[M], target: f64, table: &mut Table) {
+    // The recordings have 25 and 30 frames a second, so these are 100 and 200 ms or a little more.
+    replication::sizes(name, frames, stream, 3, Some(target), table);
+    replication::sizes(name, frames, stream, 6, None, table);
+    for budget in [1200, 4800, usize::MAX] {
+        replication::ticks(name, stream, budget, table);
+    }
 }
 
 fn run<M: Message>(name: &str, measured: &[M], target: f64, table: &mut Table) {

@@ -142,6 +142,15 @@ impl Message for Car {
     }
 }
 
+/// Returns the frame of each row of a recording.
+pub fn frames(path: &Path) -> Result<Vec<u32>, Box<dyn Error>> {
+    #[derive(Deserialize)]
+    struct Row {
+        frame: u32,
+    }
+    Ok(rows(path)?.into_iter().map(|Row { frame }| frame).collect())
+}
+
 fn steps(value: f32, step: f64) -> i32 {
     (f64::from(value) / step).round() as i32
 }

@@ -197,12 +197,12 @@ fn numbers(ops: &[WireOp], row: Raw<'_>, cells: &mut Vec<Cell>) -> bool {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn number(op: &WireOp, raw: Raw<'_>) -> Option<Cell> {
     let steps = match op.kind {
-        WireOpKind::Float { size: 4, step, inverse, .. } if step > 0.0 => {
-            round(f32::from_le_bytes(raw.read(0)).into(), step, inverse, 4)
+        WireOpKind::Float { size: 4, step, inverse, reach, .. } if step > 0.0 => {
+            round(f32::from_le_bytes(raw.read(0)).into(), step, inverse, reach, 4)
         }
         WireOpKind::Integer { size, signed } => return Some(Cell::number(op.column, integer(raw, size, signed))),
-        WireOpKind::Float { step, inverse, .. } if step > 0.0 => {
-            round(f64::from_le_bytes(raw.read(0)), step, inverse, 8)
+        WireOpKind::Float { step, inverse, reach, .. } if step > 0.0 => {
+            round(f64::from_le_bytes(raw.read(0)), step, inverse, reach, 8)
         }
         WireOpKind::Float { size, .. } => return Some(Cell::number(op.column, integer(raw, size, false))),
         _ => None,
@@ -236,15 +236,15 @@ fn short_word(bytes: &[u8]) -> u64 {
     }
 }
 
-/// Returns a number of steps that the receiver turns into a float within half a step of `value`, or `None` if
+/// Returns a number of steps that the receiver turns into a float within `reach` of `value`, or `None` if
 /// there is no such number.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn round(value: f64, step: f64, inverse: f64, size: usize) -> Option<i64> {
+fn round(value: f64, step: f64, inverse: f64, reach: f64, size: usize) -> Option<i64> {
     // Adding this constant rounds to a whole number, as the sum has no bits left for a fraction. That is
     // faster than `f64::round`, which is a function call on baseline x86-64.
     const WHOLE: f64 = (3u64 << 51) as f64;
     let bound = (1u64 << (steps_width(size) - 1)) as f64;
-    let serves = |steps: f64| steps.abs() < bound && (stepped(steps, step, size) - value).abs() <= step * 0.5;
+    let serves = |steps: f64| steps.abs() < bound && (stepped(steps, step, size) - value).abs() <= reach;
     let shifted = value * inverse + WHOLE;
     let nearest = shifted - WHOLE;
     if serves(nearest) {

@@ -13,6 +13,6 @@ mod payload;
 mod tally;
 
 pub(super) use batch::{BatchBuilder, MAX_BYTES_PER_CELL};
-pub(super) use cell::Cell;
-pub(super) use flatten::{flatten, too_heavy};
+pub(crate) use cell::{Cell, Holds};
+pub(crate) use flatten::{flatten, too_heavy};
 pub(super) use payload::{Compressor, KEPT_CAPACITY, Payload};

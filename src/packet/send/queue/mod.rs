@@ -158,6 +158,13 @@ impl Queue {
         Ok(self.messages[index as usize].refusals)
     }
 
+    /// Removes the message that has this key. Returns whether there was one.
+    pub fn cancel(&mut self, channel: u8, key: u64) -> bool {
+        let Some(&KeyedMessage { id, .. }) = self.keys.get(&(channel, key)) else { return false };
+        self.remove(self.index_of(id));
+        true
+    }
+
     #[cold]
     fn full(&self, more: usize) -> Error {
         Error::limit(format_args!(

@@ -1,0 +1,9 @@
+//! Tables, links and replicas.
+
+mod behaviour;
+mod builds;
+mod convergence;
+mod hostile;
+mod priorities;
+mod session;
+mod wire;

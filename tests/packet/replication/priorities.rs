@@ -1,0 +1,64 @@
+//! How a budget that is too small is shared.
+
+use relayout::packet::KeyChange::Removed;
+
+use super::session::Session;
+
+/// Returns how often the keys of each priority arrive, beside those of the first. Every key changes on every tick.
+fn rates(priorities: &[f32], keys_each: usize, budget: usize) -> Vec<f32> {
+    let (mut session, mut rng) = (Session::<[f32; 3]>::plain(), fastrand::Rng::with_seed(1));
+    let mut counts = vec![0.0; priorities.len()];
+    for tick in 0..600 {
+        (0..(priorities.len() * keys_each) as u64).for_each(|key| session.set(key, [(); 3].map(|()| rng.f32())));
+        for change in session.tick_with(budget, |key| priorities[key as usize % priorities.len()]) {
+            counts[change.key() as usize % priorities.len()] += f32::from(tick >= 100);
+        }
+    }
+    counts.iter().map(|count| count / counts[0]).collect()
+}
+
+#[test]
+fn rates_follow_the_ratios_of_the_priorities() {
+    for (keys_each, budget) in [(1, 28), (10, 40), (10, 130), (60, 200), (60, 700)] {
+        for scale in [1.0, 1e-6, 1e9] {
+            let rates = rates(&[scale, 2.0 * scale, 10.0 * scale], keys_each, budget);
+            assert!((rates[1] - 2.0).abs() < 0.2 && (rates[2] - 10.0).abs() < 1.0, "{keys_each}, {budget}: {rates:?}");
+        }
+    }
+}
+
+#[test]
+fn keys_that_are_sent_on_every_tick_leave_the_rest_to_the_others() {
+    for urgent in [1000.0, f32::INFINITY] {
+        let rates = rates(&[1.0, 3.0, urgent], 20, 340);
+        assert!((rates[1] - 3.0).abs() < 0.3 && rates[2] > 5.0, "{rates:?}");
+    }
+}
+
+#[test]
+fn a_full_budget_is_nearly_used_up() {
+    let (mut session, mut rng) = (Session::<[u16; 4]>::plain(), fastrand::Rng::with_seed(2));
+    for tick in 0..30 {
+        (0..1000).for_each(|key| session.set(key, [(); 4].map(|()| rng.u16(..500))));
+        let packets = session.flush_with(2400, |_| 1.0);
+        let bytes: usize = packets.iter().map(Vec::len).sum();
+        assert!(bytes > 2300, "{bytes} bytes in tick {tick}");
+        session.deliver(&packets);
+        session.acknowledge();
+    }
+}
+
+#[test]
+fn a_removal_does_not_wait_for_the_turn_of_the_key_that_takes_its_place() {
+    let mut session = Session::<u64>::plain();
+    let busy_tick = |session: &mut Session<u64>, tick: u64| {
+        (1..100).for_each(|key| session.set(key, (tick * key).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+        session.tick_with(100, |key| if key == 1000 { 1e-9 } else { 1.0 })
+    };
+    session.set(0, 0);
+    session.tick();
+    (0..5).for_each(|tick| _ = busy_tick(&mut session, tick));
+    session.table.remove(0);
+    session.set(1000, 0);
+    assert!(busy_tick(&mut session, 5).contains(&Removed(0)));
+}
