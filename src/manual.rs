@@ -23,6 +23,7 @@
 //! | [Visitors](visitors), [serde] | Writing values to other targets, and loading edited dumps |
 //! | [The command](cli) | Looking inside a save, comparing, repairing and editing it with `relayout` |
 //! | [Packets](packets) | Prioritised messages in full network packets |
+//! | [Replication](replication) | Entity state that reaches every client despite loss |
 //! | [Performance](performance) | Times beside other formats, and how to get them |
 //! | [Design](design) | Why the library is built this way |
 //! | [Format](mod@format) | The bytes, for writing another reader |
@@ -59,6 +60,7 @@ pages! {
     hot_patching "docs/hot-patching.md" if "hecs-0_11" {}
     hot_reload "docs/hot-reload.md" {}
     packets "docs/packets.md" if "packet" {}
+    replication "docs/replication.md" if "packet" {}
     performance "docs/performance.md" {}
     platforms "docs/platforms.md" {}
     rollback "docs/rollback.md" if "hecs-0_11" {}
@@ -78,6 +80,7 @@ pages! {
         example "format-spec/example.md" {}
         limits "format-spec/limits.md" {}
         packets "format-spec/packets.md" {}
+        replication "format-spec/replication.md" {}
         rust_types "format-spec/rust-types.md" {}
         schema "format-spec/schema.md" {}
         serde "format-spec/serde.md" {}

@@ -10,11 +10,14 @@ mod edits;
 mod forge;
 mod into_columns;
 mod large;
+mod link;
 pub mod memory;
 mod model;
 mod observe;
 mod path;
 mod receiver;
+mod replica;
+mod replication;
 mod round_trip;
 mod rows;
 mod slots;
@@ -82,6 +85,8 @@ pub const TARGETS: &[Target] = &[
     target!(document: document, adapter, path),
     target!(world: world),
     target!(receiver: receiver),
+    target!(replica: replica),
+    target!(link: link),
     target!(columns: columns, into_columns),
 ];
 

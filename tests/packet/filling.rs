@@ -151,3 +151,18 @@ fn both_ends_can_move_to_another_thread() {
     let work = || link.sender.push_prepared(0, 1.0, &prepared, Options::default()).map(|_| link.tick(100));
     assert_eq!(std::thread::scope(|scope| scope.spawn(work).join()).unwrap().unwrap(), ["across"]);
 }
+
+#[test]
+fn a_keyed_message_can_be_cancelled_until_it_starts_to_leave() {
+    for config in [Config::default(), Config::default().ordered(0)] {
+        let mut link = Link::<Vec<u8>>::new(config);
+        for (channel, key, len) in [(0, 1, 1), (0, 2, 2), (1, 2, 3), (0, 3, 4000), (0, 4, 5000)] {
+            link.sender.push_with(channel, 1.0, &noise(1, len), Options::default().key(key)).unwrap();
+        }
+        assert_eq!([2, 2, 9, 3].map(|key| link.sender.cancel(0, key)), [true, false, false, true]);
+        let mut received = link.tick(1200);
+        assert!(!link.sender.cancel(0, 4) && link.sender.queued() == 1);
+        received.extend(link.tick(usize::MAX));
+        assert_eq!(Vec::from_iter(received.iter().map(Vec::len)), [1, 3, 5000]);
+    }
+}

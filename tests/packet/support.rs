@@ -166,3 +166,12 @@ pub fn assert_fails<T: Debug>(result: Result<T>, kind: ErrorKind, part: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(part), "{error:?}");
 }
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn unhex(text: &str) -> Vec<u8> {
+    let digits = text.replace(' ', "");
+    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
+}

@@ -211,3 +211,19 @@ fn the_digest_covers_the_steps() {
     let mut told = Receiver::<Coarse>::for_peer(Config::default(), fine.sender.description()).unwrap();
     assert_eq!(told.receive(packet).unwrap(), [(0, Coarse(1.5))]);
 }
+
+#[test]
+fn ties_are_rounded_on_request() {
+    #[derive(Relayout)]
+    struct Spot(#[relayout(step = 0.1)] f32);
+    let sent = Vec::from_iter((0..200).map(|tenths| (3000.05 + f64::from(tenths) / 10.0) as f32));
+    let unrounded = |config| {
+        let mut link = Link::new(config);
+        sent.iter().for_each(|&x| link.push(0, 1.0, Spot(x)));
+        let errors = Vec::from_iter(link.tick(usize::MAX).iter().zip(&sent).map(|(got, sent)| (got.0 - sent).abs()));
+        assert!(errors.len() == sent.len() && errors.iter().all(|&error| error <= 0.051));
+        errors.iter().filter(|&&error| error == 0.0).count()
+    };
+    assert!(unrounded(Config::default()) > 20);
+    assert_eq!(unrounded(Config::default().round_ties(true)), 0);
+}

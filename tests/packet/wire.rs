@@ -8,7 +8,7 @@ use std::time::Duration;
 use relayout::Relayout;
 use relayout::packet::{Config, Receiver};
 
-use crate::support::{Link, seal};
+use crate::support::{Link, hex, seal, unhex};
 
 #[derive(Relayout, Clone, Debug, PartialEq)]
 enum Golden {
@@ -55,9 +55,8 @@ fn the_golden_packets_are_read_and_written() {
             written.extend(link.packets(usize::MAX));
         }
     }
-    let hex = |bytes: &Vec<u8>| String::from_iter(bytes.iter().map(|byte| format!("{byte:02x}"))) + "\n";
-    let (written, golden) =
-        (String::from_iter(written.iter().map(hex)), include_str!("../../format-spec/golden/packets.hex"));
+    let written = String::from_iter(written.iter().map(|bytes| hex(bytes) + "\n"));
+    let golden = include_str!("../../format-spec/golden/packets.hex");
     if written != golden {
         // Never beside the golden file: a test must not be able to mend what it checks.
         let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packets.hex");
@@ -70,11 +69,6 @@ fn the_golden_packets_are_read_and_written() {
         let received = Vec::from_iter(lines[1..].iter().flat_map(|packet| receiver.receive(packet).unwrap()));
         assert_eq!(received, golden_messages());
     }
-}
-
-fn unhex(text: &str) -> Vec<u8> {
-    let digits = text.replace(' ', "");
-    (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
 }
 
 fn outcome<T: Relayout + Debug>(body: &[u8]) -> String {

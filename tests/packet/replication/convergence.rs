@@ -149,7 +149,8 @@ fn a_replica_converges_under_loss_duplication_and_reordering() {
 #[test]
 fn sequence_numbers_wrap() {
     let mut game = Game::new(1, 64, Wire::new(0.3, 1, 2), Wire::new(0.3, 1, 2));
-    while game.packets < 70_000 {
+    // A header holds 15 bits of the number.
+    while game.packets < 34_000 {
         (0..6).for_each(|key| game.edit(key, false));
         // Each flush makes a packet, however little has changed since the last.
         (0..6).for_each(|_| game.tick(usize::MAX));

@@ -3,6 +3,7 @@
 mod behaviour;
 mod builds;
 mod convergence;
+mod forge;
 mod hostile;
 mod priorities;
 mod session;

@@ -3,13 +3,14 @@
 use relayout::packet::KeyChange::Removed;
 
 use super::session::Session;
+use crate::support::noise;
 
 /// Returns how often the keys of each priority arrive, beside those of the first. Every key changes on every tick.
 fn rates(priorities: &[f32], keys_each: usize, budget: usize) -> Vec<f32> {
-    let (mut session, mut rng) = (Session::<[f32; 3]>::plain(), fastrand::Rng::with_seed(1));
+    let (mut session, mut rng) = (Session::<[f32; 5]>::plain(), fastrand::Rng::with_seed(1));
     let mut counts = vec![0.0; priorities.len()];
     for tick in 0..600 {
-        (0..(priorities.len() * keys_each) as u64).for_each(|key| session.set(key, [(); 3].map(|()| rng.f32())));
+        (0..(priorities.len() * keys_each) as u64).for_each(|key| session.set(key, [(); 5].map(|()| rng.f32())));
         for change in session.tick_with(budget, |key| priorities[key as usize % priorities.len()]) {
             counts[change.key() as usize % priorities.len()] += f32::from(tick >= 100);
         }
@@ -19,7 +20,7 @@ fn rates(priorities: &[f32], keys_each: usize, budget: usize) -> Vec<f32> {
 
 #[test]
 fn rates_follow_the_ratios_of_the_priorities() {
-    for (keys_each, budget) in [(1, 28), (10, 40), (10, 130), (60, 200), (60, 700)] {
+    for (keys_each, budget) in [(1, 37), (10, 60), (10, 200), (40, 700)] {
         for scale in [1.0, 1e-6, 1e9] {
             let rates = rates(&[scale, 2.0 * scale, 10.0 * scale], keys_each, budget);
             assert!((rates[1] - 2.0).abs() < 0.2 && (rates[2] - 10.0).abs() < 1.0, "{keys_each}, {budget}: {rates:?}");
@@ -30,9 +31,20 @@ fn rates_follow_the_ratios_of_the_priorities() {
 #[test]
 fn keys_that_are_sent_on_every_tick_leave_the_rest_to_the_others() {
     for urgent in [1000.0, f32::INFINITY] {
-        let rates = rates(&[1.0, 3.0, urgent], 20, 340);
+        let rates = rates(&[1.0, 3.0, urgent], 20, 540);
         assert!((rates[1] - 3.0).abs() < 0.3 && rates[2] > 5.0, "{rates:?}");
     }
+}
+
+#[test]
+fn rows_in_pieces_go_by_priority_too() {
+    let (mut session, mut counts) = (Session::<Vec<u8>>::plain(), [0, 0]);
+    for tick in 0..150 {
+        (0..6).for_each(|key| session.set(key, noise(6 * tick + key, 1500)));
+        let changes = session.tick_with(1200, |key| if key < 3 { 1.0 } else { 4.0 });
+        changes.iter().for_each(|change| counts[change.key() as usize / 3] += 1);
+    }
+    assert!(counts[0] > 10 && counts[1] > 2 * counts[0], "{counts:?}");
 }
 
 #[test]

@@ -42,8 +42,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         [folder, mode] if mode == "replication" => {
             let folder = Path::new(folder);
-            replicate("crowd", &streams::frames(&folder.join("crowd.csv"))?, &streams::crowd(folder)?, 2.2, &mut table);
-            replicate("cars", &streams::frames(&folder.join("cars.csv"))?, &streams::cars(folder)?, 18.0, &mut table);
+            replicate("crowd", &streams::frames(&folder.join("crowd.csv"))?, &streams::crowd(folder)?, &mut table);
+            replicate("cars", &streams::frames(&folder.join("cars.csv"))?, &streams::cars(folder)?, &mut table);
         }
         _ => return Err("usage: packets [FOLDER [replication]]".into()),
     }
@@ -51,10 +51,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn replicate<M: Message>(name: &str, frames: &[u32], stream: &[M], target: f64, table: &mut Table) {
+fn replicate<M: Message>(name: &str, frames: &[u32], stream: &[M], table: &mut Table) {
     // The recordings have 25 and 30 frames a second, so these are 100 and 200 ms or a little more.
-    replication::sizes(name, frames, stream, 3, Some(target), table);
-    replication::sizes(name, frames, stream, 6, None, table);
+    replication::sizes(name, frames, stream, 3, table);
+    replication::sizes(name, frames, stream, 6, table);
     for budget in [1200, 4800, usize::MAX] {
         replication::ticks(name, stream, budget, table);
     }

@@ -1,13 +1,19 @@
 //! The heads of a packet's rows, which say whose row each is and how its words are written.
 
 use super::header::too_new;
-use super::sink::{Sink, U32, U64, measure, rice_up_to};
+use super::sink::{Sink, U64, rice_up_to};
 use crate::error::Result;
 use crate::packet::wire::bits::{BitReader, bit_len};
 use crate::packet::wire::codes::read_plain;
+use crate::packet::wire::column::ColumnType;
 use crate::packet::wire::fault;
 
 const FORM_BITS: u32 = 3;
+/// The parameter of the Rice code for the seat of a packet's first row.
+const FIRST_SEAT: u32 = 3;
+const GENERATION: ColumnType = ColumnType::varying(32, 3);
+/// A spacing, a count and a first run take at most this many bits more than those of a lone row.
+pub(crate) const MAX_SPACING_BITS: usize = 80;
 
 /// How a row is sent. In a *calm* delta, the words of quiet lanes are as predicted, and are left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,57 +62,72 @@ pub(crate) struct Identity {
 impl Identity {
     pub fn write(self, out: &mut impl Sink) {
         out.plain(U64, self.key);
-        out.plain(U32, self.generation.into());
+        out.plain(GENERATION, self.generation.into());
     }
 }
 
-/// How the gaps between the seats of a packet are written. With 0, a usual row in the next seat takes one bit.
-/// Any other spacing is one more than the parameter of the gaps' Rice code.
-#[derive(Clone, Copy)]
-pub(crate) struct Spacing(u32);
+/// Whether a row needs no head of its own, if the spacing allows runs.
+#[inline(always)]
+pub(crate) fn continues_run(gap: u32, form: Form) -> bool {
+    gap == 0 && form == Form::CalmFromTwo
+}
+
+/// The parameters of the Rice codes in the heads of a packet.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spacing {
+    /// For the number of seats that are skipped before a row.
+    gaps: u32,
+    /// For the *run* after each head: the number of rows that follow with no heads. With `None`, there are no runs.
+    runs: Option<u32>,
+}
 
 impl Spacing {
-    /// Chooses the spacing for `rows` rows that skip `skipped` seats in all.
-    pub fn suiting(rows: usize, skipped: usize) -> Spacing {
-        Spacing(if 4 * skipped < rows { 0 } else { bit_len((skipped / rows.max(1)) as u64).max(1) })
+    /// Chooses the spacing for `rows` rows that skip `skipped` seats in all, of which `in_runs` continue a run.
+    pub fn suiting(rows: usize, skipped: usize, in_runs: usize) -> Spacing {
+        let parameter = |total: usize, count: usize| bit_len((total / count.max(1)) as u64 / 2);
+        let runs = (3 * in_runs > rows).then(|| parameter(in_runs, rows - in_runs));
+        Spacing { gaps: parameter(skipped, if runs.is_some() { rows - in_runs } else { rows }), runs }
+    }
+
+    pub fn has_runs(self) -> bool {
+        self.runs.is_some()
     }
 
     /// Writes what comes before the heads of `count` rows.
     pub fn write(self, count: usize, out: &mut impl Sink) {
-        out.rice(1, self.0.into());
+        out.rice(0, self.gaps.into());
+        out.rice(1, self.runs.map_or(0, |runs| runs + 1).into());
         out.rice(3, count as u64);
     }
 
-    /// Writes a head. `gap` is the number of seats between this row and the previous one.
+    /// Writes a head, apart from its run. `previous` is the seat of the row before it in the packet.
     #[inline(always)]
-    pub fn write_head(self, gap: u32, form: Form, identity: impl FnOnce() -> Identity, out: &mut impl Sink) {
-        let is_usual = form == Form::CalmFromTwo;
-        match self.0.checked_sub(1) {
-            None if is_usual && gap == 0 => return out.bits(1, 1),
-            None => {
-                out.bits(0, 1);
-                out.rice(0, gap.into());
-            }
-            Some(parameter) => {
-                out.rice(parameter, gap.into());
-                out.bits(is_usual.into(), 1);
-                if is_usual {
-                    return;
-                }
-            }
+    pub fn write_head(self, seat: u32, previous: Option<u32>, form: Form, identity: impl FnOnce() -> Identity, out: &mut impl Sink) {
+        match previous {
+            Some(previous) => out.rice(self.gaps, (seat - previous - 1).into()),
+            None => out.rice(FIRST_SEAT, seat.into()),
         }
-        out.bits(form as u64, FORM_BITS);
+        if form == Form::CalmFromTwo {
+            return out.bits(1, 1);
+        }
+        out.bits((form as u64 - 1) << 1, 1 + FORM_BITS);
         if form == Form::Named {
             identity().write(out);
         }
     }
-}
 
-/// Returns the most bits that the spacing, a count of one and a head without a key take, in a table of this many seats.
-pub(crate) fn max_unnamed_head(seats: usize) -> usize {
-    let widest = Spacing::suiting(1, seats);
-    let head = |spacing: Spacing| measure(|out| spacing.write_head(seats as u32, Form::Whole, Identity::default, out));
-    measure(|out| widest.write(1, out)) + head(Spacing(0)).max(head(widest))
+    #[inline(always)]
+    pub fn write_run(self, rows: usize, out: &mut impl Sink) {
+        if let Some(parameter) = self.runs {
+            out.rice(parameter, rows as u64);
+        }
+    }
+
+    /// Writes all that comes before the words of a row that is alone in its packet or transfer.
+    pub fn write_lone(seat: u32, form: Form, identity: impl FnOnce() -> Identity, out: &mut impl Sink) {
+        Spacing::default().write(1, out);
+        Spacing::default().write_head(seat, None, form, identity, out);
+    }
 }
 
 pub(crate) struct Head {
@@ -116,26 +137,23 @@ pub(crate) struct Head {
     pub identity: Option<Identity>,
 }
 
-/// Reads the spacing, the count and the heads. Each head takes a bit of the input at least, which bounds their memory.
+/// Reads the spacing and the count, and returns a head for each row, of which there may be at most `max`.
 pub(crate) fn read_heads(input: &mut BitReader<'_>, max: u64) -> Result<Vec<Head>> {
-    let spacing = rice_up_to(32, 1, input)? as u32;
-    let (mut heads, mut next) = (Vec::new(), 0);
-    for _ in 0..rice_up_to(max, 3, input)? {
-        let (gap, is_usual) = match spacing.checked_sub(1) {
-            None if input.take(1) == 1 => (0, true),
-            None => (rice_up_to(u32::MAX.into(), 0, input)?, false),
-            Some(parameter) => (rice_up_to(u32::MAX.into(), parameter, input)?, input.take(1) == 1),
-        };
-        let form = *Form::ALL.get(if is_usual { 0 } else { input.take(FORM_BITS) as usize }).ok_or_else(too_new)?;
+    let gaps = rice_up_to(31, 0, input)? as u32;
+    let runs = (rice_up_to(32, 1, input)? as u32).checked_sub(1);
+    let (mut heads, mut next, mut left) = (Vec::new(), 0, rice_up_to(max, 3, input)?);
+    while left > 0 {
+        let seat = next + rice_up_to(u32::MAX.into(), if heads.is_empty() { FIRST_SEAT } else { gaps }, input)?;
+        let form = if input.take(1) == 1 { 0 } else { input.take(FORM_BITS) as usize + 1 };
+        let form = *Form::ALL.get(form).ok_or_else(too_new)?;
         let identity = (form == Form::Named)
-            .then(|| Identity { key: read_plain(U64, input), generation: read_plain(U32, input) as u32 });
-        let seat = u32::try_from(next + gap).ok().filter(|_| !input.is_overrun());
-        heads.push(Head {
-            seat: seat.ok_or_else(|| fault("it ends early, or a seat is out of range"))?,
-            form,
-            identity,
-        });
-        next += gap + 1;
+            .then(|| Identity { key: read_plain(U64, input), generation: read_plain(GENERATION, input) as u32 });
+        let run = runs.map_or(Ok(0), |parameter| rice_up_to(left - 1, parameter, input))?;
+        let last = u32::try_from(seat + run).ok().filter(|_| !input.is_overrun());
+        let (first, last) = (seat as u32, last.ok_or_else(|| fault("it ends early, or a seat is out of range"))?);
+        heads.push(Head { seat: first, form, identity });
+        heads.extend((first..last).map(|before| Head { seat: before + 1, form: Form::CalmFromTwo, identity: None }));
+        (next, left) = (seat + run + 1, left - run - 1);
     }
     Ok(heads)
 }

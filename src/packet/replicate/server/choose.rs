@@ -98,7 +98,9 @@ impl Chooser {
             Some(order) => {
                 let credit = seats[order.seat() as usize].credit.max(0.0);
                 let price = if self.price == 0.0 { credit } else { self.price + (credit - self.price) / 8.0 };
-                price.max(f32::MIN_POSITIVE)
+                // A price that far higher priorities have left behind would take too long to fall.
+                let priority = priorities[order.seat() as usize].min(MAX_PRIORITY);
+                price.min(32.0 * (credit + priority)).max(f32::MIN_POSITIVE)
             }
         };
         for order in sent {

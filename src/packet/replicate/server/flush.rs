@@ -51,7 +51,7 @@ pub(super) struct LinkCore {
     chooser: Chooser,
     tuner: Tuner,
     transfers: Transfers,
-    /// The mean bits of a row in the last flush, and those of them that were not its words. They tell how many rows
+    /// The mean bits of a row in the last flush, and those of them that were not its words or key. They tell how many rows
     /// are worth coding.
     row_bits: usize,
     overhead: usize,
@@ -93,10 +93,13 @@ impl LinkCore {
             || self.send_rows(rows, left, work),
         );
         if may_start {
+            // Only as many rows start as can soon be sent, so that the others go on competing by priority.
             work.waiting.large.sort_unstable();
             for order in work.waiting.large.iter().rev() {
                 let seat = &mut self.ledger.seats[order.seat() as usize];
-                if !self.transfers.start(rows, order.seat(), seat, &mut work.coder, &mut work.stream) {
+                if self.transfers.unswept() > left + share
+                    || !self.transfers.start(rows, order.seat(), seat, &mut work.coder, &mut work.stream)
+                {
                     break;
                 }
             }
@@ -116,8 +119,8 @@ impl LinkCore {
             if coded.is_empty() {
                 break bytes;
             }
-            let words: usize = coded.iter().map(|row| row.bits as usize).sum();
-            (self.row_bits, self.overhead) = ((8 * bytes).div_ceil(coded.len()), (8 * bytes - words) / coded.len());
+            let sizes: usize = coded.iter().map(|row| row.size as usize).sum();
+            (self.row_bits, self.overhead) = ((8 * bytes).div_ceil(coded.len()), (8 * bytes - sizes) / coded.len());
             if bytes <= budget {
                 break bytes;
             } else if coded.len() == 1 && !changes.is_empty() {
@@ -167,6 +170,7 @@ impl LinkCore {
                     form: Form::Removed,
                     codes: (0, 0),
                     bits: 0,
+                    size: 0,
                     words: 0,
                     weight: MESSAGE_WEIGHT as u32,
                 };
@@ -180,9 +184,17 @@ impl LinkCore {
                         continue;
                     }
                     let (codes, words) = ((start, coder.len as u32), contents.history.width());
-                    row = Coded { form, codes, bits: bits as u32, words, weight: contents.weight, ..row };
+                    row = Coded {
+                        form,
+                        codes,
+                        bits: bits as u32,
+                        size: (bits + named) as u32,
+                        words,
+                        weight: contents.weight,
+                        ..row
+                    };
                 }
-                left = left.saturating_sub(row.bits as usize + overhead);
+                left = left.saturating_sub(row.size as usize + overhead);
                 coded.push(row);
             }
         }
@@ -267,7 +279,7 @@ fn drop_lowest(
     lowest: &mut BinaryHeap<Reverse<(Order, u32)>>,
 ) -> Order {
     lowest.clear();
-    lowest.extend(coded.iter().map(|row| Reverse((row.order, row.bits))));
+    lowest.extend(coded.iter().map(|row| Reverse((row.order, row.size))));
     // The best row is dropped only if it is too much on its own.
     let (mut saved, mut last, kept) = (0, coded[0].order, usize::from(coded.len() > 1));
     while saved < excess

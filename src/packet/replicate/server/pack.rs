@@ -4,15 +4,12 @@ use super::choose::Order;
 use super::ledger::{Ledger, Load};
 use super::rows::Rows;
 use crate::packet::replicate::format::header::Cargo;
-use crate::packet::replicate::format::heads::{Form, Spacing, max_unnamed_head};
+use crate::packet::replicate::format::heads::{Form, Identity, MAX_SPACING_BITS, Spacing, continues_run};
 use crate::packet::replicate::format::sink::{Sink, measure};
 use crate::packet::replicate::format::tuning::{Style, write_changes};
 use crate::packet::replicate::format::{PACKET_WEIGHT, storage};
 use crate::packet::wire::HEADER;
 use crate::packet::wire::bits::{BitWriter, Code};
-
-/// The count of a packet's rows takes at most this many bits.
-const MAX_COUNT_BITS: usize = 40;
 
 /// A row or a removal that is ready to be packed.
 #[derive(Clone, Copy)]
@@ -23,8 +20,18 @@ pub(super) struct Coded {
     /// Where its codes start and end, and the bits that they take.
     pub codes: (u32, u32),
     pub bits: u32,
+    /// Those bits, and those of its key if the head has that.
+    pub size: u32,
     pub words: u32,
     pub weight: u32,
+}
+
+impl Coded {
+    /// Whether the row can continue a run whose last row is in this seat.
+    #[inline(always)]
+    fn follows(&self, seat: u32) -> bool {
+        continues_run(self.seat - seat - 1, self.form)
+    }
 }
 
 /// The buffers for writing one packet.
@@ -66,7 +73,8 @@ pub(super) struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn new(rows: &'a Rows, coded: &'a [Coded], changes: &'a [(u32, Style)]) -> Layout<'a> {
         let span = coded.first().zip(coded.last()).map_or(0, |(first, last)| (last.seat - first.seat) as usize + 1);
-        Layout { rows, coded, changes, spacing: Spacing::suiting(coded.len(), span - coded.len()) }
+        let in_runs = coded.windows(2).filter(|pair| pair[1].follows(pair[0].seat)).count();
+        Layout { rows, coded, changes, spacing: Spacing::suiting(coded.len(), span - coded.len(), in_runs) }
     }
 
     /// Fills packets one after another, and returns the bytes that they take in all. Each row must fit a packet
@@ -77,15 +85,22 @@ impl<'a> Layout<'a> {
         let (mut start, mut total) = (0, 0);
         while start < self.coded.len() {
             let preamble = |count| measure(|out| self.preamble(ledger, packets.len(), packets.is_empty(), count, out));
-            // Every row takes a bit at least, which bounds the size of the count.
-            let room = (8 * (mtu - HEADER)).saturating_sub(preamble((self.coded.len() - start).min(8 * mtu)));
-            let (mut count, mut bits, mut weight, mut stored, mut next) = (0, 0, 0, storage(0), 0);
+            let room = (8 * (mtu - HEADER)).saturating_sub(preamble((self.coded.len() - start).min(u16::MAX.into())));
+            let (mut count, mut bits, mut weight, mut stored) = (0, 0, 0, storage(0));
+            // The seat of the previous row, the length of the open run, and the bits of that length.
+            let (mut previous, mut run, mut run_bits) = (None, 0, 0);
             for row in &self.coded[start..] {
-                let more = row.bits as usize + measure(|out| self.head(row, next, out));
-                if bits + more > room || weight + row.weight > PACKET_WEIGHT {
+                let mut with_row = bits + row.bits as usize;
+                if self.spacing.has_runs() && previous.is_some_and(|seat| row.follows(seat)) {
+                    (run, with_row) = (run + 1, with_row - run_bits);
+                } else {
+                    (run, with_row) = (0, with_row + measure(|out| self.head(row, previous, out)));
+                }
+                run_bits = measure(|out| self.spacing.write_run(run, out));
+                if with_row + run_bits > room || weight + row.weight > PACKET_WEIGHT {
                     break;
                 }
-                (count, bits, weight, next) = (count + 1, bits + more, weight + row.weight, row.seat + 1);
+                (count, bits, weight, previous) = (count + 1, with_row + run_bits, weight + row.weight, Some(row.seat));
                 stored += storage(row.words as usize);
             }
             assert!(count > 0 || packets.is_empty() && !self.changes.is_empty(), "a row fits a packet of its own");
@@ -110,10 +125,11 @@ impl<'a> Layout<'a> {
                 #[inline(always)]
                 |out| {
                     self.preamble(ledger, 0, index == 0, coded.len(), out);
-                    let mut next = 0;
-                    for row in coded {
-                        self.head(row, next, out);
-                        next = row.seat + 1;
+                    let mut previous = None;
+                    for run in coded.chunk_by(|before, row| self.spacing.has_runs() && row.follows(before.seat)) {
+                        self.head(&run[0], previous, out);
+                        self.spacing.write_run(run.len() - 1, out);
+                        previous = run.last().map(|row| row.seat);
                     }
                     for row in coded {
                         out.put_all(&codes[row.codes.0 as usize..row.codes.1 as usize]);
@@ -139,10 +155,9 @@ impl<'a> Layout<'a> {
         self.spacing.write(count, out);
     }
 
-    /// Writes a row's head. `next` is the seat after that of the previous row.
     #[inline(always)]
-    fn head(&self, row: &Coded, next: u32, out: &mut impl Sink) {
-        self.spacing.write_head(row.seat - next, row.form, || self.rows.identity(row.seat), out);
+    fn head(&self, row: &Coded, previous: Option<u32>, out: &mut impl Sink) {
+        self.spacing.write_head(row.seat, previous, row.form, || self.rows.identity(row.seat), out);
     }
 }
 
@@ -157,9 +172,9 @@ pub(super) struct Room {
 impl Room {
     pub fn new(ledger: &Ledger, mtu: usize, budget: usize) -> Room {
         let header = |later| measure(|out| ledger.header(later, Cargo::Rows).write(out));
-        let rest = header(0) + max_unnamed_head(ledger.seats.len());
+        let rest = header(0) + measure(|out| Spacing::write_lone(ledger.seats.len() as u32, Form::Whole, Identity::default, out));
         // Each number in a header is at its longest either in the first packet or in the last that the window allows.
-        let in_packet = (8 * (mtu - HEADER)).saturating_sub(rest + header(ledger.free_packets()) + MAX_COUNT_BITS);
+        let in_packet = (8 * (mtu - HEADER)).saturating_sub(rest + header(ledger.free_packets()) + MAX_SPACING_BITS);
         Room { in_packet, in_budget: in_packet.min((8 * budget.saturating_sub(HEADER)).saturating_sub(rest)) }
     }
 }

@@ -11,7 +11,7 @@ use super::pack::Stream;
 use super::rows::Rows;
 use super::seat::{Seat, Told};
 use crate::packet::replicate::format::header::Cargo;
-use crate::packet::replicate::format::heads::{Form, Spacing, max_unnamed_head};
+use crate::packet::replicate::format::heads::{Form, Spacing};
 use crate::packet::replicate::format::piece::{Coverage, Piece, TRACKS};
 use crate::packet::replicate::format::sink::measure;
 use crate::packet::replicate::format::storage;
@@ -50,11 +50,10 @@ impl Transfers {
             return false;
         };
         let start = coder.len;
-        let bits = coder.whole(rows, index) + measure(|out| rows.identity(index).write(out));
-        let bytes = stream.write(max_unnamed_head(index as usize) + bits, |out| {
-            let spacing = Spacing::suiting(1, index as usize);
-            spacing.write(1, out);
-            spacing.write_head(index, Form::Named, || rows.identity(index), out);
+        let identity = || rows.identity(index);
+        let bits = coder.whole(rows, index) + measure(|out| Spacing::write_lone(index, Form::Named, identity, out));
+        let bytes = stream.write(bits, |out| {
+            Spacing::write_lone(index, Form::Named, identity, out);
             out.put_all(&coder.codes[start..coder.len]);
         });
         coder.len = start;
@@ -72,6 +71,12 @@ impl Transfers {
         seat.doubt();
         (seat.is_in_transfer, seat.is_large, seat.credit) = (true, false, 0.0);
         true
+    }
+
+    /// How many bytes the sweeps have still to pass over.
+    pub fn unswept(&self) -> usize {
+        let transfers = self.tracks.iter().filter_map(|track| track.transfer.as_ref());
+        transfers.map(|transfer| transfer.bytes.len() - transfer.cursor).sum()
     }
 
     /// Cancels the transfers for whose seat and version `is_obsolete` holds.
