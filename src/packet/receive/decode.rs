@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::column_reader::ColumnReader;
-use super::rebuild::{Rebuilder, Source, Workshop, charge, float_bits, outside, store};
+use super::flat::FlatDecoder;
+use super::rebuild::{Rebuilder, Source, Workshop, charge, outside};
 use crate::error::Result;
 use crate::packet::protocol::ProtocolAllowance;
-use crate::packet::protocol::program::{ESCAPES, HEAD, Program, WireOpKind};
-use crate::packet::wire::bits::{BitReader, with_bit_instructions};
+use crate::packet::protocol::program::Program;
+use crate::packet::wire::bits::BitReader;
 use crate::packet::wire::codes::read_plain;
 use crate::packet::wire::column::{ColumnType, MESSAGE_COUNT};
 use crate::packet::wire::{fault, section};
@@ -23,24 +24,13 @@ struct ColumnState {
     strings: Vec<Range<usize>>,
 }
 
-/// One number of a message that holds only numbers, with all that is needed to decode it.
-struct FlatField {
-    reader: ColumnReader,
-    /// The first of the field's columns.
-    column: u32,
-    at: usize,
-    size: usize,
-    /// The step, if the number is a float that has one.
-    step: Option<f64>,
-}
-
 /// The buffers for decoding, and the latest result.
 #[derive(Default)]
 pub(crate) struct Decoder {
     pub workshop: Workshop,
     pub channels: Vec<u8>,
     columns: Columns,
-    fields: Vec<FlatField>,
+    flat: Option<FlatDecoder>,
 }
 
 #[derive(Default)]
@@ -53,17 +43,16 @@ struct Columns {
 impl Decoder {
     /// Makes a decoder for the batches of this program.
     pub fn new(program: &Program, allowance: &mut ProtocolAllowance) -> Result<Decoder> {
-        let (count, root) = (program.columns.len(), &program.routines[0]);
-        let fields = if root.is_numbers { root.ops.len() } else { 0 };
-        allowance.spend((count * size_of::<ColumnState>() + fields * size_of::<FlatField>()) as u64)?;
+        let count = program.columns.len();
+        allowance.spend(count as u64 * size_of::<ColumnState>() as u64)?;
         let columns = Columns { states: vec![ColumnState::default(); count], ..Columns::default() };
-        Ok(Decoder { columns, fields: Vec::with_capacity(fields), ..Decoder::default() })
+        Ok(Decoder { columns, flat: FlatDecoder::new(program, allowance)?, ..Decoder::default() })
     }
 
     /// Decodes the batch at the start of `bytes`, and subtracts its weight from `left`. Returns the bytes
     /// after the batch.
     pub fn decode<'b>(&mut self, program: &Program, bytes: &'b [u8], left: &mut u64) -> Result<&'b [u8]> {
-        let Decoder { workshop, channels, columns, fields } = self;
+        let Decoder { workshop, channels, columns, flat } = self;
         let kept_strings = KEPT_STRINGS / program.columns.len();
         for column in columns.started.drain(..) {
             let state = &mut columns.states[column as usize];
@@ -84,15 +73,12 @@ impl Decoder {
         let count = read_plain(MESSAGE_COUNT, &mut input) + 1;
         let mut rebuilder = Rebuilder::new(workshop, program, Batch { columns, input, is_plain }, count, *left)?;
         channels.resize(count as usize, 0);
-        let is_flat = program.routines[0].is_numbers && program.routines[0].size > 0;
-        for index in 0..channels.len() {
-            let head = rebuilder.message(index)?;
-            channels[index] = head as u8;
-            // A flat message without escapes has read the header of each field's usual column.
-            if is_flat && head & ESCAPES == 0 && index + 1 < channels.len() {
-                let (batch, rows) = rebuilder.rows_from(index + 1);
-                batch.flat_messages(program, fields, rows, &mut channels[index + 1..])?;
-                break;
+        if let Some(flat) = flat {
+            let (batch, rows) = rebuilder.rows();
+            flat.decode(&mut batch.input, is_plain, rows, channels).ok_or_else(outside)?;
+        } else {
+            for (index, channel) in channels.iter_mut().enumerate() {
+                *channel = rebuilder.message(index)? as u8;
             }
         }
         rebuilder.finish()?;
@@ -112,81 +98,10 @@ impl Batch<'_, '_> {
     /// Reads the form of a column, and its first value.
     #[cold]
     fn start(&mut self, index: u32, column: ColumnType) -> Option<i64> {
-        let reader =
-            if self.is_plain { ColumnReader::plain(column) } else { ColumnReader::start(column, &mut self.input)? };
         self.columns.started.push(index);
-        self.columns.states[index as usize].reader.insert(reader).read(&mut self.input)
-    }
-
-    /// Decodes the remaining messages, which hold only numbers, into `rows` and `channels`. This is faster than
-    /// running the program, because each field's reader is at hand and the position in the input stays in a register.
-    fn flat_messages(
-        &mut self,
-        program: &Program,
-        fields: &mut Vec<FlatField>,
-        rows: &mut [u8],
-        channels: &mut [u8],
-    ) -> Result<()> {
-        let started = |index: u32| self.columns.states[index as usize].reader.expect("a message has started it");
-        let root = &program.routines[0];
-        fields.clear();
-        fields.extend(root.ops.iter().map(|op| {
-            let (size, step) = match op.kind {
-                WireOpKind::Float { size, step, .. } => (size, Some(step).filter(|&step| step != 0.0)),
-                WireOpKind::Integer { size, .. } => (size, None),
-                _ => unreachable!("the message holds only numbers"),
-            };
-            let reader = started(op.column + if step.is_some() { 2 } else { 0 });
-            FlatField { reader, column: op.column, at: op.at, size, step }
-        }));
-        let (mut heads, fields) = (started(HEAD), &mut fields[..]);
-        with_bit_instructions(
-            #[inline(always)]
-            || {
-                let mut input = self.input.clone();
-                for (row, channel) in rows.chunks_exact_mut(root.size).zip(channels) {
-                    let head = heads.read(&mut input).ok_or_else(outside)?;
-                    *channel = head as u8;
-                    if head & ESCAPES != 0 {
-                        self.input = input;
-                        self.escaped_message(program, fields, row)?;
-                        input = self.input.clone();
-                        continue;
-                    }
-                    for field in &mut *fields {
-                        field.decode(&mut input, row)?;
-                    }
-                }
-                self.input = input;
-                Ok(())
-            },
-        )
-    }
-
-    /// Decodes a flat message in which a flag comes before each float that has a step.
-    #[inline(never)]
-    fn escaped_message(&mut self, program: &Program, fields: &mut [FlatField], row: &mut [u8]) -> Result<()> {
-        for field in fields {
-            if field.step.is_some() && self.read(field.column + 1, program)? == 1 {
-                store(row, field.at, field.size, self.read(field.column, program)?.cast_unsigned());
-            } else {
-                field.decode(&mut self.input, row)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl FlatField {
-    #[inline(always)]
-    fn decode(&mut self, input: &mut BitReader<'_>, row: &mut [u8]) -> Result<()> {
-        let value = self.reader.read(input).ok_or_else(outside)?;
-        match (self.step, self.size) {
-            (Some(step), 4) => store(row, self.at, 4, float_bits(value, step, 4)),
-            (Some(step), _) => store(row, self.at, 8, float_bits(value, step, 8)),
-            (None, size) => store(row, self.at, size, value.cast_unsigned()),
-        }
-        Ok(())
+        let reader = self.columns.states[index as usize].reader.insert(ColumnReader::new(column));
+        reader.restart(self.is_plain);
+        reader.read(&mut self.input)
     }
 }
 

@@ -1,11 +1,12 @@
 //! The receiving end.
 //!
 //! The `receiver` splits a packet into sections. Fragments go to `reassembly`. Each batch goes to `decode`, which
-//! reads it with a `column_reader` for each column, and has `rebuild` make a blob of it. `load` then loads or
-//! upgrades that blob like a value in an archive.
+//! reads it with a `column_reader` for each column, and has `rebuild` make a blob of it. `flat` is a faster way
+//! for messages of numbers. `load` then loads or upgrades that blob like a value in an archive.
 
 mod column_reader;
 mod decode;
+mod flat;
 mod load;
 mod reassembly;
 mod rebuild;

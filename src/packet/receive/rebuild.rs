@@ -98,10 +98,10 @@ impl<'a, S: Source> Rebuilder<'a, S> {
         Ok(this)
     }
 
-    /// Returns the source, and the staged rows of the messages from `index` on. The caller may fill those itself if
-    /// they hold no pointer.
-    pub fn rows_from(&mut self, index: usize) -> (&mut S, &mut [u8]) {
-        (&mut self.source, &mut self.out.stage[self.messages.start + index * self.program.routines[0].size..])
+    /// Returns the source, and the staged rows of all the messages. The caller may fill those itself if they hold no
+    /// pointer.
+    pub fn rows(&mut self) -> (&mut S, &mut [u8]) {
+        (&mut self.source, &mut self.out.stage[self.messages.start..])
     }
 
     /// Completes the blob.

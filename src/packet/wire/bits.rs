@@ -13,17 +13,17 @@ pub(crate) fn low_bits(value: u64, count: u32) -> u64 {
     value & !u64::MAX.unbounded_shl(count)
 }
 
-/// Runs `work`, compiled with the newer instructions for counting and shifting bits if the processor has
-/// them. Only code that is inlined into `work` uses those instructions.
+/// Runs `work`, compiled with the newer instructions for counting and shifting bits, also in vectors, if the
+/// processor has them. Only code that is inlined into `work` uses those instructions.
 #[inline(always)]
 pub(crate) fn with_bit_instructions<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("lzcnt") && is_x86_feature_detected!("bmi2") {
-        #[target_feature(enable = "lzcnt,bmi2")]
+    if is_x86_feature_detected!("lzcnt") && is_x86_feature_detected!("bmi2") && is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "lzcnt,bmi2,avx2")]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: the processor was just found to have both features.
+        // SAFETY: the processor was just found to have all three features.
         #[allow(unsafe_code)]
         return unsafe { enabled(work) };
     }
@@ -129,7 +129,7 @@ impl<'a> BitReader<'a> {
         let window = if start + 8 <= self.bytes.len() as u64 {
             self.bytes[start as usize..start as usize + 8].try_into().map_or(0, u64::from_le_bytes)
         } else {
-            u128::from_le_bytes(padded(self.after(start))) as u64
+            last_bytes(self.bytes, start)
         };
         window >> (self.position % 8)
     }
@@ -147,10 +147,16 @@ impl<'a> BitReader<'a> {
         self.position += u64::from(count);
     }
 
+    /// Moves to the position of a copy of this reader.
+    #[inline(always)]
+    pub fn catch_up(&mut self, copy: &BitReader<'_>) {
+        self.position = copy.position;
+    }
+
     /// Reads up to 64 bits.
     #[inline(always)]
     pub fn take(&mut self, count: u32) -> u64 {
-        let value = low_bits(self.peek(), count);
+        let value = low_bits(if count <= Self::SHORT { self.peek_short() } else { self.peek() }, count);
         self.skip(count);
         value
     }
@@ -178,4 +184,14 @@ fn padded(rest: &[u8]) -> [u8; 16] {
     let mut window = [0; 16];
     window[..rest.len()].copy_from_slice(rest);
     window
+}
+
+/// Returns the bytes from `start` on, of which there are fewer than 8, as a number.
+#[cold]
+fn last_bytes(bytes: &[u8], start: u64) -> u64 {
+    let (last, before) = match bytes.last_chunk() {
+        Some(&last) => (u64::from_le_bytes(last), bytes.len() as u64 - 8),
+        None => (u128::from_le_bytes(padded(bytes)) as u64, 0),
+    };
+    last.unbounded_shr(8 * (start - before).min(8) as u32)
 }

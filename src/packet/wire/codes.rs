@@ -34,9 +34,9 @@ pub(crate) fn write_header(column: ColumnType, form: ColumnForm, out: &mut BitWr
 }
 
 /// Reads a column's header. Returns `None` if the header is not valid.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_header(column: ColumnType, input: &mut BitReader<'_>) -> Option<ColumnForm> {
-    let selector = input.take(if input.peek() & 1 == 0 { 1 } else { SELECTOR_BITS });
+    let selector = input.take_short(if input.peek_short() & 1 == 0 { 1 } else { SELECTOR_BITS });
     let form = match selector {
         CONSTANT => ColumnForm::Constant(column.value(read_plain(column, input))),
         RANGE => {
@@ -85,6 +85,21 @@ pub(crate) fn plain_code(column: ColumnType, magnitude: u64) -> Code {
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_plain(column: ColumnType, input: &mut BitReader<'_>) -> u64 {
     let (mut magnitude, mut done) = (0, 0);
+    if column.width <= 32 && column.piece > 1 {
+        // The whole code lies within one window.
+        let (mut window, mut flags) = (input.peek_short(), 0);
+        while column.width - done > column.piece {
+            magnitude |= (window & !(u64::MAX << column.piece)) << done;
+            (window, done, flags) = (window >> column.piece, done + column.piece, flags + 1);
+            if window & 1 == 0 {
+                input.skip(done + flags);
+                return magnitude;
+            }
+            window >>= 1;
+        }
+        input.skip(column.width + flags);
+        return magnitude | (window & !(u64::MAX << (column.width - done))) << done;
+    }
     while column.width - done > column.piece {
         let piece = input.take_short(column.piece + 1);
         magnitude |= low_bits(piece, column.piece) << done;
@@ -124,12 +139,12 @@ pub(crate) fn rice_code(parameter: u32, number: u64) -> Code {
 pub(crate) fn read_rice(parameter: u32, input: &mut BitReader<'_>) -> Option<u64> {
     let window = input.peek_short();
     let zeros = window.trailing_zeros();
-    // After the zeros and the one come the number's bits, apart from a highest bit that the zeros imply.
+    // After the zeros come a one and the number's bits, apart from a highest bit that any zeros imply.
     let implied = u32::from(zeros != 0);
-    let count = parameter + zeros - implied;
-    if zeros + count < BitReader::SHORT {
-        input.skip(zeros + 1 + count);
-        return Some(window >> zeros >> 1 & !(u64::MAX << count) | u64::from(implied) << count);
+    let (before, count) = (zeros + 1, parameter + zeros - implied);
+    if before + count <= BitReader::SHORT {
+        input.skip(before + count);
+        return Some(window >> before & !(u64::MAX << count) | u64::from(implied) << count);
     }
     let zeros = input.peek().trailing_zeros();
     input.skip(zeros);

@@ -18,17 +18,28 @@ impl Forge {
         start.rice(2, sequence - reference - 1).rice(2, sequence - floor).rice(0, 0).rice(0, cargo)
     }
 
-    /// A header, and the start of `count` rows with a spacing of 0 (R13).
+    /// A header, and the start of `count` rows (R13).
     pub fn rows(sequence: u64, reference: u64, count: u64) -> Forge {
-        Forge::header(sequence, reference, reference + 1, 0).rice(1, 0).rice(3, count)
+        Forge::header(sequence, reference, reference + 1, 0).count(count)
     }
 
-    pub fn head(self, gap: u64, form: u64) -> Forge {
-        self.bits(0, 1).rice(0, gap).bits(form, 3)
+    /// A spacing with no runs and a parameter of 0 for gaps, and the count.
+    pub fn count(self, count: u64) -> Forge {
+        self.rice(0, 0).rice(1, 0).rice(3, count)
     }
 
-    pub fn named(self, gap: u64, key: u64) -> Forge {
-        self.head(gap, NAMED).plain(key).plain(0)
+    /// The head of the first row.
+    pub fn head(self, seat: u64, form: u64) -> Forge {
+        self.rice(3, seat).form(form)
+    }
+
+    pub fn form(self, form: u64) -> Forge {
+        if form == 0 { self.bits(1, 1) } else { self.bits(0, 1).bits(form - 1, 3) }
+    }
+
+    /// The head of a first row that is named, with generation 0.
+    pub fn named(self, seat: u64, key: u64) -> Forge {
+        self.head(seat, NAMED).plain(key).bits(0, 4)
     }
 
     /// The head column's 0, which starts the words of a whole row.

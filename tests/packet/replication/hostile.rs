@@ -75,12 +75,17 @@ fn a_packet_that_breaks_a_rule_changes_nothing_even_after_its_commit() {
         (Forge::header(9, 5, 6, 0).bytes(), Damaged, "does not have"),
         (Forge::header(9, 2, 2, 0).bytes(), Damaged, "out of range"),
         (Forge::header(9, 2, 3, 3).bytes(), TooNew, "newer version"),
-        (Forge::header(9, 2, 3, 0).rice(1, 33).bytes(), Damaged, "out of range"),
-        (Forge::header(9, 2, 3, 1).rice(2, 1).rice(3, 4).bits(0, 7).bytes(), Damaged, "lane"),
+        (Forge::header(9, 2, 3, 0).rice(0, 32).bytes(), Damaged, "out of range"),
+        (
+            Forge::header(9, 2, 3, 0).rice(0, 0).rice(1, 1).rice(3, 2).head(0, 2).rice(0, 2).bytes(),
+            Damaged,
+            "out of range",
+        ),
+        (Forge::header(9, 2, 3, 1).rice(2, 1).rice(3, 8).bits(0, 7).bytes(), Damaged, "lane"),
         (Forge::rows(9, 2, 60_000).bytes(), Damaged, "ends early"),
         (one.clone().head(0, 7).bytes(), TooNew, "newer version"),
         (one.clone().head(1, 2).bytes(), Damaged, "baseline"),
-        (Forge::rows(9, 2, 2).head(u32::MAX.into(), REMOVED).head(0, REMOVED).bytes(), Damaged, "seat"),
+        (Forge::rows(9, 2, 2).head(u32::MAX.into(), REMOVED).rice(0, 0).form(REMOVED).bytes(), Damaged, "seat"),
         (one.clone().named(1, 5).bytes(), Damaged, "ends early"),
         (one.clone().head(0, REMOVED).bits(0, 8).bytes(), Damaged, "goes on"),
         (one.clone().named(1, 5).whole().plain(0xd800).bytes(), Damaged, "char"),
@@ -88,7 +93,7 @@ fn a_packet_that_breaks_a_rule_changes_nothing_even_after_its_commit() {
         (piece(5, 0), Damaged, "empty"),
         ([piece(5, 4), vec![0; 2]].concat(), Damaged, "outside"),
         ([piece(1 << 20, 0), vec![0]].concat(), Damaged, "too large"),
-        ([piece(1, 0), Forge::default().rice(1, 0).rice(3, 0).bytes()].concat(), Damaged, "one named row"),
+        ([piece(1, 0), Forge::default().count(0).bytes()].concat(), Damaged, "one named row"),
     ];
     let (digest, answer) = (session.link.digest(), session.replica.acknowledgement());
     for (body, kind, part) in cases {

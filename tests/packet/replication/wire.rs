@@ -75,8 +75,8 @@ fn replay(text: &str) -> Vec<KeyChange> {
         assert_eq!(hex(&replica.acknowledgement()), answer);
         for &change in &changes {
             let (Added(key) | Changed(key)) = change else { continue };
-            // The row of key 1 may be too large for a packet, and then arrives late.
-            let mut ticks = if key == 1 { 1 } else { replica.tick() }..=replica.tick();
+            // A row that is too large for a packet arrives late. Those of key 1 often are, and so are some named ones.
+            let mut ticks = if key == 1 || change == Added(key) { 1 } else { replica.tick() }..=replica.tick();
             assert!(ticks.any(|tick| replica.get(key) == state(tick).get(&key)), "{change:?} at {}", replica.tick());
         }
         all.extend(changes);
@@ -89,7 +89,7 @@ fn replay(text: &str) -> Vec<KeyChange> {
 fn the_golden_packets_are_read() {
     let changes = replay(include_str!("../../../format-spec/golden/replication.hex"));
     let removals = changes.iter().filter(|change| matches!(change, Removed(_))).count();
-    assert_eq!((changes.len(), removals), (0, 0));
+    assert_eq!((changes.len(), removals), (241, 11));
 }
 
 #[test]
@@ -114,33 +114,39 @@ fn packets_that_follow_the_specification_are_read() {
     assert_eq!(receive(1, named), (vec![Added(9)], Some((10, (1 << 32) - 2)), 1));
 
     // R16 and R17: errors of 0, 4, -1 and 0. Lane 2 is to be linear and not quiet, with a parameter of 2.
-    let styles = Forge::header(3, 1, 2, 1).rice(2, 1).rice(3, 2).bits(2 | 1 << 5 | 1 << 6, 7);
-    let delta = styles.rice(1, 0).rice(3, 1).head(3, 3).rice(0, 0).rice(0, 8).rice(0, 1).rice(0, 0);
+    let styles = Forge::header(3, 1, 2, 1).rice(2, 2).rice(3, 4).bits(2 | 1 << 5 | 1 << 6, 7);
+    // The words of that lane that have no counterpart are to take the Rice code with a parameter of 5.
+    let styles = styles.rice(3, 0).bits(5 | 1 << 6, 7);
+    let delta = styles.count(1).head(3, 3).rice(0, 0).rice(0, 8).rice(0, 1).rice(0, 0);
     assert_eq!(receive(3, delta), (vec![Changed(9)], Some((14, (1 << 32) - 3)), 3));
 
     // R6, R9, R13 and R18: a short header, 3 ticks after the newer baseline. 14 + 4 × 3 / 2 is predicted, and 1 added.
     let short = Forge::default().bits(4 << 1, 16).rice(2, 0).rice(0, 4).rice(0, 0);
-    let calm = short.rice(1, 2).rice(3, 1).rice(1, 3).bits(1, 1).rice(2, 2);
+    let calm = short.rice(0, 1).rice(1, 3).rice(3, 1).head(3, 0).rice(2, 0).rice(2, 2);
     assert_eq!(receive(4, calm), (vec![Changed(9)], Some((21, (1 << 32) - 3)), 6));
 
     // R11: packet 4 is abandoned, so it is no baseline, and 14 + 1 arrives.
-    let after_floor = Forge::header(6, 3, 6, 0).rice(1, 0).rice(3, 1).head(3, 2).rice(2, 2);
+    let after_floor = Forge::header(6, 3, 6, 0).count(1).head(3, 2).rice(2, 2);
     assert_eq!(receive(6, after_floor).1, Some((15, (1 << 32) - 3)));
 
+    // R15: a whole row, with the style of lane 2.
+    let whole = Forge::rows(7, 6, 1).head(3, 4).whole().rice(5, 40).plain(2).plain(0);
+    assert_eq!(receive(7, whole).1, Some((40, 1)));
+
     // R19 to R21: the key moves to another seat, in two pieces. Its old seat then has nothing to remove.
-    let row = Forge::default().rice(1, 0).rice(3, 1).named(0, 9).whole().bits(77, 8).plain(0).plain(0).bytes();
+    let row = Forge::default().count(1).named(0, 9).whole().bits(77, 8).plain(0).plain(0).bytes();
     let piece = |sequence, offset: usize, len| {
         let start = Forge::header(sequence, 6, 7, 2).plain(21).plain(row.len() as u64).plain(offset as u64).bytes();
         start.iter().chain(&row[offset..][..len]).fold(Forge::default(), |all, &byte| all.bits(byte.into(), 8))
     };
-    assert_eq!(receive(7, piece(7, 2, row.len() - 2)).0, []);
-    assert_eq!(receive(8, piece(8, 0, 2)), (vec![Removed(9), Added(9)], Some((77, 0)), 8));
+    assert_eq!(receive(8, piece(8, 2, row.len() - 2)).0, []);
+    assert_eq!(receive(9, piece(9, 0, 2)), (vec![Removed(9), Added(9)], Some((77, 0)), 9));
     let last = Forge::rows(11, 6, 1).head(3, REMOVED);
     assert_eq!(receive(11, last.clone()), (vec![], Some((77, 0)), 11));
 
-    // R23 and R24: packet 11 is stored, 10 and 9 are missing, and 8 and 7 are stored.
+    // R23 and R24: packet 11 is stored, 10 is missing, and 9 to 7 are stored.
     let checksum = seal(replica.digest(), 11, &last.bytes());
     let start = Forge::default().plain(11).bits(checksum[0].into(), 8).bits(checksum[1].into(), 8);
-    let answer = start.rice(0, 1).rice(0, 0).rice(0, 1).rice(0, 1);
+    let answer = start.rice(0, 1).rice(0, 0).rice(0, 0).rice(0, 2);
     assert_eq!(replica.acknowledgement(), seal(replica.digest(), 0, &answer.bytes()));
 }

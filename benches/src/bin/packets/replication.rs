@@ -17,13 +17,7 @@ const ROUND_TRIP: usize = 6;
 
 /// Replays a recording tick by tick, with loss in both directions, and adds the bytes that an update takes.
 /// `late` is the number of whole flushes that pass before an acknowledgement arrives.
-pub fn sizes<M: Message>(
-    name: &str,
-    frames: &[u32],
-    stream: &[M],
-    late: usize,
-    table: &mut Table,
-) {
+pub fn sizes<M: Message>(name: &str, frames: &[u32], stream: &[M], late: usize, table: &mut Table) {
     let key = |message: &M| u64::from(message.entity().unwrap());
     let last_seen = HashMap::<_, _>::from_iter(stream.iter().map(key).zip(frames.iter().copied()));
     let (mut state, mut link) = (State::new().unwrap(), Link::new(Config::default()).unwrap());
@@ -33,7 +27,7 @@ pub fn sizes<M: Message>(
     let (mut rows, mut now) = (frames.iter().zip(stream).peekable(), BTreeMap::new());
     let (mut ours, mut theirs, mut upstream, mut ticks) = (0, 0, 0, 0);
     for frame in frames[0]..=frames[frames.len() - 1] {
-        now.retain(|key, _| last_seen[key] >= frame || std::env::var_os("KEEP").is_some() || !state.remove(*key));
+        now.retain(|key, _| last_seen[key] >= frame || !state.remove(*key));
         while let Some((_, message)) = rows.next_if(|(at, _)| **at <= frame) {
             state.set(key(message), message).unwrap();
             sender.push(0, 1.0, message).unwrap();

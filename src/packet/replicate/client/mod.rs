@@ -8,6 +8,7 @@ mod pieces;
 mod read;
 mod replica;
 mod roster;
+mod seat_map;
 mod state;
 mod store;
 

@@ -6,7 +6,7 @@ use crate::packet::protocol::program::{MESSAGE_WEIGHT, Program};
 use crate::packet::receive::{Rebuilder, Source, Workshop};
 use crate::packet::replicate::format::heads::{Form, Head, Identity};
 use crate::packet::replicate::format::row::{Aligner, Row, join, widen, word_type};
-use crate::packet::replicate::format::tuning::{Style, stretch};
+use crate::packet::replicate::format::tuning::{Style, stretch, style_index};
 use crate::packet::replicate::format::{PACKET_WEIGHT, ROW_WEIGHT};
 use crate::packet::wire::bits::BitReader;
 use crate::packet::wire::codes::{read_plain, read_rice};
@@ -30,7 +30,7 @@ impl<'a> Basis<'a> {
             return Ok(Basis { identity, ..Basis::default() });
         }
         let missing = || fault("a row refers to a baseline that its seat does not have");
-        let baselines = store.baselines.get(&head.seat).ok_or_else(missing)?;
+        let baselines = store.baselines.get(head.seat).ok_or_else(missing)?;
         let (newer, newer_tick) = &baselines.newer;
         let mut basis = Basis { identity: newer.identity, is_calm: head.form.is_calm(), ..Basis::default() };
         if head.form != Form::Whole {
@@ -67,7 +67,7 @@ struct Buffers {
 }
 
 impl RowReader {
-    /// Decodes a row for each basis.
+    /// Decodes a row for each basis. A style that `styles` lacks has its first value.
     pub fn read(
         &mut self,
         program: &Program,
@@ -87,8 +87,9 @@ impl RowReader {
             if weight > ROW_WEIGHT.into() {
                 return Err(Error::limit(format_args!("a row takes {weight} bytes, and the limit is {ROW_WEIGHT}")));
             }
-            let Buffers { lanes, words, .. } = &*rebuilder.source.buffers;
-            let packed = lanes.iter().chain(words).copied().collect();
+            let Buffers { lanes, words, .. } = &mut *rebuilder.source.buffers;
+            lanes.append(words);
+            let packed = lanes[..].into();
             rows.push(Decoded { row: StoredRow { identity: basis.identity, packed }, weight, is_refused: false });
         }
         rebuilder.finish()?;
@@ -115,19 +116,17 @@ impl<'a> Words<'a, '_> {
     /// Reads a word. Returns `None` if its code is not valid.
     fn word(&mut self, lane: u32, code: ColumnType) -> Option<u32> {
         let (Buffers { aligners, lanes, words, .. }, basis) = (&mut *self.buffers, &self.basis);
-        let [newer, older] = [0, 1].map(|which| aligners[which].counterpart(basis.baselines[which], lane));
-        let word = match newer {
-            None => code.value(read_plain(code, self.input)) as u32,
-            Some(newer) => {
-                let style = self.styles[lane as usize];
-                let is_left_out = basis.is_calm && style.is_quiet();
-                let error =
-                    if is_left_out { 0 } else { u32::try_from(read_rice(style.parameter(), self.input)?).ok()? };
-                style
-                    .predict([newer, older.unwrap_or(newer)], basis.stretch)
-                    .wrapping_add(unzigzag(error.into()) as u32)
-            }
+        let newer = aligners[0].counterpart(basis.baselines[0], lane);
+        let older = aligners[1].counterpart(basis.baselines[1], lane);
+        let style = self.styles.get(style_index(lane, newer.is_some())).copied().unwrap_or_default();
+        let number = match newer {
+            None if style.is_quiet() => read_plain(code, self.input),
+            Some(_) if style.is_quiet() && basis.is_calm => 0,
+            _ => read_rice(style.parameter(), self.input).filter(|number| number >> 32 == 0)?,
         };
+        let word = newer.map_or(code.value(number) as u32, |newer| {
+            style.predict([newer, older.unwrap_or(newer)], basis.stretch).wrapping_add(unzigzag(number) as u32)
+        });
         lanes.push(lane);
         words.push(word);
         Some(word)

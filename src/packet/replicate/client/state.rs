@@ -15,8 +15,7 @@ use crate::packet::replicate::format::acknowledgement::Acknowledgement;
 use crate::packet::replicate::format::header::{Cargo, Opened, Seal};
 use crate::packet::replicate::format::heads::{Form, Head, read_heads};
 use crate::packet::replicate::format::piece::Piece;
-use crate::packet::replicate::format::row::lane_count;
-use crate::packet::replicate::format::tuning::{Style, read_changes};
+use crate::packet::replicate::format::tuning::{read_changes, style_count};
 use crate::packet::wire::bits::BitReader;
 use crate::packet::wire::fault;
 
@@ -57,10 +56,10 @@ impl ReplicaCore {
         allowance: &mut ProtocolAllowance,
     ) -> Result<ReplicaCore> {
         config.check()?;
-        let lanes = lane_count(&protocol.program);
-        // A lane has a style, and a position in each of two aligners.
-        allowance.spend_on::<(Style, [u32; 2])>(lanes)?;
-        let (seal, store) = (Seal::new(&protocol, config.epoch), Store::new(lanes));
+        let styles = style_count(&protocol.program);
+        // For every two styles there is a lane, which has a position in each of two aligners.
+        allowance.spend_on::<[u8; 5]>(styles)?;
+        let (seal, store) = (Seal::new(&protocol, config.epoch), Store::new(styles));
         let (max_keys, max_memory) = (config.replica_keys, config.replica_bytes);
         let (roster, pieces, reader, echo) = Default::default();
         Ok(ReplicaCore { protocol, seal, max_keys, max_memory, value_size, store, roster, pieces, reader, echo })
@@ -139,8 +138,8 @@ impl ReplicaCore {
         }
         let present = heads.iter().filter(|head| head.form != Form::Removed);
         let bases = present.map(|head| Basis::of(head, store, tick)).collect::<Result<Vec<_>>>()?;
-        let mut again = input.clone();
-        let mut rows = reader.read(&protocol.program, &store.styles, &bases, &mut input)?;
+        let (mut again, styles) = (input.clone(), if is_transfer { &[][..] } else { &store.styles });
+        let mut rows = reader.read(&protocol.program, styles, &bases, &mut input)?;
         if input.finish().is_none_or(|rest| !rest.is_empty()) {
             return Err(fault("it ends early, or goes on after its last row"));
         }
@@ -155,7 +154,7 @@ impl ReplicaCore {
         // The rows are valid, but this build refuses some. To find out which, each is loaded alone.
         let total: u64 = rows.iter().map(|row| row.weight).sum();
         for (basis, row) in bases.chunks(1).zip(&mut rows) {
-            reader.read(&protocol.program, &store.styles, basis, &mut again)?;
+            reader.read(&protocol.program, styles, basis, &mut again)?;
             if let Err(error) = values.load(protocol, &reader.workshop.blob, PACKET_MEMORY * row.weight / total) {
                 values.refuse(error);
                 row.is_refused = true;

@@ -3,9 +3,10 @@
 //! A packet can be decoded only after the packets up to its reference are committed, and may then turn out to be
 //! bad. So a commit is recorded, and is undone unless the packet is kept.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::seat_map::SeatMap;
 use crate::error::{Error, Result};
 use crate::packet::replicate::format::header::Header;
 use crate::packet::replicate::format::heads::Identity;
@@ -62,7 +63,7 @@ impl StoredPacket {
 }
 
 pub(super) struct Store {
-    pub baselines: BTreeMap<u32, Baselines>,
+    pub baselines: SeatMap<Baselines>,
     pub styles: Vec<Style>,
     /// The newest committed packet, and its tick.
     reference: (u64, u64),
@@ -84,9 +85,9 @@ pub(super) struct Commit {
 }
 
 impl Store {
-    pub fn new(lanes: usize) -> Store {
+    pub fn new(styles: usize) -> Store {
         let (baselines, reference, pending, storage, replaced_baselines, replaced_styles) = Default::default();
-        let styles = vec![Style::default(); lanes];
+        let styles = vec![Style::default(); styles];
         Store { baselines, styles, reference, pending, storage, replaced_baselines, replaced_styles }
     }
 
@@ -94,9 +95,9 @@ impl Store {
     /// called first.
     pub fn commit(&mut self, header: &Header) -> Result<Commit> {
         for (seat, baselines) in self.replaced_baselines.drain(..).rev() {
-            replace(&mut self.baselines, seat, baselines);
+            self.baselines.replace(seat, baselines);
         }
-        self.replaced_styles.drain(..).rev().for_each(|(lane, style)| self.styles[lane as usize] = style);
+        self.replaced_styles.drain(..).rev().for_each(|(index, style)| self.styles[index as usize] = style);
 
         let count = self.pending.partition_point(|(packet, _)| packet.sequence <= header.reference);
         let last = count.checked_sub(1).map(|index| &self.pending[index].0);
@@ -108,14 +109,14 @@ impl Store {
         }
         let mut storage = self.storage;
         for (packet, _) in self.pending.range(..count) {
-            for &(lane, style) in &packet.changes {
-                self.replaced_styles.push((lane, std::mem::replace(&mut self.styles[lane as usize], style)));
+            for &(index, style) in &packet.changes {
+                self.replaced_styles.push((index, std::mem::replace(&mut self.styles[index as usize], style)));
             }
             for (seat, row) in &packet.rows {
-                let older = self.baselines.get(seat).map(|baselines| baselines.newer.clone());
+                let older = self.baselines.get(*seat).map(|baselines| baselines.newer.clone());
                 let new = row.clone().map(|row| Baselines { newer: (row, packet.tick as u32), older });
                 storage += new.as_ref().map_or(0, Baselines::storage);
-                let old = replace(&mut self.baselines, *seat, new);
+                let old = self.baselines.replace(*seat, new);
                 storage -= old.as_ref().map_or(0, Baselines::storage);
                 self.replaced_baselines.push((*seat, old));
             }
@@ -138,12 +139,5 @@ impl Store {
     /// The packets that are stored and not committed, the newest first.
     pub fn pending(&self) -> impl Iterator<Item = &StoredPacket> + Clone {
         self.pending.iter().rev().map(|(packet, _)| packet)
-    }
-}
-
-fn replace(all: &mut BTreeMap<u32, Baselines>, seat: u32, new: Option<Baselines>) -> Option<Baselines> {
-    match new {
-        Some(new) => all.insert(seat, new),
-        None => all.remove(&seat),
     }
 }

@@ -102,7 +102,14 @@ impl Spacing {
 
     /// Writes a head, apart from its run. `previous` is the seat of the row before it in the packet.
     #[inline(always)]
-    pub fn write_head(self, seat: u32, previous: Option<u32>, form: Form, identity: impl FnOnce() -> Identity, out: &mut impl Sink) {
+    pub fn write_head(
+        self,
+        seat: u32,
+        previous: Option<u32>,
+        form: Form,
+        identity: impl FnOnce() -> Identity,
+        out: &mut impl Sink,
+    ) {
         match previous {
             Some(previous) => out.rice(self.gaps, (seat - previous - 1).into()),
             None => out.rice(FIRST_SEAT, seat.into()),

@@ -1,6 +1,5 @@
 //! A value as a row of 32-bit words. Each word belongs to a *lane*: the low or the high half of a column.
 
-use crate::packet::protocol::program::Program;
 use crate::packet::wire::column::ColumnType;
 
 /// The code of each half of a column that is wider than a word.
@@ -12,11 +11,6 @@ const NONE: u32 = u32::MAX;
 pub(crate) struct Row<'a> {
     pub lanes: &'a [u32],
     pub words: &'a [u32],
-}
-
-/// Returns how many lanes a program has. The columns that fit a word leave their second lane unused.
-pub(crate) fn lane_count(program: &Program) -> usize {
-    2 * program.columns.len()
 }
 
 /// Returns the plain code of the words that a column's values are split into.

@@ -7,8 +7,8 @@
 use super::rows::Occupant;
 use super::seat::{Seat, Told};
 
-/// Priorities count as at most this, so that credits stay finite.
-const MAX_PRIORITY: f32 = 1e30;
+/// Credits stay finite, and so do small multiples of them.
+const MAX_CREDIT: f32 = 1e36;
 /// A seat owes at most this many flushes' worth of its priority, so that it soon recovers from a high price.
 const MAX_DEBT: f32 = 4.0;
 /// Removals are small, and go before all rows.
@@ -62,26 +62,24 @@ impl Chooser {
         let (occupants, priorities) = table;
         out.small.clear();
         out.large.clear();
-        for (index, seat) in (0..).zip(seats) {
-            let visible = occupants.get(index as usize).zip(priorities.get(index as usize)).filter(|(_, p)| **p > 0.0);
+        let (present, beyond) = seats.split_at_mut(occupants.len());
+        for (index, ((seat, occupant), &priority)) in present.iter_mut().zip(occupants).zip(priorities).enumerate() {
             // When rows have to wait, the client should not keep a seat's earlier key until the new one has its turn.
-            let is_replaced =
-                |occupant: &Occupant| self.price > 0.0 && seat.told == Told::Row && !occupant.owns(seat.sent);
-            match visible.filter(|(occupant, _)| !is_replaced(occupant)) {
-                Some((occupant, priority)) => {
-                    if seat.needs(Some(occupant.version), tick, timeout) && !seat.is_in_transfer {
-                        seat.credit = (seat.credit + priority.min(MAX_PRIORITY)).min(1e6 * MAX_PRIORITY);
-                        let list = if seat.is_large { &mut out.large } else { &mut out.small };
-                        list.push(Order::new(rank_of(seat.credit), index));
-                    }
+            let is_replaced = !occupant.owns(seat.sent) && seat.told == Told::Row && self.price > 0.0;
+            if priority > 0.0 && !is_replaced {
+                if seat.needs(Some(occupant.version), tick, timeout) && !seat.is_in_transfer {
+                    let credit = seat.credit + priority;
+                    seat.credit = if credit < MAX_CREDIT { credit } else { MAX_CREDIT };
+                    let list = if seat.is_large { &mut out.large } else { &mut out.small };
+                    list.push(Order::new(rank_of(seat.credit), index as u32));
                 }
-                None => {
-                    if seat.needs(None, tick, timeout) {
-                        out.small.push(Order::new(REMOVAL_RANK, index));
-                    }
-                }
+            } else if seat.needs(None, tick, timeout) {
+                out.small.push(Order::new(REMOVAL_RANK, index as u32));
             }
         }
+        // These seats were of an earlier table.
+        let stale = (present.len() as u32..).zip(beyond).filter(|(_, seat)| seat.needs(None, tick, timeout));
+        out.small.extend(stale.map(|(index, _)| Order::new(REMOVAL_RANK, index)));
     }
 
     /// Charges the seats that were sent. `passed_over` is the best of those that had to wait.
@@ -99,7 +97,7 @@ impl Chooser {
                 let credit = seats[order.seat() as usize].credit.max(0.0);
                 let price = if self.price == 0.0 { credit } else { self.price + (credit - self.price) / 8.0 };
                 // A price that far higher priorities have left behind would take too long to fall.
-                let priority = priorities[order.seat() as usize].min(MAX_PRIORITY);
+                let priority = priorities[order.seat() as usize].min(MAX_CREDIT);
                 price.min(32.0 * (credit + priority)).max(f32::MIN_POSITIVE)
             }
         };
@@ -108,7 +106,7 @@ impl Chooser {
             if order.is_removal() || self.price == 0.0 {
                 (seat.credit, seat.is_large) = (0.0, false);
             } else {
-                let debt = MAX_DEBT * priorities[order.seat() as usize].min(MAX_PRIORITY);
+                let debt = MAX_DEBT * priorities[order.seat() as usize].min(MAX_CREDIT);
                 seat.credit = (seat.credit - self.price).max(-debt).min(self.price);
             }
         }

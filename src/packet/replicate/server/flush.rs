@@ -1,34 +1,31 @@
 //! The part of a link that does not depend on the type of the values: a flush, and an acknowledgement.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::choose::{Chooser, Order, Waiting};
-use super::code::{Coder, Delta};
+use super::choose::{Chooser, Waiting};
+use super::code::Delta;
 use super::ledger::{Ledger, Load};
 use super::pack::{Coded, Layout, Planned, Room, Stream};
 use super::rows::Rows;
 use super::seat::{Seat, Told};
+use super::select::{Estimate, Selection, Task};
 use super::transfers::Transfers;
 use super::tuner::Tuner;
 use crate::error::{Error, Result};
 use crate::packet::config::Config;
 use crate::packet::protocol::Protocol;
-use crate::packet::protocol::program::MESSAGE_WEIGHT;
 use crate::packet::replicate::format::acknowledgement::Acknowledgement;
 use crate::packet::replicate::format::header::Seal;
 use crate::packet::replicate::format::heads::Form;
-use crate::packet::replicate::format::row::lane_count;
-use crate::packet::replicate::format::sink::measure;
-use crate::packet::wire::bits::with_bit_instructions;
+use crate::packet::replicate::format::row::Aligner;
+use crate::packet::replicate::format::tuning::style_count;
 
 /// A budget of at least this many bytes is halved between rows and pieces. They take turns at a smaller one.
 const SHARED_BUDGET: usize = 128;
 /// A budget below this starts no transfer, since it may hold no piece either.
 const LEAST_FOR_PIECES: usize = 24;
 /// The tuner looks at about this many words of each flush.
-const SAMPLED_WORDS: usize = 96;
+const SAMPLED_WORDS: usize = 64;
 
 /// The buffers of a flush.
 #[derive(Default)]
@@ -36,9 +33,7 @@ pub(super) struct Workspace {
     /// The priority of each seat of the table. The caller fills this in.
     pub priorities: Vec<f32>,
     waiting: Waiting,
-    coder: Coder,
-    coded: Vec<Coded>,
-    lowest: BinaryHeap<Reverse<(Order, u32)>>,
+    selection: Selection,
     packets: Vec<Planned>,
     stream: Stream,
 }
@@ -51,18 +46,15 @@ pub(super) struct LinkCore {
     chooser: Chooser,
     tuner: Tuner,
     transfers: Transfers,
-    /// The mean bits of a row in the last flush, and those of them that were not its words or key. They tell how many rows
-    /// are worth coding.
-    row_bits: usize,
-    overhead: usize,
+    estimate: Estimate,
 }
 
 impl LinkCore {
     pub fn new(protocol: &Protocol, config: &Config) -> LinkCore {
         let ledger = Ledger::new(Seal::new(protocol, config.epoch), config.replica_bytes / 4);
         let (table, chooser, transfers) = Default::default();
-        let tuner = Tuner::new(lane_count(&protocol.program));
-        LinkCore { ledger, mtu: config.mtu, table, chooser, tuner, transfers, row_bits: 32, overhead: 1 }
+        let tuner = Tuner::new(style_count(&protocol.program));
+        LinkCore { ledger, mtu: config.mtu, table, chooser, tuner, transfers, estimate: Estimate::FIRST }
     }
 
     pub fn flush(&mut self, rows: &Rows, budget: usize, work: &mut Workspace) {
@@ -88,17 +80,14 @@ impl LinkCore {
         let share = if left >= SHARED_BUDGET { left / 2 } else { left * (tick as usize % 2) };
         left -= self.transfers.send(&mut self.ledger, &mut work.stream, self.mtu, share);
         let may_start = left >= LEAST_FOR_PIECES;
-        left -= with_bit_instructions(
-            #[inline(always)]
-            || self.send_rows(rows, left, work),
-        );
+        left -= self.send_rows(rows, left, work);
         if may_start {
             // Only as many rows start as can soon be sent, so that the others go on competing by priority.
             work.waiting.large.sort_unstable();
             for order in work.waiting.large.iter().rev() {
                 let seat = &mut self.ledger.seats[order.seat() as usize];
                 if self.transfers.unswept() > left + share
-                    || !self.transfers.start(rows, order.seat(), seat, &mut work.coder, &mut work.stream)
+                    || !self.transfers.start(rows, order.seat(), seat, &mut work.selection.coder, &mut work.stream)
                 {
                     break;
                 }
@@ -108,109 +97,49 @@ impl LinkCore {
     }
 
     /// Sends the best rows that fit the budget, and returns their bytes.
-    #[inline(always)]
     fn send_rows(&mut self, rows: &Rows, budget: usize, work: &mut Workspace) -> usize {
-        let mut passed_over = self.code_best(rows, budget, work);
+        let Workspace { priorities, waiting, selection, packets, stream } = work;
+        let (room, tick) = (Room::new(&self.ledger, self.mtu, budget), self.ledger.tick as u32);
+        let task = Task { rows, seats: &mut self.ledger.seats, styles: &self.tuner.styles, tick, room };
+        selection.fill(task, waiting, budget, self.estimate);
         self.tuner.review(self.mtu.min(budget));
-        let Workspace { priorities, coder, coded, lowest, packets, stream, .. } = work;
         let mut changes = if self.tuner.is_in_flight { &[][..] } else { &self.tuner.proposal };
-        let bytes = loop {
-            let bytes = Layout::new(rows, coded, changes).plan(&self.ledger, self.mtu, packets);
-            if coded.is_empty() {
-                break bytes;
+        let (layout, bytes) = loop {
+            if selection.coded.is_empty() {
+                return 0;
             }
-            let sizes: usize = coded.iter().map(|row| row.size as usize).sum();
-            (self.row_bits, self.overhead) = ((8 * bytes).div_ceil(coded.len()), (8 * bytes - sizes) / coded.len());
+            let layout = Layout::new(rows, &selection.coded, changes);
+            let bytes = layout.plan(&self.ledger, self.mtu, packets);
+            self.estimate = selection.estimate(bytes);
             if bytes <= budget {
-                break bytes;
-            } else if coded.len() == 1 && !changes.is_empty() {
+                break (layout, bytes);
+            } else if selection.coded.len() == 1 && !changes.is_empty() {
                 changes = &[];
             } else {
-                passed_over = Some(drop_lowest(coded, 8 * (bytes - budget), self.overhead, lowest));
+                selection.trim(bytes - budget, self.estimate);
             }
         };
         let in_flight = self.ledger.flights.len();
-        let sent = Layout::new(rows, coded, changes).send(packets, &coder.codes, &mut self.ledger, stream);
+        let (sent, unsent) =
+            selection.coded.split_at(layout.send(packets, &selection.coder.tape, &mut self.ledger, stream));
         self.tuner.is_in_flight |= !changes.is_empty() && self.ledger.flights.len() > in_flight;
-        passed_over = passed_over.max(coded[sent..].iter().map(|row| row.order).max());
-        if sent > 0 {
-            self.chooser.charge(
-                &mut self.ledger.seats,
-                priorities,
-                coded[..sent].iter().map(|row| row.order),
-                passed_over,
-            );
-            self.sample(rows, &coded[..sent], coder);
+        if !sent.is_empty() {
+            let passed_over = selection.passed_over.max(unsent.iter().map(|row| row.order).max());
+            self.chooser.charge(&mut self.ledger.seats, priorities, sent.iter().map(|row| row.order), passed_over);
+            self.sample(rows, sent, &mut selection.coder.aligners);
         }
         bytes
     }
 
-    /// Codes the best of the waiting rows, until they more than fill the budget, and sorts them by seat. Returns the
-    /// best of the others.
-    #[inline(always)]
-    fn code_best(&mut self, rows: &Rows, budget: usize, work: &mut Workspace) -> Option<Order> {
-        let Workspace { waiting, coder, coded, .. } = work;
-        let (room, tick) = (Room::new(&self.ledger, self.mtu, budget), self.ledger.tick as u32);
-        let (mut rest, mut left, overhead) = (&mut waiting.small[..], 8 * budget, self.overhead.clamp(1, 8));
-        coded.clear();
-        coder.len = 0;
-        let mut count = 0;
-        while left > 0 && !rest.is_empty() {
-            // If the estimate keeps falling short, as it does when rows are too large, the batches grow.
-            count = (left / self.row_bits * 17 / 16 + 2).max(count / 4 * 5).min(rest.len());
-            if count < rest.len() {
-                rest.select_nth_unstable_by_key(count, |&order| Reverse(order));
-                rest[..count].sort_unstable_by_key(|order| order.seat());
-            }
-            for &mut order in rest.split_off_mut(..count).unwrap_or_default() {
-                let (index, start) = (order.seat(), coder.len as u32);
-                let mut row = Coded {
-                    order,
-                    seat: index,
-                    form: Form::Removed,
-                    codes: (0, 0),
-                    bits: 0,
-                    size: 0,
-                    words: 0,
-                    weight: MESSAGE_WEIGHT as u32,
-                };
-                if !order.is_removal() {
-                    let (seat, contents) = (&mut self.ledger.seats[index as usize], &rows.contents[index as usize]);
-                    let (form, bits) = coder.row(rows, index, seat, tick, &self.tuner.styles);
-                    let named = if form == Form::Named { measure(|out| rows.identity(index).write(out)) } else { 0 };
-                    if bits + named >= room.in_budget {
-                        (seat.is_large, coder.len) = (bits + named >= room.in_packet, start as usize);
-                        waiting.large.push(order);
-                        continue;
-                    }
-                    let (codes, words) = ((start, coder.len as u32), contents.history.width());
-                    row = Coded {
-                        form,
-                        codes,
-                        bits: bits as u32,
-                        size: (bits + named) as u32,
-                        words,
-                        weight: contents.weight,
-                        ..row
-                    };
-                }
-                left = left.saturating_sub(row.size as usize + overhead);
-                coded.push(row);
-            }
-        }
-        coded.sort_unstable_by_key(|row| row.seat);
-        rest.iter().copied().max()
-    }
-
-    /// Shows the tuner some of the deltas that were sent, from a different start in each flush.
-    fn sample(&mut self, rows: &Rows, sent: &[Coded], coder: &mut Coder) {
+    /// Shows the tuner some of the rows that were sent, from a different start in each flush.
+    fn sample(&mut self, rows: &Rows, sent: &[Coded], aligners: &mut [Aligner; 2]) {
         let tick = self.ledger.tick as u32;
-        let stride = (sent.len() * sent[0].words as usize).div_ceil(SAMPLED_WORDS).clamp(1, sent.len());
+        let stride = sent.len().saturating_mul(sent[0].words as usize).div_ceil(SAMPLED_WORDS).clamp(1, sent.len());
         let (start, mut words) = ((tick.wrapping_mul(0x9e37_79b9) >> 8) as usize % stride, 0);
-        for row in sent[start..].iter().step_by(stride).filter(|row| row.form.baselines() > 0) {
-            if let Some(delta) = Delta::of(rows, row.seat, &self.ledger.seats[row.seat as usize], tick) {
-                words += self.tuner.sample(&delta, &mut coder.aligners);
-            }
+        for row in sent[start..].iter().step_by(stride).filter(|row| row.form != Form::Removed) {
+            let delta = Delta::of(rows, row.seat(), &self.ledger.seats[row.seat() as usize], tick);
+            self.tuner.sample(&delta, &rows.protocol.program, aligners);
+            words += row.words as usize;
             if words > 2 * SAMPLED_WORDS {
                 break;
             }
@@ -269,25 +198,4 @@ impl LinkCore {
             }
         }
     }
-}
-
-/// Drops the rows of lowest rank until about `excess` bits are saved, and returns the best of those dropped.
-fn drop_lowest(
-    coded: &mut Vec<Coded>,
-    excess: usize,
-    overhead: usize,
-    lowest: &mut BinaryHeap<Reverse<(Order, u32)>>,
-) -> Order {
-    lowest.clear();
-    lowest.extend(coded.iter().map(|row| Reverse((row.order, row.size))));
-    // The best row is dropped only if it is too much on its own.
-    let (mut saved, mut last, kept) = (0, coded[0].order, usize::from(coded.len() > 1));
-    while saved < excess
-        && lowest.len() > kept
-        && let Some(Reverse((order, bits))) = lowest.pop()
-    {
-        (saved, last) = (saved + bits as usize + overhead, order);
-    }
-    coded.retain(|row| row.order > last);
-    last
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::kernel::{BLOCK, Block};
 use crate::packet::replicate::format::row::Row;
 
 /// A history holds at most this many words, or else two versions.
@@ -10,7 +11,8 @@ const MAX_WORDS: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct History {
-    /// A ring of `depth` places, each of `stride` words. `depth` is 0 or a power of two.
+    /// A ring of `depth` places, each of `stride` words. `depth` is 0 or a power of two. A few more words
+    /// follow, so that any version can be read in whole blocks.
     ring: Box<[u32]>,
     depth: u32,
     stride: u32,
@@ -32,8 +34,23 @@ impl History {
             return None;
         }
         let lanes = if age < self.alike { &self.lanes } else { self.earlier_lanes(age - self.alike) };
-        let start = (self.newest.wrapping_sub(age) & (self.depth - 1)) as usize * self.stride as usize;
-        Some(Row { lanes, words: &self.ring[start..start + lanes.len()] })
+        Some(Row { lanes, words: &self.ring[self.start(age)..][..lanes.len()] })
+    }
+
+    /// If the versions of these rising ages have the same lanes, returns those, and the words of each in whole blocks.
+    #[inline(always)]
+    pub fn blocks(&self, ages: [u32; 3]) -> Option<(&[u32], [&[Block]; 3])> {
+        if ages[2] >= self.alike {
+            return None;
+        }
+        let len = self.lanes.len().next_multiple_of(BLOCK);
+        let blocks = |age| self.ring[self.start(age)..][..len].as_chunks().0;
+        Some((&self.lanes, [blocks(ages[0]), blocks(ages[1]), blocks(ages[2])]))
+    }
+
+    #[inline(always)]
+    fn start(&self, age: u32) -> usize {
+        (self.newest.wrapping_sub(age) & (self.depth - 1)) as usize * self.stride as usize
     }
 
     /// How many words the newest version has.
@@ -58,7 +75,8 @@ impl History {
         }
         let widths = self.earlier.iter().map(|(lanes, _)| lanes.len());
         let widest = widths.fold(row.words.len().max(self.lanes.len()), usize::max);
-        let is_short = self.len == self.depth && self.depth < wanted_depth && 2 * self.ring.len() <= MAX_WORDS;
+        let is_short =
+            self.len == self.depth && self.depth < wanted_depth && 2 * (self.depth * self.stride) as usize <= MAX_WORDS;
         if is_short || !(widest..=4 * widest).contains(&(self.stride as usize)) {
             self.resize(if is_short { (2 * self.depth).max(1) } else { self.depth }, widest);
         }
@@ -88,8 +106,8 @@ impl History {
     #[cold]
     fn resize(&mut self, depth: u32, stride: usize) {
         let depth = depth.min(1 << (MAX_WORDS / stride).max(2).ilog2());
-        let (mut ring, len) = (vec![0; depth as usize * stride], self.len.min(depth));
-        for (place, age) in ring.chunks_exact_mut(stride).rev().zip(0..len) {
+        let (mut ring, len) = (vec![0; depth as usize * stride + BLOCK - 1], self.len.min(depth));
+        for (place, age) in ring[..depth as usize * stride].chunks_exact_mut(stride).rev().zip(0..len) {
             let words = self.row(age).map_or(&[][..], |row| row.words);
             place[..words.len()].copy_from_slice(words);
         }

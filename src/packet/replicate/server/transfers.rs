@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::code::Coder;
+use super::code::{Coder, Delta};
 use super::ledger::{Ledger, Load};
 use super::pack::Stream;
 use super::rows::Rows;
@@ -49,14 +49,15 @@ impl Transfers {
         let Some(number) = numbers.find(|&number| self.tracks[number as usize % TRACKS].transfer.is_none()) else {
             return false;
         };
-        let start = coder.len;
+        // The styles may change before the row is complete, so it uses none.
+        coder.begin();
+        coder.words(&Delta::whole(rows, index), false, &rows.protocol.program, &[]);
         let identity = || rows.identity(index);
-        let bits = coder.whole(rows, index) + measure(|out| Spacing::write_lone(index, Form::Named, identity, out));
+        let bits = coder.tape.position + measure(|out| Spacing::write_lone(index, Form::Named, identity, out));
         let bytes = stream.write(bits, |out| {
             Spacing::write_lone(index, Form::Named, identity, out);
-            out.put_all(&coder.codes[start..coder.len]);
+            coder.tape.copy(0..coder.tape.position, out);
         });
-        coder.len = start;
         let transfer = Transfer {
             seat: index,
             version: rows.occupants[index as usize].version,
