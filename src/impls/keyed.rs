@@ -6,7 +6,7 @@ use std::mem;
 
 use super::lookup::*;
 use super::prelude::*;
-use crate::typed::{AHEAD, Table, prefetch, table_cost};
+use crate::typed::{AHEAD, Table, memory_of, prefetch, table_cost};
 
 /// An element of a set, or an entry of a map, as borrowed from its collection.
 trait Element: Copy {
@@ -163,6 +163,38 @@ fn collect<T: Relayout, C: FromIterator<T>>(table: Table, elements: Vec<T>, read
     reader.building::<T, _>(|| Ok(C::from_iter(elements)))
 }
 
+/// Whether elements go straight from a blob into their table. Reading any others into a list first is faster, or leaves
+/// the collection unchanged after an error.
+const fn goes_straight<T: Relayout>(table: Table) -> bool {
+    matches!(table, Table::Hash) && T::SHAPE.stored.flat && !T::SHAPE.fallible
+}
+
+/// Reads elements into an empty set or map, which learns their number first and so grows only once.
+#[inline]
+fn read_straight<T: Relayout>(into: &mut impl Extend<T>, stored: &[T::Archived], reader: &Reader<'_>) -> Result<()> {
+    struct Counted<I>(I, usize);
+    impl<I: Iterator> Iterator for Counted<I> {
+        type Item = I::Item;
+
+        #[inline(always)]
+        fn next(&mut self) -> Option<I::Item> {
+            self.1 = self.1.saturating_sub(1);
+            self.0.next()
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (self.1, None)
+        }
+    }
+    reader.building::<T, _>(|| {
+        let mut outcome = Ok(());
+        let read =
+            stored.iter().map_while(|stored| T::__read(stored, reader).map_err(|error| outcome = Err(error)).ok());
+        into.extend(Counted(read, stored.len()));
+        outcome
+    })
+}
+
 #[cold]
 fn keys_became_equal(lost: usize) -> Error {
     Error::custom(format_args!(
@@ -192,7 +224,16 @@ macro_rules! keyed {
             }
 
             fn __read(stored: &Self::Archived, reader: &Reader<'_>) -> Result<Self> {
-                let collection: Self = collect(Table::$table, reader.rows::<$element>(&stored.entries)?, reader)?;
+                let collection = if const { goes_straight::<$element>(Table::$table) } {
+                    // The limit is the same as if there were a list in between.
+                    let len = stored.entries.len();
+                    reader.charge(memory_of::<$element>(len).saturating_add(table_cost::<$element>(Table::$table, len)))?;
+                    let mut collection = Self::default();
+                    read_straight::<$element>(&mut collection, &stored.entries, reader)?;
+                    collection
+                } else {
+                    collect(Table::$table, reader.rows::<$element>(&stored.entries)?, reader)?
+                };
                 match stored.len() - collection.len() {
                     0 => Ok(collection),
                     lost => Err(keys_became_equal(lost)),
@@ -200,6 +241,11 @@ macro_rules! keyed {
             }
 
             fn __read_into(this: &mut Self, stored: &Self::Archived, reader: &Reader<'_>) -> Result<()> {
+                if const { goes_straight::<$element>(Table::$table) } {
+                    reader.charge(memory_of::<$element>(stored.entries.len()))?;
+                    this.clear();
+                    return read_straight::<$element>(this, &stored.entries, reader);
+                }
                 reader.building::<$element, _>(|| {
                     // The old entries lend their allocations to the new ones.
                     let drain: fn(&mut Self) -> Vec<$element> = $drain;

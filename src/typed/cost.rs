@@ -13,7 +13,7 @@ pub(super) fn work_of<T: Relayout>(len: usize) -> u64 {
 
 /// What `len` native values cost against the memory limit.
 #[inline(always)]
-pub(super) fn memory_of<T>(len: usize) -> u64 {
+pub(crate) fn memory_of<T>(len: usize) -> u64 {
     (size_of::<T>() as u64).saturating_mul(len as u64)
 }
 

@@ -31,7 +31,7 @@ pub(crate) use cast::{Uncast, cast_rows, copy_rows, try_copy_rows};
 pub(crate) use check::{Accessed, access};
 pub use check::{Checked, Invalid, Validator};
 pub(crate) use copier::Copier;
-pub(crate) use cost::{COUNTS_COST, Table, table_cost};
+pub(crate) use cost::{COUNTS_COST, Table, memory_of, table_cost};
 pub use cursor::Cursor;
 pub(crate) use describe::Described;
 #[cfg(feature = "serde")]

@@ -3,9 +3,10 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::collections::VecDeque;
 
 use relayout::ErrorKind::Limit;
-use relayout::packet::{Config, Options, Receiver};
+use relayout::packet::{Config, Options, Receiver, Replica, Table};
 
 use crate::support::{Link, Message, assert_fails, bits, describe, message, node, noise, schema, seal};
 
@@ -60,6 +61,28 @@ fn a_warm_sender_does_not_allocate() {
     };
     assert!(peak_of(|| (0..8).for_each(|_| round())) > 0);
     assert_eq!(peak_of(round), 0);
+}
+
+#[test]
+fn a_link_for_2000_moving_entities_stays_small_and_its_warm_flush_does_not_allocate() {
+    let (mut table, mut rng) = (Table::<[i32; 8]>::new().unwrap(), fastrand::Rng::with_seed(3));
+    let mut replica = Replica::<[i32; 8]>::new(Config::default()).unwrap();
+    let mut link = relayout::packet::Link::new(Config::default()).unwrap();
+    let (mut answers, mut allocated) = (VecDeque::from(vec![replica.acknowledgement(); 6]), 0);
+    for tick in 0..24 {
+        (0..2000).for_each(|key| table.set(key, &[(); 8].map(|()| 90 * tick + rng.i32(0..500))).unwrap());
+        let (answer, mut packets) = (answers.pop_front().unwrap(), None);
+        let (link, slot, table) = (&mut link, &mut packets, &table);
+        allocated = peak_of(move || {
+            link.acknowledge(&answer).unwrap();
+            *slot = Some({ link }.flush(table, usize::MAX, |_| 1.0));
+        });
+        packets.unwrap().for_each(|packet| _ = replica.receive(packet.bytes()).unwrap());
+        answers.push_back(replica.acknowledgement());
+    }
+    peak_of(|| drop(link));
+    let held = -USAGE.get().0;
+    assert!(allocated == 0 && (50_000..200_000).contains(&held), "{allocated} bytes allocated, and {held} held");
 }
 
 #[test]

@@ -127,9 +127,12 @@ impl<'a> Layout<'a> {
             if self.spacing.has_runs() && previous.is_some_and(|seat| row.follows(seat)) {
                 (run, with_row) = (run + 1, with_row - run_bits);
             } else {
-                (run, with_row) = (0, with_row + measure(|out| self.head(row, previous, out)));
+                (run, with_row) = (0_usize, with_row + measure(|out| self.head(row, previous, out)));
             }
-            run_bits = measure(|out| self.spacing.write_run(run, out));
+            // The code of a run's length grows only at powers of two.
+            if run & run.wrapping_sub(1) == 0 {
+                run_bits = measure(|out| self.spacing.write_run(run, out));
+            }
             if with_row + run_bits > room || weight + row.weight > PACKET_WEIGHT {
                 break;
             }
