@@ -1,6 +1,7 @@
 //! What a load into a running game refuses, reports, and shows to observers.
 
 use std::alloc::Layout;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use bevy_ecs::prelude::*;
@@ -166,4 +167,46 @@ fn only_marked_entities_are_saved_and_a_load_marks_them_again() {
         assert_eq!(loader.load(&mut other, &open(&save(saver, &world))).unwrap().entities.iter().len(), 1);
         assert!(other.entity(named(&other, "hero")).contains::<Saved>());
     }
+}
+
+/// Bevy forgets how to write a bundle whose insertion has panicked, and would leave its components uninitialised.
+#[test]
+fn a_load_after_an_observer_has_panicked_writes_every_component() {
+    #[derive(Component, Relayout, Debug, PartialEq, Default)]
+    struct Gold(u64);
+    #[derive(Component, Relayout, Debug, PartialEq)]
+    #[component(storage = "SparseSet")]
+    #[require(Gold)]
+    struct Rank(u64);
+    fn refuse(_: On<Add<Gold>>) {
+        panic!("no gold is allowed");
+    }
+    let (mut registry, mut source, mut world) = (Registry::new(), World::new(), World::new());
+    registry.component::<Rank>("rank").unwrap().component::<Gold>("gold").unwrap();
+    let [rich, poor] = [1, 2].map(|rank| source.spawn((Rank(rank), Gold(0x1234_5678_9abc))).id());
+    source.entity_mut(poor).remove::<Gold>().insert(ChildOf(rich));
+    let archive = Archive::from_owned(save(&registry, &source)).unwrap();
+
+    let observer = world.add_observer(refuse).id();
+    assert!(catch_unwind(AssertUnwindSafe(|| registry.load(&mut world, &archive))).is_err());
+    world.despawn(observer);
+    let loaded = registry.load(&mut world, &archive).unwrap();
+    let [rich, poor] = [rich, poor].map(|saved| world.entity(loaded.entities.get(saved).unwrap()));
+    assert_eq!((rich.get(), rich.get()), (Some(&Rank(1)), Some(&Gold(0x1234_5678_9abc))));
+    assert_eq!((poor.get(), poor.get::<Gold>(), poor.get()), (Some(&Rank(2)), None, Some(&ChildOf(rich.id()))));
+}
+
+#[test]
+#[should_panic(expected = "load into a new world")]
+fn a_type_that_a_hook_registers_by_an_older_layout_is_not_written() {
+    #[derive(Component, Relayout)]
+    struct Stats([u32; 7]);
+    let (mut registry, mut source, mut world) = (registry(), World::new(), World::new());
+    registry.component::<Stats>("stats").unwrap();
+    let leader = source.spawn(Stats([1; 7])).id();
+    source.insert_resource(Leader(leader));
+    world.add_observer(|_: On<Add<Leader>>, mut commands: Commands| {
+        commands.queue(|world: &mut World| give_older_layout::<Stats>(world, Layout::new::<[u32; 6]>()));
+    });
+    registry.load(&mut world, &open(&save(&registry, &source))).unwrap();
 }

@@ -1,8 +1,9 @@
 //! Puts what has been read into the world. Hooks and observers run meanwhile, and may despawn any entity.
 
+use bevy_ecs_0_20 as bevy_ecs;
 use bevy_ecs_0_20::bundle::BundleScratch;
 use bevy_ecs_0_20::component::ComponentId;
-use bevy_ecs_0_20::prelude::{Entity, World};
+use bevy_ecs_0_20::prelude::{Component, Entity, World};
 
 use super::lineage::Lineage;
 use super::stage::{Column, Staged, child_of};
@@ -10,6 +11,23 @@ use super::{Registry, Role};
 use crate::error::Result;
 use crate::stack::with_room;
 use crate::typed::stack_to_move;
+
+/// A world knows this type once a panic has interrupted the writing of a bundle. No entity ever has it.
+///
+/// Bevy takes the storage types of a dynamic bundle out of the world while hooks and observers run, and a panic loses
+/// them. Writing that bundle again would leave its components uninitialised. A type serves as the record because a world
+/// never forgets one, whereas a resource could be removed.
+#[derive(Component)]
+struct Interrupted;
+
+/// Registers [`Interrupted`] unless it is forgotten.
+struct Writing<'w>(&'w mut World);
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        self.0.register_component::<Interrupted>();
+    }
+}
 
 impl Staged {
     /// Changes the world, and returns whether a hook or an observer may have run. It fails only before it starts.
@@ -46,8 +64,9 @@ impl Staged {
             let has_edits = self.columns.iter().any(|column| column.is_removed || !column.edits.is_empty());
             if has_edits || !self.newcomers.is_empty() {
                 self.take_away(registry, world);
-                self.build(registry, world, order);
-                has_run_hooks = true;
+                has_run_hooks |= self.build(registry, world, order)
+                    || !self.newcomers.is_empty()
+                    || self.columns.iter().any(|column| column.is_removed || !column.edits.removed.is_empty());
             }
             self.order_siblings(registry, world);
             has_run_hooks
@@ -81,10 +100,10 @@ impl Staged {
         }
     }
 
-    /// Inserts the added components. A parent gets its own before its children do.
+    /// Inserts the added components. A parent gets its own before its children do. Returns whether it changed any entity.
     #[allow(unsafe_code)]
-    fn build(&mut self, registry: &Registry, world: &mut World, mut order: Vec<usize>) {
-        let Staged { stored, sources, columns, entities, bundles, depths, .. } = self;
+    fn build(&mut self, registry: &Registry, world: &mut World, mut order: Vec<usize>) -> bool {
+        let Staged { stored, scope, sources, columns, entities, bundles, depths, .. } = self;
         bundles.refill(entities.len(), columns.iter().map(|column| &column.edits).enumerate());
         if order.is_empty() {
             order.extend(bundles.positions());
@@ -97,6 +116,10 @@ impl Staged {
         }
         let is_used = |index: usize| spans(index).is_some() || !columns[index].edits.added.is_empty();
         let ids = Vec::from_iter((0..columns.len()).map(|it| is_used(it).then(|| columns[it].pending.register(world))));
+        // Hooks have run since the layouts were checked, and one from before a hot patch may have registered a type.
+        if let Err(error) = scope.refill(registry, world) {
+            panic!("a hook changed the types of the world while it was being loaded: {error}");
+        }
         let marker = ids.last().copied().flatten().filter(|_| registry.marker.is_some());
         // For each column, the stored columns whose types it requires.
         let required = Vec::from_iter(ids.iter().map(|id| {
@@ -107,7 +130,7 @@ impl Staged {
         }));
 
         let (world_id, mut scratch) = (world.id(), BundleScratch::default());
-        let (mut unwanted, mut links) = (Vec::new(), Vec::new());
+        let (mut unwanted, mut links, mut has_changed) = (Vec::new(), Vec::new(), false);
         for position in order {
             assert!(world.id() == world_id, "a hook replaced the world while it was being loaded");
             if !world.entities().contains_spawned(entities[position]) {
@@ -115,7 +138,7 @@ impl Staged {
             }
             // All components go in as one bundle, so that an observer of any of them sees the others. Otherwise Bevy
             // would also construct a required component, only for the stored one to replace it.
-            let mut bundle = scratch.writer();
+            let mut bundle = world.component_id::<Interrupted>().is_none().then(|| scratch.writer());
             for (column, index) in bundles.of(position) {
                 let (Column { pending, cut, .. }, id) = (&mut columns[column], ids[column].expect("it has an edit"));
                 match pending.target(index) {
@@ -127,18 +150,27 @@ impl Staged {
                     }
                     None => {}
                 }
-                // SAFETY: `move_into` requires the id that this column's `register` returned for the bundle's world.
-                // `id` is that, and the assertion above shows that no hook has replaced the world since. It also
-                // requires that the world knows the type by its present layout. `Scope::refill` checked that for the
-                // types that the world knew, and the others have been registered by this very code.
-                unsafe { pending.move_into(index, id, &mut bundle) };
+                if let Some(bundle) = &mut bundle {
+                    // SAFETY: `move_into` requires the id that this column's `register` returned for the bundle's
+                    // world. `id` is that: the assertion above shows that no hook has replaced the world, and none runs
+                    // while a bundle is filled. It also requires that the world knows the type by its present layout.
+                    // `Scope::refill` checked that after `register`, and a world never changes a layout that it knows.
+                    unsafe { pending.move_into(index, id, bundle) };
+                } else if let Ok(mut entity) = world.get_entity_mut(entities[position]) {
+                    pending.insert(index, &mut entity);
+                    has_changed = true;
+                }
                 let lacking = required[column].iter().filter(|(_, spans)| spans.row(position).is_none());
                 unwanted.extend(lacking.map(|&(id, _)| id));
             }
-            if !bundle.is_empty() {
+            if let Some(bundle) = bundle.filter(|bundle| !bundle.is_empty()) {
+                let writing = Writing(world);
                 // SAFETY: `write` requires that every id in the bundle belongs to the entity's world. They all come
-                // from `ids`, which were registered in `world`.
-                unsafe { bundle.write(&mut world.entity_mut(entities[position])) };
+                // from `ids`, which were registered in `world`. It also relies on no earlier write of these ids having
+                // panicked. Such a panic here registers `Interrupted`, after which no bundle is made.
+                unsafe { bundle.write(&mut writing.0.entity_mut(entities[position])) };
+                std::mem::forget(writing);
+                has_changed = true;
             }
             let is_despawned = !world.entities().contains_spawned(entities[position]);
             for (column, target) in links.drain(..).filter(|_| is_despawned) {
@@ -148,10 +180,12 @@ impl Staged {
             }
             for id in unwanted.drain(..) {
                 if let (true, Ok(mut entity)) = (world.id() == world_id, world.get_entity_mut(entities[position])) {
+                    has_changed |= entity.contains_id(id);
                     entity.remove_by_id(id);
                 }
             }
         }
+        has_changed
     }
 
     fn order_siblings(&mut self, registry: &Registry, world: &mut World) {

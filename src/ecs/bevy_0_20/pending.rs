@@ -8,7 +8,7 @@ use std::slice;
 use bevy_ecs_0_20::archetype::Archetype;
 use bevy_ecs_0_20::bundle::BundleWriter;
 use bevy_ecs_0_20::component::{ComponentId, ComponentMutability};
-use bevy_ecs_0_20::prelude::{Component, Entity, Resource, World};
+use bevy_ecs_0_20::prelude::{Component, Entity, EntityWorldMut, Resource, World};
 use bevy_ecs_0_20::ptr::OwningPtr;
 use bevy_ecs_0_20::relationship::Relationship;
 
@@ -56,6 +56,9 @@ pub(super) trait Pending: Send {
     /// `id` must be what `register` returned for the world that the bundle will be written to, and that world must
     /// know the type by its present layout.
     unsafe fn move_into(&mut self, _index: usize, _id: ComponentId, _bundle: &mut BundleWriter<'_>) {}
+
+    /// Inserts an added component by itself, with no bundle.
+    fn insert(&mut self, _index: usize, _entity: &mut EntityWorldMut<'_>) {}
 
     /// Drops the values that are left.
     fn clear(&mut self) {}
@@ -131,6 +134,10 @@ impl<T: Component, C: Codec<T>> Pending for Components<T, C> {
         unsafe { push(self.values.take(index), id, bundle) }
     }
 
+    fn insert(&mut self, index: usize, entity: &mut EntityWorldMut<'_>) {
+        entity.insert(self.values.take(index));
+    }
+
     fn clear(&mut self) {
         self.values.clear();
     }
@@ -195,5 +202,9 @@ impl<M: Component + Default> Pending for Markers<M> {
     unsafe fn move_into(&mut self, _: usize, id: ComponentId, bundle: &mut BundleWriter<'_>) {
         // SAFETY: `push` has the same contract as this function.
         unsafe { push(M::default(), id, bundle) }
+    }
+
+    fn insert(&mut self, _: usize, entity: &mut EntityWorldMut<'_>) {
+        entity.insert(M::default());
     }
 }
