@@ -149,6 +149,21 @@ fn an_immutable_component_is_inserted_and_what_observers_do_to_saved_state_is_un
 }
 
 #[test]
+fn what_observers_do_while_their_own_work_is_undone_is_undone_too() {
+    #[derive(Resource, Relayout)]
+    struct Deaths(u8);
+    let (mut registry, mut world) = (registry(), World::new());
+    registry.resource::<Deaths>("deaths").unwrap();
+    world.insert_resource(Deaths(0));
+    world.add_observer(|_: On<Despawn<Name>>, mut deaths: ResMut<Deaths>| deaths.0 += 1);
+    world.add_observer(|_: On<Despawn<Stunned>>, mut commands: Commands| _ = commands.spawn(Name::new("loot")));
+    let before = snapshot(&registry, &world);
+    world.spawn(Stunned);
+    registry.restore(&mut world, &before).unwrap();
+    assert_eq!(first_difference(&before, &snapshot(&registry, &world)).unwrap(), None);
+}
+
+#[test]
 fn entities_that_a_filter_left_out_stay_and_so_do_the_links_to_them() {
     let (registry, mut world) = (registry(), World::new());
     let [platform, camera] = ["platform", "camera"].map(|name| world.spawn(Name::new(name)).id());

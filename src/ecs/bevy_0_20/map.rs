@@ -78,6 +78,15 @@ impl EntityMap {
         )
     }
 
+    /// Notes which entity each of these saved ones is now.
+    pub(super) fn update(&mut self, ids: &[EntityId], entities: &[Entity]) {
+        for (id, &entity) in ids.iter().zip(entities) {
+            if let Ok(index) = self.pairs.binary_search_by_key(id, |&(id, _)| id) {
+                self.pairs[index].1 = entity;
+            }
+        }
+    }
+
     /// Whether lending this map would change no id.
     pub(super) fn is_identity(&self) -> bool {
         self.pairs.is_empty() && self.others.is_none()

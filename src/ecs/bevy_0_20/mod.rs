@@ -262,7 +262,7 @@ impl Registry {
     /// # Ok::<(), relayout::Error>(())
     /// ```
     pub fn restore(&self, world: &mut World, archive: &Archive<'_>) -> Result<Restored> {
-        self.restorer.with(|restorer| restorer.restore(self, world, archive))
+        self.restorer.with(|restorer| restorer.restore(self, world, archive, None))
     }
 
     /// Spawns the entities of an archive beside those in `world`, and inserts its resources. The

@@ -15,6 +15,9 @@ use crate::ecs::table::Table;
 use crate::error::{Error, ErrorKind, Result};
 use crate::upgrade::{Action, Report};
 
+/// Hooks may change the world in every pass, so a restore must give up at some point.
+const MOST_PASSES: usize = 4;
+
 /// The buffers of a restore.
 #[derive(Default)]
 pub(super) struct Restorer {
@@ -24,13 +27,27 @@ pub(super) struct Restorer {
 }
 
 impl Restorer {
-    pub fn restore(&mut self, registry: &Registry, world: &mut World, archive: &Archive<'_>) -> Result<Restored> {
+    /// `loaded` is the map of the load that brought the archive into this world, if it was taken of another one.
+    pub fn restore(
+        &mut self,
+        registry: &Registry,
+        world: &mut World,
+        archive: &Archive<'_>,
+        mut loaded: Option<&mut EntityMap>,
+    ) -> Result<Restored> {
         let (mut report, mut moved) = (Report::default(), Vec::new());
-        let has_run_hooks = self.pass(registry, world, archive, &mut report, &mut moved)?;
-        // An observer that counts deaths has just counted some that never happened. A second pass undoes such work.
-        if has_run_hooks && let Err(error) = self.pass(registry, world, archive, &mut Report::default(), &mut moved) {
-            log::warn!(target: "relayout", "what hooks changed during a restore could not be undone: {error}");
-            report.changes.push(manager_change(Table::NAME, Action::Kept, true));
+        let mut has_run_hooks = self.pass(registry, world, archive, loaded.as_deref_mut(), &mut report, &mut moved)?;
+        // An observer that counts deaths has just counted some that never happened. Further passes undo such work.
+        for _ in 1..MOST_PASSES {
+            if !has_run_hooks {
+                break;
+            }
+            let result = self.pass(registry, world, archive, loaded.as_deref_mut(), &mut Report::default(), &mut moved);
+            has_run_hooks = result.unwrap_or_else(|error| {
+                log::warn!(target: "relayout", "what hooks changed during a restore could not be undone: {error}");
+                report.changes.push(manager_change(Table::NAME, Action::Kept, true));
+                false
+            });
         }
         for ((name, ..), column) in registry.types.iter().zip(&self.staged.columns) {
             report_cut(&mut report, name, column.cut);
@@ -49,15 +66,19 @@ impl Restorer {
         registry: &Registry,
         world: &mut World,
         archive: &Archive<'_>,
+        mut loaded: Option<&mut EntityMap>,
         report: &mut Report,
         moved: &mut Vec<(EntityId, Entity)>,
     ) -> Result<bool> {
         self.staged.clear();
         self.staged.open(registry, world, archive, report)?;
         self.returns.clear();
-        let result = self.locate(world).and_then(|map| {
+        let result = self.locate(world, loaded.as_deref()).and_then(|map| {
             let staged = &mut self.staged;
-            staged.read(registry, world, archive, &map, Mode::Restore, report)?;
+            if let Some(loaded) = &mut loaded {
+                loaded.update(&staged.stored.table.entities, &staged.entities);
+            }
+            staged.read(registry, world, archive, loaded.as_deref().unwrap_or(&map), Mode::Restore, report)?;
             let added = staged.columns.iter().map(|column| column.edits.added.len()).sum();
             check_archetypes(archive, added, staged.entities.len(), staged.components(registry), Grouping::Bevy)?;
             let has_run_hooks = staged.apply(registry, world, Vec::new(), &self.returns)?;
@@ -73,9 +94,15 @@ impl Restorer {
 
     /// Finds each stored entity in the world, and allocates an id for each that is despawned. Returns the map of those
     /// whose id is not the stored one.
-    fn locate(&mut self, world: &World) -> Result<EntityMap> {
-        let Staged { stored, scope, entities, segments, .. } = &mut self.staged;
-        let (ids, lineage, mut moved) = (&stored.table.entities, Lineage::of(world), Vec::new());
+    fn locate(&mut self, world: &World, loaded: Option<&EntityMap>) -> Result<EntityMap> {
+        let Staged { stored, scope, unsaved, entities, segments, .. } = &mut self.staged;
+        let spawned = loaded.map(|loaded| {
+            // These ids are of the other world too, and no entity here stands for them.
+            unsaved.left_out.clear();
+            Vec::from_iter(stored.table.entities.iter().map(|&id| loaded.get(id).map_or(id, EntityId::from)))
+        });
+        let ids = spawned.as_ref().unwrap_or(&stored.table.entities);
+        let (lineage, mut moved) = (Lineage::of(world), Vec::new());
         entities.clear();
         segments.clear();
         while let Some(&id) = ids.get(entities.len()) {

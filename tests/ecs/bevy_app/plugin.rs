@@ -139,6 +139,32 @@ fn a_save_of_another_run_replaces_only_the_marked_entities_even_where_ids_match(
 }
 
 #[test]
+fn the_save_wins_over_observers_of_what_it_spawns_in_a_later_run_too() {
+    let ((_folder, path), mut first, mut second) = (file(), app(), app());
+    for app in [&mut first, &mut second] {
+        app.save_component::<Name>("name").save_component::<Rival>("rival").init_resource::<Score>();
+        app.add_observer(|hero: On<Add<Name>>, mut commands: Commands, mut score: ResMut<Score>| {
+            let rival = commands.spawn(Health(2)).id();
+            commands.entity(hero.entity).insert((Health(100), Rival(rival))).with_child(Mesh);
+            score.0 += 1;
+        });
+    }
+    let world = first.world_mut();
+    let [hero, camera] = [world.spawn((Name::new("hero"), Saved)).id(), world.spawn(Mesh).id()];
+    world.entity_mut(hero).insert(Health(1));
+    world.spawn((Health(3), Rival(camera), ChildOf(camera)));
+    save(&mut first, &path).unwrap();
+
+    for _ in 0..2 {
+        assert_eq!(load(&mut second, &path).unwrap().losses().count(), 2);
+        assert_eq!((healths(&mut second), second.world().resource::<Score>().0), (vec![1, 2, 3], 1));
+        let world = second.world_mut();
+        let (rival, meshes) = world.query_filtered::<(&Rival, &Children), With<Name>>().single(world).unwrap();
+        assert_eq!((world.get(rival.0), meshes.len()), (Some(&Health(2)), 1));
+    }
+}
+
+#[test]
 fn a_save_that_a_tool_gave_new_ids_is_not_restored_in_place() {
     let ((_folder, path), mut app) = (file(), app());
     app.world_mut().spawn(Health(1));

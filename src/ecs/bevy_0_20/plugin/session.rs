@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use bevy_app_0_20::AppExit;
 use bevy_ecs_0_20 as bevy_ecs;
-use bevy_ecs_0_20::entity::EntityHashSet;
 use bevy_ecs_0_20::entity_disabling::Disabled;
 use bevy_ecs_0_20::prelude::{Allow, Entity, EntityRef, Messages, Mut, Resource, With, World};
 use bevy_state_0_20::state::StateTransition;
@@ -15,8 +14,9 @@ use super::register::Types;
 use super::{LoadFinished, SaveFinished, SavePlugin, Saved};
 use crate::archive::{Archive, SaveHandle, SaveOutcome, SaveSlot, Saver, Writer, manager_change};
 use crate::ecs::Unknown;
-use crate::ecs::bevy_0_20::Registry;
+use crate::ecs::bevy_0_20::restore::Restorer;
 use crate::ecs::bevy_0_20::stage::LendWorld;
+use crate::ecs::bevy_0_20::{Loaded, Registry, Restored};
 use crate::ecs::table::Table;
 use crate::error::Result;
 use crate::upgrade::{Action, Report};
@@ -139,52 +139,62 @@ impl Session {
         types.states.iter().for_each(|state| (state.insert)(world));
         let read = self.read(world, &types.registry, archive);
         types.states.iter().for_each(|state| if read.is_ok() { (state.enter)(world) } else { (state.remove)(world) });
-        let (mut report, replaced) = read?;
-        match settle(world, &types.registry, &replaced) {
-            Ok(undone) => report.changes.extend(undone.losses().cloned()),
-            Err(error) => {
-                log::warn!(target: "relayout", "what the game changed during a load could not be undone: {error}");
-                report.changes.push(manager_change(Table::NAME, Action::Kept, true));
-            }
-        }
+        let mut report = read?;
+        note_undoing(&mut report, run_transitions(world, &types.registry));
         Ok(report)
     }
 
-    /// Puts the save into the world, or fails and changes nothing. Also returns the entities that the save replaces.
-    fn read(
-        &mut self,
-        world: &mut World,
-        registry: &Registry,
-        archive: &Archive<'_>,
-    ) -> Result<(Report, EntityHashSet)> {
+    /// Puts the save into the world in place of the present game, or fails and changes nothing.
+    fn read(&mut self, world: &mut World, registry: &Registry, archive: &Archive<'_>) -> Result<Report> {
         if self.origin.has_written(archive) {
-            return Ok((registry.restore(world, archive)?.report, EntityHashSet::new()));
+            return Ok(registry.restore(world, archive)?.report);
         }
-        let replaced = world.query_filtered::<Entity, (With<Saved>, Allow<Disabled>)>().iter(world).collect();
-        let loaded = registry.load(world, archive)?;
-        (self.unknown, self.origin) = (loaded.unknown, Origin::default());
-        Ok((loaded.report, replaced))
+        let replaced = Vec::from_iter(world.query_filtered::<Entity, (With<Saved>, Allow<Disabled>)>().iter(world));
+        let Loaded { mut report, unknown, mut entities } = registry.load(world, archive)?;
+        (self.unknown, self.origin) = (unknown, Origin::default());
+        for entity in replaced {
+            // It may have gone with its parent.
+            let _ = world.try_despawn(entity);
+        }
+        world.flush();
+        // An observer may have given a loaded hero a second sword, or counted a despawn as a death.
+        let undone = Restorer::default().restore(&sparing(registry), world, archive, Some(&mut entities));
+        // The load has already reported what it did to each type.
+        let of_the_world = |mut restored: Restored| {
+            restored.report.changes.retain(|change| change.path == Table::NAME);
+            restored.report
+        };
+        note_undoing(&mut report, undone.map(of_the_world));
+        Ok(report)
     }
 }
 
-/// Despawns the replaced entities and runs the state transitions. Then it undoes what that did to the loaded game, since
-/// `OnEnter` may spawn a new level, and an observer of despawns may add to the score.
-fn settle(world: &mut World, registry: &Registry, replaced: &EntityHashSet) -> Result<Report> {
-    // A resource that the save lacks must stay if `OnEnter` inserts it. A restore spares those that are declared new.
+/// Makes a registry whose restore keeps the resources that a save lacks, as it does those that are declared new.
+fn sparing(registry: &Registry) -> Registry {
     let mut sparing = registry.clone();
     registry.types.iter().for_each(|(name, ..)| _ = sparing.added(name));
+    sparing
+}
 
+/// Runs the state transitions. Then it undoes what they did to the loaded game, since `OnEnter` may spawn a new level.
+fn run_transitions(world: &mut World, registry: &Registry) -> Result<Report> {
     world.flush();
-    let mut writer = Writer::new().checksums(false).context(&*world);
-    let saved = sparing.save(world, |entity| !replaced.contains(&entity.id()), &Unknown::default(), &mut writer);
-    let loaded_game = saved.and_then(|()| writer.finish());
-    for &entity in replaced {
-        // It may have gone with its parent.
-        let _ = world.try_despawn(entity);
-    }
+    let (sparing, mut writer) = (sparing(registry), Writer::new().checksums(false).context(&*world));
+    let loaded_game = sparing.save(world, |_| true, &Unknown::default(), &mut writer).and_then(|()| writer.finish());
     // An app with no states lacks the schedule.
     let _ = world.try_run_schedule(StateTransition);
     Ok(sparing.restore(world, &Archive::from_owned(loaded_game?)?.context(&LendWorld))?.report)
+}
+
+/// Adds to the report of a load what was lost in undoing the game's own changes.
+fn note_undoing(report: &mut Report, undone: Result<Report>) {
+    match undone {
+        Ok(undone) => report.changes.extend(undone.losses().cloned()),
+        Err(error) => {
+            log::warn!(target: "relayout", "what the game changed during a load could not be undone: {error}");
+            report.changes.push(manager_change(Table::NAME, Action::Kept, true));
+        }
+    }
 }
 
 fn announce_save(world: &mut World, path: PathBuf, result: Result<SaveOutcome>) {
