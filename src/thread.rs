@@ -28,7 +28,8 @@ pub(crate) fn in_parallel(helpers: usize, work: &(dyn Fn() + Sync)) {
         }
     };
     // SAFETY: this only lengthens the lifetime, for the threads below. `threads` has room for each before it starts, and
-    // joins them all when it is dropped, which is before `guarded` and what it borrows, on every way out.
+    // joins them all when it is dropped, which is before `guarded` and what it borrows, on every way out. Each join
+    // waits, since the caller's thread is none of them.
     let lent = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), &'static (dyn Fn() + Sync)>(&guarded) };
     let mut threads = JoinOnDrop(Vec::with_capacity(helpers));
     threads.0.extend((0..helpers).map_while(|_| Thread::spawn(lent)));
@@ -85,17 +86,24 @@ mod platform {
             None
         }
 
+        /// Waits for the thread to end. If the thread itself calls this, it is detached instead.
         pub fn join(self) {
-            // SAFETY: the thread can be joined, by the invariant, and taking `self` prevents a second join. A null
-            // pointer asks for no result.
-            unsafe { libc::pthread_join(self.0, ptr::null_mut()) };
+            // SAFETY: the thread can be joined or detached, by the invariant, and taking `self` prevents doing either
+            // twice. It does not join itself, which POSIX leaves undefined. A null pointer asks for no result.
+            unsafe {
+                if self.0 == libc::pthread_self() {
+                    libc::pthread_detach(self.0);
+                } else {
+                    libc::pthread_join(self.0, ptr::null_mut());
+                }
+            }
         }
     }
 }
 
 #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
 mod platform {
-    use std::thread::{Builder, JoinHandle};
+    use std::thread::{Builder, JoinHandle, current};
 
     pub struct Thread(JoinHandle<()>);
 
@@ -105,8 +113,31 @@ mod platform {
             Builder::new().name("relayout".into()).spawn(work).ok().map(Thread)
         }
 
+        /// Waits for the thread to end. If the thread itself calls this, it is detached instead.
         pub fn join(self) {
-            let _ = self.0.join();
+            if self.0.thread().id() != current().id() {
+                let _ = self.0.join();
+            }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc::channel;
+    use std::time::Duration;
+
+    use super::Thread;
+
+    /// A saver's thread does this if the function that chooses the compression drops the saver.
+    #[test]
+    fn a_thread_that_joins_itself_goes_on() {
+        let ((give, take), (finish, finished)) = (channel::<Thread>(), channel());
+        let thread = Thread::spawn(move || {
+            take.recv().unwrap().join();
+            finish.send(()).unwrap();
+        });
+        give.send(thread.unwrap()).unwrap();
+        finished.recv_timeout(Duration::from_secs(60)).unwrap();
     }
 }
