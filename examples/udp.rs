@@ -1,8 +1,12 @@
 //! A server and three clients over UDP on loopback, with one packet in five lost on purpose.
 //!
-//! Positions are keyed, so only the newest is sent and a lost one is not missed. The level and the
-//! chat must arrive: clients acknowledge packets, and the server pushes again what a lost one held.
-//! A real game leaves that, and encryption, to a transport such as QUIC.
+//! Positions are never sent again, since an old one would overwrite a newer one. That is enough only
+//! because every entity moves on every tick and none is removed. Other state belongs in a `Table`, as in
+//! the example `renet`.
+//!
+//! The level and the chat must arrive: clients acknowledge packets, and the server pushes again what a
+//! lost one held. So they may arrive twice or out of order. A real game sends them on the reliable
+//! channel of its transport.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::error::Error;
