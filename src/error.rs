@@ -201,6 +201,15 @@ impl Error {
         self.0.path.insert_str(0, &format!("[{row}]"));
         self
     }
+
+    /// Takes the row from the front of the path, for a value that was loaded as a list of one.
+    #[cfg(feature = "packet")]
+    pub(crate) fn out_of_first_row(mut self) -> Error {
+        if let Some(rest) = ["[0]", "[]"].iter().find_map(|row| self.0.path.strip_prefix(row)) {
+            self.0.path = rest.to_owned();
+        }
+        self
+    }
 }
 
 /// Keeps the `io::Error` itself as the source. If that has a message or a payload of its own, it must not outlive the

@@ -25,6 +25,21 @@ fn a_value_that_changes_and_changes_back_is_sent_again() {
 }
 
 #[test]
+fn a_slow_link_learns_its_round_trip() {
+    let mut session = Session::<u8>::plain();
+    let (mut answers, mut copies) = (vec![session.replica.acknowledgement(); 100], 0);
+    for tick in 0..500 {
+        session.set(1, (tick / 250) as u8);
+        let packets = session.flush();
+        copies += if tick >= 250 { packets.len() } else { 0 };
+        session.deliver(&packets);
+        answers.push(session.replica.acknowledgement());
+        session.link.acknowledge(&answers[tick]).unwrap();
+    }
+    assert_eq!((copies, session.replica.get(1)), (1, Some(&1)));
+}
+
+#[test]
 fn what_has_not_changed_or_is_acknowledged_is_not_sent() {
     #[derive(Relayout)]
     struct Height(#[relayout(step = 1)] f32);
@@ -74,6 +89,7 @@ fn a_key_that_is_used_again_is_removed_and_added() {
     // Key 3 comes back in the seat of key 1.
     assert!(session.table.remove(1) && session.table.remove(3));
     session.set(3, 10);
+    assert!(session.table.contains(3) && !session.table.contains(1) && session.table.keys().sum::<u64>() == 5);
     assert_eq!(session.tick(), [Removed(1), Removed(3), Added(3)]);
 }
 

@@ -30,7 +30,7 @@ fn rows_are_upgraded_and_one_that_is_refused_holds_up_no_other() {
     assert_eq!(session.tick(), [Added(1), Refused(2), Added(3)]);
     assert_eq!(session.replica.get(1), Some(&Ours { x: 1.5, health: 10, is_hidden: false }));
     assert!(session.replica.report().to_string().contains("is_hidden"));
-    assert!(session.replica.refusal(2).unwrap().to_string().contains("300 does not fit in u8"));
+    assert!(session.replica.refusal(2).unwrap().to_string().starts_with("health: 300 does not fit in u8"));
     assert!(session.replica.len() == 2 && session.flush().is_empty());
 
     // A refused row is a baseline like any other.

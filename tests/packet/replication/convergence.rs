@@ -118,7 +118,7 @@ impl Game {
             let before = self.packets;
             self.tick(budget);
             silent = if self.packets == before { silent + 1 } else { 0 };
-            if silent > 40 + self.down.delay + self.down.jitter {
+            if silent > 40 + 2 * (self.down.delay + self.down.jitter + self.up.jitter) {
                 let visible = self.state.iter().filter(|(key, _)| !self.hidden.contains(key));
                 return assert!(self.session.replica.iter().eq(visible.map(|(&key, value)| (key, value))));
             }

@@ -172,3 +172,21 @@ fn a_link_that_hears_nothing_does_not_overfill_its_replica() {
     (0..70).for_each(|_| _ = session.tick());
     assert_eq!(session.replica.get(99), Some(&[299; 8]));
 }
+
+#[test]
+fn a_full_replica_gets_the_removals_that_make_room_whatever_else_is_waiting() {
+    let mut session = Session::<u32>::new(Config::default().replica(10_000, 1 << 20));
+    let mut refused = 0;
+    for tick in 0..160 {
+        match tick {
+            ..12 => (0..3000).for_each(|key| session.set(key, tick)),
+            20 => {
+                (0..3000).for_each(|key| if key < 500 { session.set(key, 99) } else { _ = session.table.remove(key) })
+            }
+            _ => {}
+        }
+        refused += session.flush().iter().filter(|packet| session.replica.receive(packet).is_err()).count();
+        session.acknowledge();
+    }
+    assert!(refused > 0 && session.replica.iter().eq((0..500).map(|key| (key, &99))));
+}

@@ -1,6 +1,9 @@
 //! How a budget that is too small is shared.
 
-use relayout::packet::KeyChange::Removed;
+use std::collections::VecDeque;
+
+use relayout::packet::Config;
+use relayout::packet::KeyChange::{Added, Removed};
 
 use super::session::Session;
 use crate::support::noise;
@@ -62,15 +65,45 @@ fn a_full_budget_is_nearly_used_up() {
 
 #[test]
 fn a_removal_does_not_wait_for_the_turn_of_the_key_that_takes_its_place() {
-    let mut session = Session::<u64>::plain();
-    let busy_tick = |session: &mut Session<u64>, tick: u64| {
-        (1..100).for_each(|key| session.set(key, (tick * key).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
-        session.tick_with(100, |key| if key == 1000 { 1e-9 } else { 1.0 })
-    };
-    session.set(0, 0);
+    for lost in 0..4 {
+        let mut session = Session::<u64>::plain();
+        session.set(0, 0);
+        session.tick();
+        for tick in 0..7 + lost {
+            if tick == 5 {
+                session.table.remove(0);
+                session.set(1000, 0);
+            }
+            (1..100).for_each(|key| session.set(key, (tick * key).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+            let packets = session.flush_with(100, |key| if key == 1000 { 1e-9 } else { 1.0 });
+            session.deliver(if (5..5 + lost).contains(&tick) { &[] } else { &packets });
+            session.acknowledge();
+        }
+        assert!(session.replica.get(0).is_none() && session.replica.get(1000).is_none(), "{lost} lost");
+    }
+}
+
+#[test]
+fn a_removal_does_not_wait_for_the_pieces_of_the_key_that_takes_its_place() {
+    let mut session = Session::<Vec<u8>>::plain();
+    session.set(0, vec![]);
     session.tick();
-    (0..5).for_each(|tick| _ = busy_tick(&mut session, tick));
     session.table.remove(0);
-    session.set(1000, 0);
-    assert!(busy_tick(&mut session, 5).contains(&Removed(0)));
+    session.set(1, noise(1, 9000));
+    let changes = Vec::from_iter((0..40).map(|_| session.tick_with(300, |_| 1.0)));
+    assert_eq!((changes[..2].concat(), changes[2..].concat()), (vec![Removed(0)], vec![Added(1)]));
+}
+
+#[test]
+fn priorities_decide_when_the_memory_of_the_replica_is_what_limits_a_flush() {
+    let mut session = Session::<u32>::new(Config::default().replica(1000, 1 << 20));
+    let (mut answers, mut counts) = (VecDeque::from(vec![session.replica.acknowledgement(); 5]), [0, 0]);
+    for tick in 0..60 {
+        (0..1000).for_each(|key| session.set(key, tick));
+        let packets = session.flush_with(usize::MAX, |key| if key < 900 { 1.0 } else { 100.0 });
+        session.deliver(&packets).iter().for_each(|change| counts[usize::from(change.key() >= 900)] += 1);
+        answers.push_back(session.replica.acknowledgement());
+        session.link.acknowledge(&answers.pop_front().unwrap()).unwrap();
+    }
+    assert!(counts[1] / 100 > counts[0] / 900 * 3 / 2, "{counts:?}");
 }

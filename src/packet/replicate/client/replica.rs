@@ -35,7 +35,7 @@ pub enum KeyChange {
     Added(u64),
     /// The key has a newer value.
     Changed(u64),
-    /// The key has gone. If it was removed and set again, `Added` follows.
+    /// The key has gone, and its value with it. If it was removed and set again, `Added` follows.
     Removed(u64),
     /// An upgrade or an adapter refused the key's newest value, for the reason that [`Replica::refusal`] gives. The
     /// key keeps the value that it had, if any.
@@ -119,7 +119,8 @@ impl<T> Replica<T> {
     }
 
     /// Which of the link's flushes made the newest packet, counting from 1. It is 0 before any packet. The changes that
-    /// [`receive`](Replica::receive) has just given are those of this tick, which is what interpolation needs.
+    /// [`receive`](Replica::receive) has just given are those of this tick, though a row that was sent again or in
+    /// pieces was set earlier.
     pub fn tick(&self) -> u64 {
         self.core.newest().1
     }

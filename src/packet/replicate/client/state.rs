@@ -22,6 +22,9 @@ use crate::packet::wire::fault;
 /// The memory that the values of one packet may take.
 const PACKET_MEMORY: u64 = NATIVE_FACTOR * PACKET_WEIGHT as u64;
 
+/// The error of a refused row counts for this many bytes.
+const ERROR_MEMORY: usize = 512;
+
 /// Loads and holds the values of one packet. Its rows are first loaded, and then placed in the same order.
 pub(super) trait Values {
     /// Loads the rows of a blob, into at most `budget` bytes of memory. On failure, it loads none.
@@ -156,7 +159,7 @@ impl ReplicaCore {
         for (basis, row) in bases.chunks(1).zip(&mut rows) {
             reader.read(&protocol.program, styles, basis, &mut again)?;
             if let Err(error) = values.load(protocol, &reader.workshop.blob, PACKET_MEMORY * row.weight / total) {
-                values.refuse(error);
+                values.refuse(error.out_of_first_row());
                 row.is_refused = true;
             }
         }
@@ -166,8 +169,8 @@ impl ReplicaCore {
     /// Returns the memory that a seat will count for once it shows this row.
     fn memory_of(&self, seat: u32, decoded: &Decoded) -> usize {
         let memory = decoded.row.storage() + decoded.weight as usize + self.value_size;
-        // A refused row leaves the earlier value in place.
-        self.roster.memory_of(seat).filter(|_| decoded.is_refused).map_or(memory, |earlier| earlier.max(memory))
+        // A refused row leaves the earlier value in place, and an error beside it.
+        if decoded.is_refused { self.roster.memory_of(seat).unwrap_or(0).max(memory + ERROR_MEMORY) } else { memory }
     }
 
     /// Checks that the replica stays within its limits with this packet. `more` is the memory of the store and of

@@ -47,9 +47,19 @@ pub(super) struct Waiting {
     pub small: Vec<Order>,
     /// The rows that must go in pieces.
     pub large: Vec<Order>,
+    /// The removals that have been sent twice in vain. They go in packets without rows, since a replica that is at
+    /// its limits refuses rows.
+    pub overdue: Vec<Order>,
 }
 
-#[derive(Default)]
+impl Waiting {
+    fn remove(&mut self, index: u32, seat: &Seat) {
+        let list = if seat.told == Told::Gone && seat.is_retried { &mut self.overdue } else { &mut self.small };
+        list.push(Order::new(REMOVAL_RANK, index));
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 pub(super) struct Chooser {
     /// It is 0 while everything fits the budget.
     price: f32,
@@ -62,24 +72,25 @@ impl Chooser {
         let (occupants, priorities) = table;
         out.small.clear();
         out.large.clear();
+        out.overdue.clear();
         let (present, beyond) = seats.split_at_mut(occupants.len());
         for (index, ((seat, occupant), &priority)) in present.iter_mut().zip(occupants).zip(priorities).enumerate() {
-            // When rows have to wait, the client should not keep a seat's earlier key until the new one has its turn.
-            let is_replaced = !occupant.owns(seat.sent) && seat.told == Told::Row && self.price > 0.0;
-            if priority > 0.0 && !is_replaced {
-                if seat.needs(Some(occupant.version), tick, timeout) && !seat.is_in_transfer {
-                    let credit = seat.credit + priority;
-                    seat.credit = if credit < MAX_CREDIT { credit } else { MAX_CREDIT };
-                    let list = if seat.is_large { &mut out.large } else { &mut out.small };
-                    list.push(Order::new(rank_of(seat.credit), index as u32));
-                }
-            } else if seat.needs(None, tick, timeout) {
-                out.small.push(Order::new(REMOVAL_RANK, index as u32));
+            // If a new key has to wait, the seat's earlier key is removed in the meantime.
+            let is_replaced =
+                || seat.may_show_earlier(occupant) && !seat.is_in_transfer && (self.price > 0.0 || seat.is_large);
+            let is_visible = priority > 0.0;
+            if (!is_visible || is_replaced()) && seat.needs(None, tick, timeout) {
+                out.remove(index as u32, seat);
+            } else if is_visible && seat.needs(Some(occupant.version), tick, timeout) && !seat.is_in_transfer {
+                let credit = seat.credit + priority;
+                seat.credit = if credit < MAX_CREDIT { credit } else { MAX_CREDIT };
+                let list = if seat.is_large { &mut out.large } else { &mut out.small };
+                list.push(Order::new(rank_of(seat.credit), index as u32));
             }
         }
         // These seats were of an earlier table.
         let stale = (present.len() as u32..).zip(beyond).filter(|(_, seat)| seat.needs(None, tick, timeout));
-        out.small.extend(stale.map(|(index, _)| Order::new(REMOVAL_RANK, index)));
+        stale.for_each(|(index, seat)| out.remove(index, seat));
     }
 
     /// Charges the seats that were sent. `passed_over` is the best of those that had to wait.

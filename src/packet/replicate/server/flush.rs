@@ -77,6 +77,9 @@ impl LinkCore {
         );
 
         let mut left = budget.min(self.ledger.free_packets() * self.mtu);
+        if !work.waiting.overdue.is_empty() {
+            left -= self.send_overdue(rows, left, work);
+        }
         let share = if left >= SHARED_BUDGET { left / 2 } else { left * (tick as usize % 2) };
         left -= self.transfers.send(&mut self.ledger, &mut work.stream, self.mtu, share);
         let may_start = left >= LEAST_FOR_PIECES;
@@ -86,7 +89,10 @@ impl LinkCore {
             work.waiting.large.sort_unstable();
             for order in work.waiting.large.iter().rev() {
                 let seat = &mut self.ledger.seats[order.seat() as usize];
-                if self.transfers.unswept() > left + share
+                // The removal of an earlier key cannot be sent during a transfer, so it must have arrived.
+                if seat.may_show_earlier(&rows.occupants[order.seat() as usize]) {
+                    seat.is_large = true;
+                } else if self.transfers.unswept() > left + share
                     || !self.transfers.start(rows, order.seat(), seat, &mut work.selection.coder, &mut work.stream)
                 {
                     break;
@@ -94,6 +100,17 @@ impl LinkCore {
             }
         }
         self.transfers.send(&mut self.ledger, &mut work.stream, self.mtu, left);
+    }
+
+    /// Sends overdue removals in packets of their own, and returns their bytes.
+    #[cold]
+    fn send_overdue(&mut self, rows: &Rows, budget: usize, work: &mut Workspace) -> usize {
+        let before = (self.chooser, self.estimate);
+        std::mem::swap(&mut work.waiting.small, &mut work.waiting.overdue);
+        let bytes = self.send_rows(rows, budget, work);
+        std::mem::swap(&mut work.waiting.small, &mut work.waiting.overdue);
+        (self.chooser, self.estimate) = before;
+        bytes
     }
 
     /// Sends the best rows that fit the budget, and returns their bytes.
@@ -111,12 +128,16 @@ impl LinkCore {
             let layout = Layout::new(rows, &selection.coded, changes);
             let bytes = layout.plan(&self.ledger, self.mtu, packets);
             self.estimate = selection.estimate(bytes);
-            if bytes <= budget {
+            // If the replica's memory holds only a share of the rows, then only that share of the bytes is allowed.
+            let storage = packets.iter().map(|packet| packet.storage as u64).sum::<u64>();
+            let share = bytes as u64 * storage.min(self.ledger.storage_for_flush() as u64) / storage;
+            let allowed = if selection.coded.len() == 1 { budget } else { budget.min(share as usize) };
+            if bytes <= allowed {
                 break (layout, bytes);
             } else if selection.coded.len() == 1 && !changes.is_empty() {
                 changes = &[];
             } else {
-                selection.trim(bytes - budget, self.estimate);
+                selection.trim(bytes - allowed, self.estimate);
             }
         };
         let in_flight = self.ledger.flights.len();

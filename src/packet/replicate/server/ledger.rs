@@ -14,7 +14,7 @@ use crate::packet::wire::HEADER;
 const PATIENCE: u64 = 64;
 const MANY_IN_FLIGHT: usize = 256;
 /// A row that has had no answer is sent again after at most this many flushes.
-const MAX_TIMEOUT: f32 = 32.0;
+const MAX_TIMEOUT: f32 = 256.0;
 
 /// What a packet in flight holds.
 pub(super) enum Load {
@@ -100,6 +100,12 @@ impl Ledger {
     /// How many more packets the window has room for.
     pub fn free_packets(&self) -> usize {
         WINDOW as usize - self.flights.len()
+    }
+
+    /// How much of the replica's memory the rows of this flush may take. It is spread over a round trip, since bursts
+    /// would leave flushes in which not even the most urgent row could go.
+    pub fn storage_for_flush(&self) -> usize {
+        self.max_storage.saturating_sub(self.storage).min(self.max_storage / self.timeout() as usize)
     }
 
     /// Whether a packet that takes this much of the replica's memory may be sent now.
@@ -197,7 +203,8 @@ impl Ledger {
 
     /// Learns from an acknowledgement of the oldest packets in flight, which were sent between these ticks.
     pub fn answered(&mut self, oldest: u64, newest: u64) {
-        let sample = ((self.tick + 1 - oldest) as f32).min(MAX_TIMEOUT);
+        // A lost acknowledgement or two should cause no resending, and an outage should not count as a round trip.
+        let sample = ((self.tick + 1 - oldest.max(newest.saturating_sub(2))) as f32).min(MAX_TIMEOUT);
         self.round_trip = sample.max(self.round_trip - (self.round_trip - sample) / 16.0 - 0.01);
         (self.patience, self.has_abandoned) = (PATIENCE.max(4 * (self.tick - newest)), false);
         self.is_blocked = false;

@@ -77,7 +77,7 @@ pub(super) struct Planned {
     /// The index of the row after its last.
     end: usize,
     bits: usize,
-    storage: usize,
+    pub storage: usize,
 }
 
 /// The packets for some rows, which are sorted by seat.

@@ -1,5 +1,7 @@
 //! What a link knows about one seat of the table.
 
+use super::rows::Occupant;
+
 /// What was last sent for a seat.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Told {
@@ -27,7 +29,8 @@ pub(super) struct Seat {
     pub is_confirmed: bool,
     /// The tick from which the wait for a confirmation is counted.
     since: u32,
-    is_retried: bool,
+    /// Whether what `told` says has been sent more than once.
+    pub is_retried: bool,
     /// How many packets in flight have a row for this seat, and how many of the last of those say what `told` does.
     in_flight: u16,
     repeats: u16,
@@ -58,6 +61,12 @@ impl Seat {
     #[inline(always)]
     pub fn was_told(&self, version: Option<u32>) -> bool {
         version.map_or(self.told == Told::Gone, |version| self.told == Told::Row && self.sent == version)
+    }
+
+    /// Whether the client may still have a key that was in this seat before its present one.
+    #[inline(always)]
+    pub fn may_show_earlier(&self, occupant: &Occupant) -> bool {
+        if self.told == Told::Gone { !self.is_confirmed } else { !occupant.owns(self.sent) }
     }
 
     /// Whether this version or removal must be sent: because it is new, was lost, or has had no answer in time.

@@ -61,7 +61,7 @@ impl Selection {
                 break;
             }
             // If the estimate keeps falling short, as it does when rows are too large, the batches grow.
-            count = (left / estimate.row * 17 / 16 + 2).max(if batches > 1 { 2 * count } else { 0 });
+            count = (left / estimate.row + left / estimate.row / 16 + 2).max(if batches > 1 { 2 * count } else { 0 });
             self.passed_over = take_best(&mut waiting.small, count, &mut self.batch);
             with_bit_instructions(
                 #[inline(always)]
@@ -116,7 +116,7 @@ impl Selection {
         self.lowest.extend(self.coded.iter().map(|row| Reverse((row.order, row.bits + u32::from(row.key_bits)))));
         let (mut saved, kept) = (0, usize::from(self.coded.len() > 1));
         // The gap that a row leaves takes some of what its head did. A large cut ignores that, and is made good later.
-        let head = if 64 * excess > self.size { estimate.overhead } else { estimate.overhead / 2 };
+        let head = if excess > self.size / 64 { estimate.overhead } else { estimate.overhead / 2 };
         while saved < 8 * excess
             && self.lowest.len() > kept
             && let Some(Reverse((order, size))) = self.lowest.pop()

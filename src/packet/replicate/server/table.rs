@@ -71,6 +71,16 @@ impl<T> Table<T> {
         self.rows.remove(key)
     }
 
+    /// Whether the table has a key.
+    pub fn contains(&self, key: u64) -> bool {
+        self.rows.seats.contains_key(&key)
+    }
+
+    /// The keys, in no particular order.
+    pub fn keys(&self) -> impl Iterator<Item = u64> {
+        self.rows.occupants.iter().filter(|occupant| occupant.versions > 0).map(|occupant| occupant.key)
+    }
+
     /// How many keys the table has.
     pub fn len(&self) -> usize {
         self.rows.seats.len()
