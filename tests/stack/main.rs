@@ -1,6 +1,6 @@
 //! Whatever lives on the heap is saved, loaded and upgraded on a small stack. A failure aborts the process.
 //!
-//! The stack that code needs depends on the profile, so `.ci/run` runs this suite with `--release` too.
+//! The stack that code needs depends on the profile, so `.ci/stack` runs this suite with `--release` too.
 
 mod deep;
 mod holders;
