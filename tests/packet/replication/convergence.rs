@@ -66,7 +66,7 @@ impl Game {
                     4 => entity.extra = None,
                     5 | 6 => entity.extra = Some(message(rng, key as u32)),
                     7 => entity.position[1] = f32::INFINITY,
-                    8 if key % 8 == 0 => entity.extra = Some(Message::Chunk(noise(key, rng.usize(..1500)))),
+                    8 if key.is_multiple_of(8) => entity.extra = Some(Message::Chunk(noise(key, rng.usize(..1500)))),
                     _ => {}
                 }
                 self.session.table.set(key, entity).unwrap();

@@ -63,11 +63,14 @@ pub(super) struct Coder {
     pub tape: Tape,
     pub aligners: [Aligner; 2],
     kernel: Kernel,
+    /// The ticks of the last row's baselines, and the stretch for them. Most rows have the same.
+    stretch: ([u32; 2], u32),
 }
 
 impl Coder {
     /// Starts on the rows of a flush.
-    pub fn begin(&mut self) {
+    pub fn begin(&mut self, tick: u32) {
+        self.stretch = ([0; 2], stretch(tick, [0; 2]));
         self.tape.position = 0;
         self.kernel.forget();
     }
@@ -76,12 +79,15 @@ impl Coder {
     #[inline(always)]
     pub fn row(&mut self, rows: &Rows, index: u32, seat: &Seat, tick: u32, styles: &[Style]) -> Form {
         let (version, history) = (rows.occupants[index as usize].version, &rows.contents[index as usize].history);
-        let (start, stretch) = (self.tape.position, stretch(tick, seat.ticks));
+        if self.stretch.0 != seat.ticks {
+            self.stretch = (seat.ticks, stretch(tick, seat.ticks));
+        }
+        let (start, stretch) = (self.tape.position, self.stretch.1);
         let ages = [0, version.wrapping_sub(seat.versions[0]), version.wrapping_sub(seat.versions[1])];
         if seat.baselines == 2
             && stretch <= MAX_STRETCH
-            && let Some((lanes, words)) = history.blocks(ages)
-            && self.kernel.run(lanes, words, stretch, styles, &mut self.tape)
+            && let Some(versions) = history.alike(ages)
+            && self.kernel.run(versions, stretch, styles, &mut self.tape)
         {
             return Form::CalmFromTwo;
         }

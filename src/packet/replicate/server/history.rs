@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::kernel::{BLOCK, Block};
+use super::kernel::{BLOCK, Versions};
 use crate::packet::replicate::format::row::Row;
+use crate::typed::prefetch;
 
 /// A history holds at most this many words, or else two versions.
 const MAX_WORDS: usize = 1 << 16;
@@ -34,23 +35,25 @@ impl History {
             return None;
         }
         let lanes = if age < self.alike { &self.lanes } else { self.earlier_lanes(age - self.alike) };
-        Some(Row { lanes, words: &self.ring[self.start(age)..][..lanes.len()] })
+        Some(Row { lanes, words: &self.ring[self.start(age) as usize..][..lanes.len()] })
     }
 
-    /// If the versions of these rising ages have the same lanes, returns those, and the words of each in whole blocks.
+    /// Returns the versions of these rising ages, if they have the same lanes.
     #[inline(always)]
-    pub fn blocks(&self, ages: [u32; 3]) -> Option<(&[u32], [&[Block]; 3])> {
-        if ages[2] >= self.alike {
-            return None;
-        }
-        let len = self.lanes.len().next_multiple_of(BLOCK);
-        let blocks = |age| self.ring[self.start(age)..][..len].as_chunks().0;
-        Some((&self.lanes, [blocks(ages[0]), blocks(ages[1]), blocks(ages[2])]))
+    pub fn alike(&self, ages: [u32; 3]) -> Option<Versions<'_>> {
+        let starts = [self.start(ages[0]), self.start(ages[1]), self.start(ages[2])];
+        (ages[2] < self.alike).then_some(Versions { lanes: &self.lanes, words: &self.ring, starts })
+    }
+
+    /// Starts to fetch the version of this age, or any other if it is not kept.
+    #[inline(always)]
+    pub fn prefetch(&self, age: u32) {
+        prefetch(self.ring.as_ptr().wrapping_add(self.start(age) as usize));
     }
 
     #[inline(always)]
-    fn start(&self, age: u32) -> usize {
-        (self.newest.wrapping_sub(age) & (self.depth - 1)) as usize * self.stride as usize
+    fn start(&self, age: u32) -> u32 {
+        (self.newest.wrapping_sub(age) & self.depth.wrapping_sub(1)).wrapping_mul(self.stride)
     }
 
     /// How many words the newest version has.

@@ -10,7 +10,15 @@ use crate::packet::replicate::format::tuning::{Style, error_of, extrapolate, sty
 use crate::packet::wire::bits::Code;
 
 pub(super) const BLOCK: usize = 8;
-pub(super) type Block = [u32; BLOCK];
+type Block = [u32; BLOCK];
+
+/// A row and its two baselines.
+pub(super) struct Versions<'a> {
+    pub lanes: &'a [u32],
+    /// The words of each start at one of `starts`, and may be read in whole blocks.
+    pub words: &'a [u32],
+    pub starts: [u32; 3],
+}
 
 /// The styles of a block of words. A mask is all ones or all zeros, and is zero for the words past the row's end.
 struct BlockStyles {
@@ -52,22 +60,18 @@ impl Kernel {
         }));
     }
 
-    /// Appends the codes of a row, given its words and those of its baselines, each padded to whole blocks. Returns
-    /// false if the row is not calm or has a long code. The caller must then take back what was appended.
+    /// Appends the codes of a row. Returns false if the row is not calm or has a long code. The caller must then take
+    /// back what was appended.
     #[inline(always)]
-    pub fn run(
-        &mut self,
-        lanes: &[u32],
-        words: [&[Block]; 3],
-        stretch: u32,
-        styles: &[Style],
-        tape: &mut Tape,
-    ) -> bool {
+    pub fn run(&mut self, versions: Versions<'_>, stretch: u32, styles: &[Style], tape: &mut Tape) -> bool {
+        let Versions { lanes, words, mut starts } = versions;
         if self.lanes != lanes.as_ptr().addr() {
             self.prepare(lanes, styles);
         }
-        let [row, newer, older] = words;
-        for ((styles, row), (newer, older)) in self.blocks.iter().zip(row).zip(newer.iter().zip(older)) {
+        for styles in &self.blocks {
+            let block = |start: u32| &words[start as usize..start as usize + BLOCK];
+            let (row, newer, older) = (block(starts[0]), block(starts[1]), block(starts[2]));
+            starts = starts.map(|start| start + BLOCK as u32);
             let (mut bits, mut lens, mut unusual) = ([0; BLOCK], [0; BLOCK], 0);
             for at in 0..BLOCK {
                 let error = error_of(row[at], extrapolate([newer[at], older[at]], stretch & styles.linear[at]));

@@ -129,11 +129,12 @@ impl Ledger {
 
     /// Records that a packet's rows, each a seat and a version or a removal, are being sent. Returns the size of
     /// their notes.
+    #[inline(always)]
     pub fn note(&mut self, rows: impl ExactSizeIterator<Item = (u32, Option<u32>)>) -> usize {
         make_room(&mut self.notes, rows.len());
-        let (start, mut next) = (self.notes.len(), 0);
+        let (start, mut next, seats, tick) = (self.notes.len(), 0, &mut self.seats[..], self.tick as u32);
         for (index, version) in rows {
-            let seat = &mut self.seats[index as usize];
+            let seat = &mut seats[index as usize];
             let (gap, rise) = (index - next, version.map(|version| version.wrapping_sub(seat.sent)));
             match rise {
                 Some(rise @ 0..8) if gap < 31 => self.notes.push((gap << 3 | rise) as u8),
@@ -143,7 +144,7 @@ impl Ledger {
                     self.notes.extend([gap, rise.unwrap_or(0)].map(u32::to_le_bytes).as_flattened());
                 }
             }
-            seat.send(version, self.tick as u32);
+            seat.send(version, tick);
             next = index + 1;
         }
         self.notes.len() - start

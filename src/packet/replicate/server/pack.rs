@@ -166,8 +166,8 @@ impl<'a> Layout<'a> {
                     }
                 },
             );
-            let version =
-                |row: &Coded| (row.form != Form::Removed).then(|| self.rows.occupants[row.seat() as usize].version);
+            let occupants = &self.rows.occupants[..];
+            let version = |row: &Coded| (row.form != Form::Removed).then(|| occupants[row.seat() as usize].version);
             let notes = ledger.note(coded.iter().map(|row| (row.seat(), version(row))));
             ledger.send(body, packet.storage, Load::Rows { notes, is_tuned: index == 0 && !self.changes.is_empty() });
             start = packet.end;

@@ -78,14 +78,17 @@ impl Seat {
     /// Notes that a version or a removal has gone into a packet.
     #[inline(always)]
     pub fn send(&mut self, version: Option<u32>, tick: u32) {
+        self.in_flight += 1;
         if !self.was_told(version) {
             (self.told, self.sent) = version.map_or((Told::Gone, self.sent), |version| (Told::Row, version));
-            (self.is_confirmed, self.is_retried, self.repeats, self.since) = (false, false, 0, tick);
-        } else if !std::mem::replace(&mut self.is_retried, true) {
-            // The first retry gets a round trip of its own. After that, it is sent in every flush.
+            (self.is_confirmed, self.is_retried, self.repeats, self.since) = (false, false, 1, tick);
+            return;
+        }
+        self.repeats += 1;
+        // The first retry gets a round trip of its own. After that, it is sent in every flush.
+        if !std::mem::replace(&mut self.is_retried, true) {
             self.since = tick;
         }
-        (self.in_flight, self.repeats) = (self.in_flight + 1, self.repeats + 1);
     }
 
     /// Notes the fate of the oldest packet in flight that has a row for this seat.

@@ -50,7 +50,7 @@ pub(super) struct Selection {
 impl Selection {
     /// Codes rows, from the best down, until they more than fill the budget.
     pub fn fill(&mut self, mut task: Task<'_>, waiting: &mut Waiting, budget: usize, estimate: Estimate) {
-        self.coder.begin();
+        self.coder.begin(task.tick);
         self.coded.clear();
         (self.size, self.passed_over) = (0, None);
         let (mut count, mut batches) = (0, 0);
@@ -77,7 +77,13 @@ impl Selection {
     #[inline(always)]
     fn code_batch(&mut self, task: &mut Task<'_>, large: &mut Vec<Order>) {
         let (rows, mut size) = (task.rows, 0);
-        for &order in &self.batch {
+        for (position, &order) in self.batch.iter().enumerate() {
+            if let Some(ahead) = self.batch.get(position + 4).map(|order| order.seat() as usize)
+                && let (Some(occupant), Some(contents)) = (rows.occupants.get(ahead), rows.contents.get(ahead))
+            {
+                contents.history.prefetch(0);
+                contents.history.prefetch(occupant.version.wrapping_sub(task.seats[ahead].versions[0]));
+            }
             let (index, start) = (order.seat(), self.coder.tape.position);
             if order.is_removal() {
                 self.coded.push(Coded::removal(order, start));

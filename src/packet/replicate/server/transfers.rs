@@ -50,7 +50,7 @@ impl Transfers {
             return false;
         };
         // The styles may change before the row is complete, so it uses none.
-        coder.begin();
+        coder.tape.position = 0;
         coder.words(&Delta::whole(rows, index), false, &rows.protocol.program, &[]);
         let identity = || rows.identity(index);
         let bits = coder.tape.position + measure(|out| Spacing::write_lone(index, Form::Named, identity, out));
