@@ -241,6 +241,8 @@ fn a_thousand_reloads_leave_resident_memory_flat() {
         }
         resident_kib()
     };
+    // The first measurement faults in the code that parses it, which would otherwise count as growth.
+    resident_kib();
     let (before, after) = (reload(50), reload(1000));
     println!("resident: {before} KiB, then {after} KiB");
     assert!(after - before < 256, "resident memory grew from {before} KiB to {after} KiB");
