@@ -12,7 +12,8 @@ pub(super) const NATIVE_FACTOR: u64 = 32;
 ///
 /// A [`Link`](super::Link) and a [`Replica`](super::Replica) use [`mtu`](Config::mtu), [`policy`](Config::policy),
 /// [`epoch`](Config::epoch) and [`replica`](Config::replica). A [`Sender`](super::Sender) and a
-/// [`Receiver`](super::Receiver) use all but the last two.
+/// [`Receiver`](super::Receiver) use all but the last two. [`message_bytes`](Config::message_bytes) also bounds
+/// [`Replica::for_peer`](super::Replica::for_peer).
 ///
 /// Give both ends the same [`message_bytes`](Config::message_bytes), [`partials`](Config::partials)
 /// and [`partial_age`](Config::partial_age). The sender then makes nothing that a receiver of the same

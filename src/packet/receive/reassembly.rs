@@ -6,6 +6,7 @@ use lz4_flex::block::decompress_into;
 
 use crate::error::{Error, Result};
 use crate::packet::config::Config;
+use crate::packet::wire::coverage::Coverage;
 use crate::packet::wire::fragment::{Fragment, PayloadId, max_unpacked};
 use crate::stored::Input;
 
@@ -17,9 +18,7 @@ const MAX_LZ4_RATIO: usize = 255;
 struct PartialMessage {
     identity: PayloadId,
     bytes: Vec<u8>,
-    /// A bit for each byte that has arrived.
-    arrived: Vec<u8>,
-    missing: usize,
+    arrived: Coverage,
     /// The number of the last packet that held a fragment of this message.
     touched: u64,
 }
@@ -63,14 +62,11 @@ impl Reassembly {
             None => self.open(identity, config),
         };
         for (at, &byte) in (fragment.offset as usize..).zip(fragment.data) {
-            let (arrived, bit) = (&mut partial.arrived[at / 8], 1 << (at % 8));
-            if *arrived & bit == 0 {
-                *arrived |= bit;
+            if partial.arrived.add(at) {
                 partial.bytes[at] = byte;
-                partial.missing -= 1;
             }
         }
-        if partial.missing == 0 {
+        if partial.arrived.is_complete() {
             return Ok(Some(self.complete(identity, partial.bytes)));
         }
         self.memory += identity.memory();
@@ -83,7 +79,7 @@ impl Reassembly {
             self.remove(0);
         }
         let len = identity.len as usize;
-        PartialMessage { identity, bytes: vec![0; len], arrived: vec![0; len.div_ceil(8)], missing: len, touched: 0 }
+        PartialMessage { identity, bytes: vec![0; len], arrived: Coverage::new(len), touched: 0 }
     }
 
     fn remove(&mut self, index: usize) -> Option<PartialMessage> {

@@ -276,7 +276,8 @@ impl<'a, S: Source> Rebuilder<'a, S> {
 /// Returns the bits of the float of `size` bytes that a number of steps stands for.
 #[inline(always)]
 pub(super) fn float_bits(steps: i64, step: f64, size: usize) -> u64 {
-    if size == 4 { ((steps as f64 * step) as f32).to_bits().into() } else { stepped(steps as f64, step, 8).to_bits() }
+    let value = stepped(steps as f64, step, size);
+    if size == 4 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
 /// Writes the lowest `size` bytes of `bits` at position `at`.

@@ -5,12 +5,12 @@ use std::fmt;
 use super::decode::Decoder;
 use super::load::{Loader, peer_protocol};
 use super::reassembly::{Reassembly, unpack};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::packet::config::{Config, NATIVE_FACTOR};
 use crate::packet::protocol::{Protocol, ProtocolAllowance};
 use crate::packet::wire::bits::low_bits;
 use crate::packet::wire::fragment::{Fragment, MAX_PIECES};
-use crate::packet::wire::{fault, section};
+use crate::packet::wire::{fault, section, too_new};
 use crate::stored::Digest;
 use crate::typed::Relayout;
 use crate::upgrade::Report;
@@ -70,9 +70,9 @@ impl<T: Relayout> Receiver<T> {
     ///
     /// A fragment that comes twice is ignored; other messages that come twice are given twice.
     ///
-    /// Fails with [`Damaged`](ErrorKind::Damaged) if the packet was altered or is of another
-    /// protocol, with [`Limit`](ErrorKind::Limit) if it passes a cap, and with
-    /// [`Incompatible`](ErrorKind::Incompatible) if an upgrade or adapter refuses one of its
+    /// Fails with [`Damaged`](crate::ErrorKind::Damaged) if the packet was altered or is of another
+    /// protocol, with [`Limit`](crate::ErrorKind::Limit) if it passes a cap, and with
+    /// [`Incompatible`](crate::ErrorKind::Incompatible) if an upgrade or adapter refuses one of its
     /// messages. None of its messages is then given, and the receiver stays usable.
     pub fn receive(&mut self, packet: &[u8]) -> Result<Vec<(u8, T)>> {
         let mut messages = Vec::new();
@@ -177,7 +177,7 @@ impl ReceiverCore {
                         deliver(&self.protocol, &self.decoder)?;
                     }
                 }
-                _ => return Err(Error::new(ErrorKind::TooNew, "the packet needs a newer version of relayout")),
+                _ => return Err(too_new()),
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ mod queue;
 mod sender;
 mod state;
 
-pub(super) use encode::{Cell, Holds, flatten};
+pub(super) use encode::{Cell, Holds, flatten, for_run};
 pub(super) use outbox::Outbox;
 pub use outbox::{MessageId, Packet, Packets};
 pub(super) use sender::native_memory;

@@ -1,7 +1,8 @@
 //! Puts large rows together from their pieces.
 
 use crate::error::Result;
-use crate::packet::replicate::format::piece::{Coverage, Piece, TRACKS};
+use crate::packet::replicate::format::piece::{Piece, TRACKS};
+use crate::packet::wire::coverage::Coverage;
 use crate::packet::wire::fault;
 
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Pieces {
         if !track.bytes.is_empty() {
             let range = piece.offset..piece.offset + data.len();
             track.bytes[range.clone()].copy_from_slice(data);
-            track.coverage.add(range);
+            track.coverage.add_all(range);
         }
     }
 }

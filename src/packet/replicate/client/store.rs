@@ -34,7 +34,6 @@ impl StoredRow {
 }
 
 /// The last two committed rows of a seat, and the ticks of their packets.
-#[derive(Clone)]
 pub(super) struct Baselines {
     pub newer: (StoredRow, u32),
     pub older: Option<(StoredRow, u32)>,

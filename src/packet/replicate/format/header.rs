@@ -2,12 +2,12 @@
 
 use super::WINDOW;
 use super::sink::{Sink, U64, rice_up_to};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::packet::protocol::Protocol;
 use crate::packet::wire::bits::{BitReader, low_bits};
 use crate::packet::wire::codes::read_plain;
 use crate::packet::wire::column::{unzigzag, zigzag};
-use crate::packet::wire::{HEADER, fault};
+use crate::packet::wire::{HEADER, fault, too_new};
 
 /// A short header holds only this many of the lowest bits of the sequence number.
 const SHORT_BITS: u32 = 15;
@@ -123,9 +123,4 @@ impl<'a> Opened<'a> {
         };
         Ok((Header { sequence, reference: sequence - distance, floor: sequence - in_flight, ticks, cargo }, input))
     }
-}
-
-#[cold]
-pub(super) fn too_new() -> Error {
-    Error::new(ErrorKind::TooNew, "the packet needs a newer version of relayout")
 }

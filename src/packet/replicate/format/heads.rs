@@ -1,12 +1,11 @@
 //! The heads of a packet's rows, which say whose row each is and how its words are written.
 
-use super::header::too_new;
 use super::sink::{Sink, U64, rice_up_to};
 use crate::error::Result;
 use crate::packet::wire::bits::{BitReader, bit_len};
 use crate::packet::wire::codes::read_plain;
 use crate::packet::wire::column::ColumnType;
-use crate::packet::wire::fault;
+use crate::packet::wire::{fault, too_new};
 
 const FORM_BITS: u32 = 3;
 /// The parameter of the Rice code for the seat of a packet's first row.
@@ -22,9 +21,9 @@ pub(crate) enum Form {
     FromTwo,
     CalmFromOne,
     FromOne,
-    /// All the words are in the plain code, and the key is that of the baseline.
+    /// No word is predicted, and the key is that of the baseline.
     Whole,
-    /// All the words are in the plain code, and the head has the key.
+    /// No word is predicted, and the head has the key.
     Named,
     Removed,
 }

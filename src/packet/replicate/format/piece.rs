@@ -1,7 +1,5 @@
 //! The pieces in which a row travels if no packet can hold it. The whole encoded row is a *transfer*.
 
-use std::ops::Range;
-
 use super::ROW_WEIGHT;
 use super::sink::{Sink, U32};
 use crate::error::Result;
@@ -38,27 +36,5 @@ impl Piece {
             }
             _ => Err(fault("a piece is empty, lies outside its row, or is of too large a row")),
         }
-    }
-}
-
-/// Which bytes of a transfer the replica has.
-#[derive(Default)]
-pub(crate) struct Coverage {
-    pub has: Vec<bool>,
-    missing: usize,
-}
-
-impl Coverage {
-    pub fn new(size: usize) -> Coverage {
-        Coverage { has: vec![false; size], missing: size }
-    }
-
-    /// Whether these bytes include all that are missing.
-    pub fn is_completed_by(&self, range: Range<usize>) -> bool {
-        self.has[range].iter().filter(|&&has| !has).count() == self.missing
-    }
-
-    pub fn add(&mut self, range: Range<usize>) {
-        self.has[range].iter_mut().for_each(|has| self.missing -= usize::from(!std::mem::replace(has, true)));
     }
 }

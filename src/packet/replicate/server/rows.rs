@@ -13,7 +13,7 @@ use crate::packet::protocol::program::RowCursor;
 use crate::packet::replicate::format::ROW_WEIGHT;
 use crate::packet::replicate::format::heads::Identity;
 use crate::packet::replicate::format::row::{Row, split};
-use crate::packet::send::{Cell, Holds, flatten};
+use crate::packet::send::{Cell, Holds, flatten, for_run};
 
 /// A key keeps between these many versions, as the links ask for.
 const MIN_DEPTH: u32 = 8;
@@ -110,14 +110,11 @@ impl Rows {
             if self.protocol.program.columns[cell.column as usize].width > 32 {
                 lanes.extend([lane, lane + 1]);
                 words.extend(split(cell.value));
-                continue;
-            }
-            let mut rest = Some(*cell);
-            while let Some(cell) = rest {
-                let value;
-                (value, rest) = cell.split_first();
-                lanes.push(lane);
-                words.push(value as u32);
+            } else {
+                for_run(std::slice::from_ref(cell), |value| {
+                    lanes.push(lane);
+                    words.push(value as u32);
+                });
             }
         }
         Some(weight)

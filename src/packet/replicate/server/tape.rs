@@ -1,4 +1,4 @@
-//! The coded words of all the rows of a flush, end to end. Packets copy their stretches from it.
+//! The coded words of all the rows of a flush, end to end. Packets copy their parts from it.
 
 use std::ops::Range;
 
@@ -49,12 +49,12 @@ impl Tape {
         self.bytes.resize(len + len / 2, 0);
     }
 
-    /// Appends a stretch of the tape to a packet.
+    /// Appends some bits of the tape to a packet.
     #[inline(always)]
-    pub fn copy(&self, stretch: Range<usize>, out: &mut BitWriter<'_>) {
-        let mut input = BitReader::new(&self.bytes[stretch.start / 8..]);
-        input.skip((stretch.start % 8) as u32);
-        let mut left = stretch.len();
+    pub fn copy(&self, bits: Range<usize>, out: &mut BitWriter<'_>) {
+        let mut input = BitReader::new(&self.bytes[bits.start / 8..]);
+        input.skip((bits.start % 8) as u32);
+        let mut left = bits.len();
         while left > 0 {
             let count = left.min(SHORT_CODE as usize) as u32;
             out.put(input.take_short(count), count);

@@ -12,10 +12,11 @@ use super::rows::Rows;
 use super::seat::{Seat, Told};
 use crate::packet::replicate::format::header::Cargo;
 use crate::packet::replicate::format::heads::{Form, Spacing};
-use crate::packet::replicate::format::piece::{Coverage, Piece, TRACKS};
+use crate::packet::replicate::format::piece::{Piece, TRACKS};
 use crate::packet::replicate::format::sink::measure;
 use crate::packet::replicate::format::storage;
 use crate::packet::wire::HEADER;
+use crate::packet::wire::coverage::Coverage;
 
 struct Transfer {
     seat: u32,
@@ -101,7 +102,7 @@ impl Transfers {
                 let piece = Piece { number: *number, size, offset };
                 let bits = measure(|out| header.write(out)) + measure(|out| piece.write(out));
                 let room = mtu.min(left).saturating_sub(HEADER + bits.div_ceil(8));
-                let len = transfer.acknowledged.has[offset..].iter().take(room).take_while(|&&has| !has).count();
+                let len = (offset..size).take(room).take_while(|&at| !transfer.acknowledged.has(at)).count();
                 // Any piece may complete the row, but only one does, so each counts for its share of it.
                 let stored = storage(0) + (storage(transfer.words) * len).div_ceil(size);
                 if len == 0 || !ledger.admits(stored) {
@@ -134,7 +135,7 @@ impl Transfers {
             (seat.is_confirmed, seat.is_in_transfer) = (true, false);
             seat.commit(tick);
         } else if let Some(transfer) = &mut track.transfer {
-            transfer.acknowledged.add(range);
+            transfer.acknowledged.add_all(range);
         }
     }
 }
@@ -142,7 +143,7 @@ impl Transfers {
 impl Transfer {
     /// Returns where the next piece starts, or `None` while the transfer waits for answers.
     fn next_offset(&self, ledger: &Ledger) -> Option<usize> {
-        let missing_from = |start: usize| Some(start + self.acknowledged.has[start..].iter().position(|&has| !has)?);
+        let missing_from = |start: usize| (start..self.bytes.len()).find(|&at| !self.acknowledged.has(at));
         let is_overdue = ledger.tick - self.last_tick >= ledger.timeout().into();
         missing_from(self.cursor).or_else(|| is_overdue.then(|| missing_from(0)).flatten())
     }

@@ -13,6 +13,6 @@ mod payload;
 mod tally;
 
 pub(super) use batch::{BatchBuilder, MAX_BYTES_PER_CELL};
-pub(crate) use cell::{Cell, Holds};
+pub(crate) use cell::{Cell, Holds, for_run};
 pub(crate) use flatten::{flatten, too_heavy};
 pub(super) use payload::{Compressor, KEPT_CAPACITY, Payload};
